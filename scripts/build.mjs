@@ -13,10 +13,10 @@ const lightHeaders = {
   define: { ...bundleOptions.define, "globalThis.Headers": "undefined" },
 };
 
-/** What src/cli/launch.ts runs: the CLI with one command and none of the others, as one function. */
+/** What src/frontends/cli/launch.ts runs: the CLI with one command and none of the others, as one function. */
 const soloBundle = (command) => ({
   ...bundleOptions,
-  entryPoints: ["src/cli/main.ts"],
+  entryPoints: ["src/frontends/cli/main.ts"],
   outfile: `dist/workers/${command}.js`,
   format: "cjs",
   ...lightHeaders,
@@ -43,7 +43,7 @@ const soloBundles = ["run", "interactive"].map(soloBundle);
 await Promise.all([
   build({
     ...esmOptions,
-    entryPoints: { main: "src/cli/main.ts", index: "src/index.ts", testing: "src/testing/index.ts" },
+    entryPoints: { main: "src/frontends/cli/main.ts", index: "src/index.ts", testing: "src/testing/index.ts" },
     ...lightHeaders,
     splitting: true,
     chunkNames: "chunks/[name]-[hash]",
@@ -58,7 +58,7 @@ await Promise.all([
     outExtension: { ".js": ".cjs" },
   }),
   build({
-    entryPoints: ["src/cli/page/browser/page.ts", "src/cli/page/browser/page.css"],
+    entryPoints: ["src/frontends/page/browser/page.ts", "src/frontends/page/browser/page.css"],
     bundle: true,
     minify: true,
     outdir: "dist/page",
@@ -85,7 +85,7 @@ for (const { outfile } of soloBundles) {
   hash.update(source);
 }
 await build({
-  entryPoints: ["src/cli/launch.ts"],
+  entryPoints: ["src/frontends/cli/launch.ts"],
   outfile: "dist/cli.js",
   format: "esm",
   bundle: true,

@@ -4,11 +4,13 @@ import { dirname, join } from "node:path";
 
 /** From the top. Folders that share a level may import each other one way. */
 const LEVELS = [
-  ["cli"],
+  ["frontends"],
+  ["stress"],
   ["index", "testing"],
   // Every folder that is not listed: a feature built on the supervisor, such as batch or mcp.
   ["*"],
-  ["supervisor"],
+  ["run"],
+  ["api"],
   ["broker", "gateway", "journal", "agents"],
   ["tools"],
   ["sandbox"],
@@ -19,12 +21,21 @@ const LEVELS = [
 ];
 
 /** These may run only the parts listed. */
-const ONLY = { cli: ["index", "testing", "base"], workers: ["protocol"] };
+const ONLY = {
+  frontends: ["index", "testing", "base", "stress"],
+  workers: ["protocol"],
+};
 
 // A bundler's graph would leave out the imports of types. Biome's formatting keeps these forms regular.
 const IMPORT = /^(?:import|export) (type )?(?:[^;"]*? from )?"(\.[^"]+)"|(typeof )?\bimport\(\s*"(\.[^"]+)"/gm;
 
-const partOf = (path) => path.replace(/^src\//, "").replace(/[/.].*/, "");
+const partOf = (path) =>
+  path
+    .replace(/^src\//, "")
+    .replace(/^frontends\/mcp/, "mcp")
+    .replace(/^stress/, "frontends")
+    .replace(/^(team|actor|roles)/, "run")
+    .replace(/[/.].*/, "");
 const levelOf = (part) => LEVELS.findIndex((level) => level.includes(LEVELS.flat().includes(part) ? part : "*"));
 
 const imports = ["src", "workers"]
@@ -39,7 +50,7 @@ const imports = ["src", "workers"]
   .filter(({ from, to, target }) => from !== to && !target.endsWith(".json"));
 
 function faultOf({ from, to, isType }) {
-  if (from === "cli" && isType) return undefined;
+  if (from === "frontends" && isType) return undefined;
   if (ONLY[from]) return ONLY[from].includes(to) ? undefined : `${from} may import only ${ONLY[from].join(", ")}`;
   if (to === "workers") return "workers are started by path, never imported";
   if (levelOf(to) < levelOf(from)) return `${to} is above ${from}`;

@@ -9,7 +9,8 @@ const LIBRARIES = { index: "src/index", testing: "src/testing/index" };
 function writeTypes() {
   const flags = ["--declaration", "--emitDeclarationOnly", "--noCheck", "--outDir", "dist/types"];
   execFileSync(process.execPath, ["node_modules/typescript/bin/tsc", ...flags], { stdio: ["ignore", 2, 2] });
-  for (const unused of ["bench", "src/cli"]) rmSync(`dist/types/${unused}`, { recursive: true, force: true });
+  for (const unused of ["bench", "src/frontends/cli", "src/frontends/terminal", "src/frontends/page", "src/stress"])
+    rmSync(`dist/types/${unused}`, { recursive: true, force: true });
   // Both kinds of module can import CommonJS declarations, so one set serves both.
   writeFileSync("dist/types/package.json", '{ "type": "commonjs" }\n');
 }
@@ -33,7 +34,11 @@ function noticeOf(folder) {
 async function writeNotices() {
   const { metafile } = await build({
     ...esmOptions,
-    entryPoints: ["src/cli/main.ts", ...Object.values(LIBRARIES).map((source) => `${source}.ts`), "workers/*.entry.ts"],
+    entryPoints: [
+      "src/frontends/cli/main.ts",
+      ...Object.values(LIBRARIES).map((source) => `${source}.ts`),
+      "workers/*.entry.ts",
+    ],
     outdir: "dist",
     write: false,
     metafile: true,

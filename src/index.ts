@@ -1,14 +1,16 @@
+import type { Supervisor, SupervisorOptions } from "./api/types.js";
 import { batchExtension } from "./batch/extension.js";
 import { sandboxNoticeExtension } from "./doctor/sandbox-notice.js";
 import { mcpExtension } from "./mcp/extension.js";
+import { Supervision } from "./run/supervisor.js";
 import { scriptsExtension } from "./scripts/extension.js";
 import { skillsExtension } from "./skills/extension.js";
-import type { Supervisor, SupervisorOptions } from "./supervisor/api.js";
-import { Supervision } from "./supervisor/supervisor.js";
 import { tracingExtension } from "./tracing/extension.js";
 
 export type { AgentNotice } from "./agents/catalog.js";
 export type { AgentDefinition, InputField } from "./agents/definition.js";
+export { defineTool } from "./api/from-code.js";
+export type * from "./api/types.js";
 export { type ErrorCode, RetinueError } from "./base/errors.js";
 export * from "./batch/index.js";
 export type { Answerers } from "./broker/requests.js";
@@ -35,8 +37,6 @@ export type {
   TurnResult,
 } from "./protocol/report.js";
 export type * from "./protocol/runs.js";
-export type * from "./supervisor/api.js";
-export { defineTool } from "./supervisor/from-code.js";
 
 /** Nothing starts until the first run. Close it to let the process exit at once. */
 export const createSupervisor = (options: SupervisorOptions = {}): Supervisor =>

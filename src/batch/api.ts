@@ -1,8 +1,9 @@
 // The public shape of batches.
+
+import type { ResultSchema, RunOptions } from "../api/types.js";
 import type { Notice } from "../protocol/events.js";
 import type { Usage } from "../protocol/messages.js";
 import type { Outcome } from "../protocol/report.js";
-import type { ResultSchema, RunOptions } from "../supervisor/api.js";
 
 /** What to do. Relative paths start at the supervisor's `cwd`. */
 export interface BatchSpec {

@@ -1,7 +1,7 @@
 import * as z from "zod/mini";
 import { findAgent } from "../agents/find.js";
-import type { Run } from "../supervisor/api.js";
-import type { Extension } from "../supervisor/extension.js";
+import type { Extension } from "../api/extension.js";
+import type { Run } from "../api/types.js";
 import { systemText } from "../tools/arguments.js";
 import { defineTool, type Tool } from "../tools/tool.js";
 import { pathAccess } from "../workspace/locate.js";

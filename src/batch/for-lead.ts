@@ -1,8 +1,9 @@
 // The lead's `run_batch`. Its rows are subagents of the lead's run, under that run's limits and budgets.
+
+import type { Run } from "../api/types.js";
 import { onAbort, sharedController } from "../base/async.js";
 import { shownPath } from "../base/paths.js";
 import { oneLine, plural } from "../base/text.js";
-import type { Run } from "../supervisor/api.js";
 import type { ToolContext } from "../tools/tool.js";
 import type { BatchResult } from "./api.js";
 import { Batch } from "./batch.js";

@@ -1,5 +1,5 @@
 // Batches for the CLI and for programs.
-import type { Run, Supervisor } from "../supervisor/api.js";
+import type { Run, Supervisor } from "../api/types.js";
 import type { BatchOptions, BatchPreview, BatchResult } from "./api.js";
 import { Batch } from "./batch.js";
 import { type Plan, withPlan } from "./plan.js";

@@ -1,10 +1,11 @@
 // One row's work, on this machine or on a queue's worker.
+
+import type { ResultSchema, Run, RunOptions, Supervisor } from "../api/types.js";
 import { messageOf } from "../base/errors.js";
 import { oneLine } from "../base/text.js";
 import type { Usage } from "../protocol/messages.js";
 import type { Delegation, Report } from "../protocol/report.js";
-import type { ResultSchema, Run, RunOptions, Supervisor } from "../supervisor/api.js";
-import type { LoadedProject } from "../supervisor/project.js";
+import type { LoadedProject } from "../run/project.js";
 import { Workspace } from "../workspace/workspace.js";
 import type { BatchListeners, RowOutcome } from "./api.js";
 

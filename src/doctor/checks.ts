@@ -1,3 +1,4 @@
+import type { Project, Supervisor } from "../api/types.js";
 import { messageOf, RetinueError } from "../base/errors.js";
 import { plural } from "../base/text.js";
 import { requireKey, resolveModel } from "../config/models.js";
@@ -5,7 +6,6 @@ import type { Config, Environment, ModelTarget } from "../config/settings.js";
 import { Gateway } from "../gateway/gateway.js";
 import type { ModelFailure } from "../protocol/messages.js";
 import { findSandbox } from "../sandbox/trial.js";
-import type { Project, Supervisor } from "../supervisor/api.js";
 import { type Check, type Finding, fault, ok, warning } from "./check.js";
 import { checkFfmpeg, checkGit, checkIsolatedVm } from "./programs.js";
 

@@ -1,5 +1,5 @@
+import type { Supervisor } from "../api/types.js";
 import type { Environment } from "../config/settings.js";
-import type { Supervisor } from "../supervisor/api.js";
 import type { Check } from "./check.js";
 
 export type { Check };

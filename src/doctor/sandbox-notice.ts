@@ -1,7 +1,7 @@
 import { mayUse } from "../agents/tool-list.js";
+import type { Extension } from "../api/extension.js";
+import type { Run } from "../api/types.js";
 import { hasFullAccess } from "../sandbox/grants.js";
-import type { Run } from "../supervisor/api.js";
-import type { Extension } from "../supervisor/extension.js";
 
 const SHELL = "run_shell_command";
 

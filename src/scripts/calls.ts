@@ -3,7 +3,7 @@ import { oneLine } from "../base/text.js";
 import { SUBMIT_REPORT } from "../protocol/actor.js";
 import type { ToolResult } from "../protocol/events.js";
 import { type Note, SCRIPT_LIMITS } from "../protocol/script.js";
-import { DELEGATE } from "../supervisor/delegate-input.js";
+import { DELEGATE } from "../team/delegate-input.js";
 import type { ToolContext } from "../tools/tool.js";
 import { RUN_SCRIPT } from "./run-watch.js";
 

@@ -1,5 +1,5 @@
 import * as z from "zod/mini";
-import type { Extension } from "../supervisor/extension.js";
+import type { Extension } from "../api/extension.js";
 import { filledText } from "../tools/arguments.js";
 import { defineTool, type Tool } from "../tools/tool.js";
 import type { ScriptHosts } from "./hosts.js";

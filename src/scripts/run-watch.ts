@@ -1,5 +1,5 @@
+import type { Run } from "../api/types.js";
 import type { EventOf, RunEvent } from "../protocol/events.js";
-import type { Run } from "../supervisor/api.js";
 
 export const RUN_SCRIPT = "run_script";
 

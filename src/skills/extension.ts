@@ -1,4 +1,4 @@
-import type { Extension } from "../supervisor/extension.js";
+import type { Extension } from "../api/extension.js";
 import { type Shelf, shelvesOf } from "./locations.js";
 
 export function skillsExtension(): Extension {

@@ -1,8 +1,8 @@
 import { faultOf } from "../agents/file-access.js";
 import { nameKey } from "../agents/find.js";
 import { mayUse } from "../agents/tool-list.js";
+import type { Outfitting } from "../api/extension.js";
 import { clip, oneLine } from "../base/text.js";
-import type { Outfitting } from "../supervisor/extension.js";
 import { skillsFor } from "./catalog.js";
 import { mayShow, type Reader } from "./files.js";
 import { listing } from "./listing.js";

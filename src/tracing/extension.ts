@@ -1,5 +1,5 @@
-import type { Run } from "../supervisor/api.js";
-import type { Extension } from "../supervisor/extension.js";
+import type { Extension } from "../api/extension.js";
+import type { Run } from "../api/types.js";
 import type { RunSpans } from "./spans.js";
 
 /** Where every copy of `@opentelemetry/api` keeps what the host has registered. */

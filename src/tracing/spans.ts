@@ -1,9 +1,9 @@
 import { type Attributes, context, type Span, SpanKind, SpanStatusCode, trace } from "@opentelemetry/api";
+import type { Run } from "../api/types.js";
 import { now } from "../journal/recorder.js";
 import { type EventOf, LEAD, type RunEvent } from "../protocol/events.js";
 import { addUsage, NO_USAGE, type Usage } from "../protocol/messages.js";
 import type { Outcome } from "../protocol/report.js";
-import type { Run } from "../supervisor/api.js";
 import { modelAttributes, usageAttributes } from "./attributes.js";
 
 /** An agent's assignment: a task or a follow-up, or a turn of the lead. */

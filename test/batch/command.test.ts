@@ -1,6 +1,6 @@
 import { readdirSync } from "node:fs";
 import { describe, expect, test } from "vitest";
-import { progressText } from "../../src/cli/batch-view.js";
+import { progressText } from "../../src/frontends/cli/batch-view.js";
 import { batchOf, echoes } from "./support.js";
 
 describe("retinue batch", () => {

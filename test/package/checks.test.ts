@@ -16,15 +16,15 @@ test("the import check names each import that points the wrong way", () => {
   const root = folder({
     "src/policy/up.ts": 'import type {\n  A,\n} from "../config/a.js";\nimport "../base/b.js";',
     "src/config/lazy.ts": 'await import("../tools/a.js");',
-    "src/cli/fine.ts": 'import type { A } from "../broker/a.js";\nimport { b } from "../index.js";',
-    "src/cli/deep.ts": 'export { a } from "../broker/a.js";',
+    "src/frontends/fine.ts": 'import type { A } from "../broker/a.js";\nimport { b } from "../index.js";',
+    "src/frontends/deep.ts": 'export { a } from "../broker/a.js";',
     "workers/loop.ts": 'import { a } from "../src/base/a.js";\nimport { b } from "../src/protocol/b.js";',
   });
   const { status, stderr } = node(root, "scripts/check-imports.mjs");
   const named = stderr.match(/^\S+/gm).sort();
   expect([status, named]).toEqual([
     1,
-    ["src/cli/deep.ts", "src/config/lazy.ts", "src/policy/up.ts", "workers/loop.ts"],
+    ["src/config/lazy.ts", "src/frontends/deep.ts", "src/policy/up.ts", "workers/loop.ts"],
   ]);
 });
 

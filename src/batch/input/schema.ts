@@ -1,7 +1,7 @@
 import { readFileSync } from "node:fs";
 import { type ParseError, parse, printParseErrorCode } from "jsonc-parser/lib/esm/main.js";
+import { resultCheckOf } from "../../api/result-check.js";
 import { messageOf } from "../../base/errors.js";
-import { resultCheckOf } from "../../supervisor/result-check.js";
 import { badInput, type Source } from "./source.js";
 
 /** Reads a JSON Schema, and checks that it is one. */

@@ -2,11 +2,11 @@
 import { randomUUID } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
 import { Queue } from "bullmq";
+import type { Run } from "../../api/types.js";
 import { onAbort, unlessAborted } from "../../base/async.js";
 import { messageOf } from "../../base/errors.js";
 import { AGENT_DEFAULTS } from "../../config/limits.js";
 import { addUsage, NO_USAGE } from "../../protocol/messages.js";
-import type { Run } from "../../supervisor/api.js";
 import type { BatchListeners } from "../api.js";
 import type { Plan } from "../plan.js";
 import { type Attempt, INTERRUPTED, type RowJob, type Runner } from "../row.js";

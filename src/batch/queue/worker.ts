@@ -1,12 +1,12 @@
 // Takes rows from a queue, and runs them in this checkout with this machine's keys and policy.
 import { hostname } from "node:os";
 import { type Job, WaitingError, Worker } from "bullmq";
+import type { Run, Supervisor } from "../../api/types.js";
 import { onAbort, sharedController, unlessAborted } from "../../base/async.js";
 import { messageOf, RetinueError } from "../../base/errors.js";
 import { type Checked, check } from "../../base/schema.js";
 import { resolveModel } from "../../config/models.js";
 import { NO_USAGE, totalTokens } from "../../protocol/messages.js";
-import type { Run, Supervisor } from "../../supervisor/api.js";
 import type { BatchWorker, WorkerOptions } from "../api.js";
 import { type Attempt, openForRows, runRow, workspaceOf } from "../row.js";
 import { type Connection, connect } from "./redis.js";

@@ -1,10 +1,10 @@
 // Which servers a role gets. No other is started for it.
 import { nameKey } from "../../agents/find.js";
 import { fits } from "../../agents/tool-list.js";
+import type { Outfitting } from "../../api/extension.js";
 import { closest, oneLine } from "../../base/text.js";
 import type { McpServerSettings } from "../../config/settings.js";
 import { LEAD } from "../../protocol/events.js";
-import type { Outfitting } from "../../supervisor/extension.js";
 import { prefixesOf, prefixOf } from "./names.js";
 
 export interface Grant {

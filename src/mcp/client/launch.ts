@@ -1,8 +1,8 @@
 // A server's settings, with their variables filled in.
 import { resolve } from "node:path";
+import type { Project } from "../../api/types.js";
 import type { Environment, McpServerSettings } from "../../config/settings.js";
 import { commandEnvironment } from "../../sandbox/environment.js";
-import type { Project } from "../../supervisor/api.js";
 import { type Secret, secretsOfVariable } from "../../workspace/secret-values.js";
 
 export interface Program {

@@ -1,7 +1,7 @@
+import type { Outfitting } from "../../api/extension.js";
+import type { Run } from "../../api/types.js";
 import { messageOf } from "../../base/errors.js";
 import { clip, oneLine, plural } from "../../base/text.js";
-import type { Run } from "../../supervisor/api.js";
-import type { Outfitting } from "../../supervisor/extension.js";
 import type { Listing } from "./connection.js";
 import type { Grant } from "./grants.js";
 import { type Launch, launchOf } from "./launch.js";

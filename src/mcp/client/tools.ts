@@ -2,10 +2,10 @@
 import type { Tool as ServerTool } from "@modelcontextprotocol/sdk/types.js";
 import * as z from "zod/mini";
 import { fits, mayUse } from "../../agents/tool-list.js";
+import type { Outfitting } from "../../api/extension.js";
 import { clip, oneLine } from "../../base/text.js";
 import { isTable } from "../../config/files.js";
-import type { Outfitting } from "../../supervisor/extension.js";
-import { isOffered } from "../../supervisor/rights.js";
+import { isOffered } from "../../roles/rights.js";
 import { defineTool, type Tool, ToolError } from "../../tools/tool.js";
 import type { Scope } from "../../workspace/scope.js";
 import type { Grant } from "./grants.js";

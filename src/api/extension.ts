@@ -1,0 +1,34 @@
+import type { AgentDefinition } from "../agents/definition.js";
+import type { Awaitable } from "../base/async.js";
+import type { Environment } from "../config/settings.js";
+import type { Notice } from "../protocol/events.js";
+import type { Tool } from "../tools/tool.js";
+import type { Scope } from "../workspace/scope.js";
+import type { Run } from "./types.js";
+
+/** A role that is about to be used in a run. */
+export interface Outfitting {
+  run: Run;
+  definition: AgentDefinition;
+  isLead: boolean;
+  /** Whether it can delegate: only a lead can, and not every lead. */
+  delegates: boolean;
+  scope: Scope;
+  env: Environment;
+  /** Whether the user's own files may be read. */
+  userFiles: boolean;
+  notice(notice: Notice): void;
+}
+
+/** A feature that sits on top of the supervisor: scripts, skills, MCP servers, batches, tracing. One for each supervisor. */
+export interface Extension {
+  /** Tools for every role, subject to `available`, the role's list and the policy. */
+  tools?: readonly Tool[];
+  /** Tools, likewise, and text for the system prompt. Asked once a run for each role and set of limits. */
+  outfit?(role: Outfitting): Awaitable<{ tools?: Tool[]; prompt?: string } | undefined>;
+  /** Called before a run's first event. */
+  opened?(run: Run): Awaitable<void>;
+  /** Called once all of a run's agents are gone. */
+  closed?(run: Run): Awaitable<void>;
+  close?(): Awaitable<void>;
+}

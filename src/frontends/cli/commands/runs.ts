@@ -1,0 +1,79 @@
+import { once } from "node:events";
+import type { Command } from "commander";
+import { closest, oneLine, plural } from "../../../base/text.js";
+import { RetinueError, type RunSummary } from "../../../index.js";
+import { auditLine, transcriptBlock } from "../audit-text.js";
+import { numberFrom, optionsOf, projectOf, withSupervisor } from "../common.js";
+import { follow } from "../headless.js";
+import { teamText } from "../outcome-text.js";
+import { register as registerReport } from "./runs-report.js";
+
+const DAY_MS = 86_400_000;
+const RUN = "a run's id, or a part of it; by default the latest in this workspace";
+
+function summaryLine({ run, state, subagents, failed, tokens, prompt }: RunSummary): string {
+  const team = teamText(subagents, failed);
+  return `${run}  ${state.padEnd(11)}  ${team.padEnd(24)}  ${`${tokens} tokens`.padStart(15)}  ${oneLine(prompt, state === "damaged" ? 400 : 60)}`;
+}
+
+async function list({ limit, json }: { limit: number; json?: boolean }, command: Command): Promise<void> {
+  const runs = (await projectOf(command)).runs.list(limit);
+  if (json) console.log(JSON.stringify({ runs }));
+  else console.log(runs.map(summaryLine).join("\n") || "No run has been recorded in this workspace.");
+}
+
+async function show(run: string | undefined, command: Command): Promise<void> {
+  const { agent, json } = optionsOf(command);
+  const { runs } = await projectOf(command);
+  const agents = new Set(["lead"]);
+  for (const event of runs.events(run)) {
+    if (event.type === "agent_queued") agents.add(event.agent);
+    if (agent && !("agent" in event && event.agent === agent)) continue;
+    const text = json ? JSON.stringify(event) : agent ? transcriptBlock(event) : auditLine(event);
+    if (text && !process.stdout.write(`${text}\n`)) await once(process.stdout, "drain");
+  }
+  if (agent && !agents.has(agent)) {
+    const known = closest(agent, agents) ?? [...agents].slice(0, 20).join(", ");
+    throw new RetinueError("unknown_agent", `This run has no agent with the id "${oneLine(agent)}". Try: ${known}`);
+  }
+}
+
+async function prune(
+  { olderThan, keep, json }: { olderThan: number; keep: number; json?: boolean },
+  command: Command,
+): Promise<void> {
+  const deleted = (await projectOf(command)).runs.prune({ before: Date.now() - olderThan * DAY_MS, keep });
+  console.log(json ? JSON.stringify({ deleted }) : `Deleted ${plural(deleted.length, "run")}.`);
+}
+
+export function register(program: Command): void {
+  const runs = program.command("runs").description("list, read, resume and prune this workspace's runs");
+  runs
+    .command("list")
+    .description("list the latest runs")
+    .option("--limit <count>", "how many", numberFrom(1), 20)
+    .option("--json", "print JSON")
+    .action(list);
+  runs
+    .command("show")
+    .description("print a run's audit trail, or with --agent ID that agent's transcript")
+    .argument("[run]", RUN)
+    .option("--json", "print the recorded events, one a line")
+    .action((run: string | undefined, _, command: Command) => show(run, command));
+  runs
+    .command("resume")
+    .description("carry on the lead and every unfinished subagent")
+    .argument("[run]", RUN)
+    .option("--json", "print one event a line")
+    .action((run: string | undefined, _, command: Command) =>
+      withSupervisor(command, (supervisor) => follow((options) => supervisor.resume(run, options), optionsOf(command))),
+    );
+  registerReport(runs);
+  runs
+    .command("prune")
+    .description("delete old runs; a live one is never deleted")
+    .option("--older-than <days>", "only those last written this long ago", numberFrom(0, { whole: false }), 30)
+    .option("--keep <count>", "keep this many of the latest, however old", numberFrom(0), 0)
+    .option("--json", "print JSON")
+    .action(prune);
+}

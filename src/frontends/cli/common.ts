@@ -1,0 +1,140 @@
+// What every command shares: the common options, the supervisor made from them, and the exit codes.
+import { type Command, InvalidArgumentError, Option } from "commander";
+import { systemCodeOf } from "../../base/errors.js";
+import {
+  createSupervisor,
+  type Project,
+  type SandboxMode,
+  type Settings,
+  type Supervisor,
+  type SupervisorOptions,
+} from "../../index.js";
+
+export const EXIT = { done: 0, failed: 1, usage: 2, subagentFailed: 3, interrupted: 130 } as const;
+
+export interface CommonOptions {
+  agent?: string;
+  model?: string;
+  sandbox?: SandboxMode;
+  maxThreads?: number;
+  timeout?: number;
+  maxTokens?: number;
+  maxCost?: number;
+  agents?: boolean;
+  yes?: boolean;
+  debug?: boolean;
+}
+
+/** A parser for an option that takes a number. */
+export const numberFrom =
+  (least: number, { whole = true, most = Number.MAX_SAFE_INTEGER } = {}) =>
+  (text: string): number => {
+    const value = text.trim() === "" ? Number.NaN : Number(text);
+    if (value >= least && value <= most && (!whole || Number.isInteger(value))) return value;
+    const range = most === Number.MAX_SAFE_INTEGER ? `from ${least}` : `from ${least} to ${most}`;
+    throw new InvalidArgumentError(`It takes a ${whole ? "whole " : ""}number ${range}.`);
+  };
+
+function trueOrFalse(text: string): boolean {
+  if (text === "true" || text === "false") return text === "true";
+  throw new InvalidArgumentError("It takes true or false.");
+}
+
+export function addCommonOptions(program: Command): void {
+  const modes: SandboxMode[] = ["read-only", "workspace-write", "danger-full-access"];
+  program
+    .option("--agent <name>", "the agent that leads; for batch, the one that does each row")
+    .option("--model <name>", "the lead's model: a name, provider/name or an alias")
+    .addOption(new Option("--sandbox <mode>", "what agents may write").choices(modes))
+    .option("--max-threads <count>", "subagents at work at once (6)", numberFrom(1))
+    .option("--timeout <seconds>", "a subagent's working time (1800)", numberFrom(0.001, { whole: false }))
+    .option("--max-tokens <count>", "the token budget of the whole run", numberFrom(1))
+    .option(
+      "--max-cost <amount>",
+      "the money budget of the whole run, at the configured prices",
+      numberFrom(0.000001, { whole: false }),
+    )
+    .option("--yes", "approve whatever a rule asks about, unless it needs a person")
+    .option("--agents <true|false>", "turn delegation on or off", trueOrFalse)
+    .option("--no-agents", "turn delegation off")
+    .option("--debug", "show every event, and stack traces (also DEBUG=1)");
+  if (process.env.DEBUG === "1" || process.env.DEBUG === "true") program.setOptionValue("debug", true);
+}
+
+/** A command's own options, and the common ones. */
+export const optionsOf = <Own = { json?: boolean }>(command: Command): CommonOptions & Own => command.optsWithGlobals();
+
+export const settingsOf = (options: CommonOptions): Settings => ({
+  model: options.model,
+  sandbox: options.sandbox,
+  max_tokens: options.maxTokens,
+  max_cost: options.maxCost,
+  agents: { enabled: options.agents, max_threads: options.maxThreads, job_max_runtime_seconds: options.timeout },
+});
+
+/** Runs `use` with a supervisor that has the user's config and the command's flags, and then closes it. */
+export async function withSupervisor<T>(
+  command: Command,
+  use: (supervisor: Supervisor) => Promise<T>,
+  more: SupervisorOptions = {},
+): Promise<T> {
+  const options = optionsOf(command);
+  // One run has the process to itself, so its own max_threads is the only limit.
+  const supervisor = createSupervisor({
+    userConfig: true,
+    config: settingsOf(options),
+    yes: options.yes,
+    maxActors: 1024,
+    ...more,
+  });
+  try {
+    return await use(supervisor);
+  } finally {
+    await supervisor.close();
+  }
+}
+
+export const projectOf = (command: Command): Promise<Project> =>
+  withSupervisor(command, (supervisor) => supervisor.project());
+
+export const OUTPUT_LOST = new Error("The output can no longer be written.");
+
+/** `npm start` passes on a Ctrl-C that the terminal has already delivered. */
+const ECHO_MS = 500;
+
+/** Set once a command has work that must be stopped in order. */
+let stopping: AbortController | undefined;
+
+/** Ends the command when its output is lost. A reader that has had enough, such as `head`, is no fault in itself. */
+export function watchOutput(): void {
+  let isLost = false;
+  const lost = (error: Error): void => {
+    if (systemCodeOf(error) !== "EPIPE") {
+      process.exitCode = EXIT.failed;
+      if (!isLost) console.error(`retinue: The output cannot be written (${error.message}).`);
+    }
+    isLost = true;
+    if (stopping) stopping.abort(OUTPUT_LOST);
+    else process.exit();
+  };
+  process.stdout.on("error", lost);
+  process.stderr.on("error", lost);
+}
+
+/**
+ * Aborts at the first Ctrl-C, SIGTERM or hang-up, or with `OUTPUT_LOST`, so that work can stop in order. A second signal
+ * ends the process at once.
+ */
+export function interruption(): AbortSignal {
+  const controller = new AbortController();
+  stopping = controller;
+  let firstAt: number | undefined;
+  for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"]) {
+    process.on(signal, () => {
+      firstAt ??= performance.now();
+      if (performance.now() - firstAt > ECHO_MS) process.exit(EXIT.interrupted);
+      controller.abort();
+    });
+  }
+  return controller.signal;
+}

@@ -1,0 +1,58 @@
+import { inert, oneLine } from "../../base/text.js";
+import type { Handle, RunOptions, RunResult } from "../../index.js";
+import { askingAtTerminal } from "./asking.js";
+import { type CommonOptions, EXIT, interruption, OUTPUT_LOST } from "./common.js";
+import { filesText, refusalText, reportLines, teamText, tokensText } from "./outcome-text.js";
+import { Lines, showProgress } from "./progress.js";
+
+function summary({ run, outcome, reason, reports, observed, filesChanged, usage }: RunResult): string[] {
+  const team = reports.length > 0 ? `${teamText(reports.length, reports.filter(({ failed }) => failed).length)}, ` : "";
+  return [
+    ...(reports.length > 0 ? ["", ...reports.flatMap(reportLines)] : []),
+    ...observed.refused.slice(0, 5).map((refusal) => `lead: ${refusalText(refusal)}`),
+    ...(filesChanged.length > 0 ? [`Files changed: ${filesText(filesChanged, 50)}`] : []),
+    `Run ${run}: ${outcome.replace("_", " ")}, ${team}${tokensText(usage)}.`,
+    ...(reason ? [oneLine(reason, 1000)] : []),
+  ];
+}
+
+const howToCarryOn = ({ run, outcome }: RunResult): string =>
+  `To carry on${outcome === "over_budget" ? ", give a higher --max-tokens or --max-cost to" : ""}: retinue runs resume ${run}`;
+
+/** A lead that was cut short never passed on what its subagents found, so that is printed in its place. */
+function answerOf({ outcome, answer, reports }: RunResult): string {
+  const found =
+    outcome === "completed"
+      ? []
+      : reports.filter(({ text }) => text && text !== answer).map(({ id, text }) => `${id}: ${text}`);
+  return [answer, ...found].filter(Boolean).join("\n\n");
+}
+
+function exitCodeOf({ outcome, reports }: RunResult, signal: AbortSignal): number {
+  if (outcome === "completed") return reports.some((report) => report.failed) ? EXIT.subagentFailed : EXIT.done;
+  return signal.aborted && signal.reason !== OUTPUT_LOST ? EXIT.interrupted : EXIT.failed;
+}
+
+/** Follows a run to its end: the answer or the events on standard output, the rest on standard error, and the exit code. */
+export async function follow(
+  start: (options: RunOptions) => Handle<RunResult>,
+  { json, debug, agent, resumable = true }: CommonOptions & { json?: boolean; resumable?: boolean },
+): Promise<void> {
+  const signal = interruption();
+  const [out, errors] = [new Lines(process.stdout), new Lines(process.stderr)];
+  const hasPerson = !json && process.stdin.isTTY && process.stderr.isTTY;
+  const handle = start({ agent, signal, ...(hasPerson && askingAtTerminal(errors)) });
+  handle.on(showProgress(errors, debug));
+  if (json) handle.on((event) => out.add(JSON.stringify(event)));
+  try {
+    const result = await handle.result;
+    for (const line of summary(result)) errors.add(line);
+    if (resumable && result.outcome !== "completed") errors.add(howToCarryOn(result));
+    const answer = json ? "" : answerOf(result);
+    if (answer) out.add(`${process.stdout.isTTY ? "\n" : ""}${inert(answer)}`);
+    process.exitCode = exitCodeOf(result, signal);
+  } finally {
+    errors.flush();
+    out.flush();
+  }
+}

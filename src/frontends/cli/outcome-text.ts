@@ -1,0 +1,62 @@
+// How runs and reports are worded for a person. All that came from a model or a tool is made inert here.
+import { shownPath } from "../../base/paths.js";
+import { oneLine, plural } from "../../base/text.js";
+import { type Notice, type Refusal, type Report, totalTokens, type Usage } from "../../index.js";
+
+export const seconds = (ms: number): string =>
+  ms < 60_000 ? `${(ms / 1000).toFixed(1)} s` : `${Math.floor(ms / 60_000)} min ${Math.floor(ms / 1000) % 60} s`;
+
+export function tokensText(usage: Usage): string {
+  const count = String(totalTokens(usage)).replace(/\B(?=(\d{3})+$)/g, ",");
+  return `${usage.estimated ? "about " : ""}${count} tokens${usage.cost === undefined ? "" : `, cost ${usage.cost.toFixed(4)}`}`;
+}
+
+export const teamText = (subagents: number, failed: number): string =>
+  `${plural(subagents, "subagent")}${failed > 0 ? `, ${failed} failed` : ""}`;
+
+export function noticeText({ message, path, line }: Notice): string {
+  const where = path && !message.includes(path) ? `${shownPath(process.cwd(), path)}${line ? `:${line}` : ""}: ` : "";
+  return oneLine(where + message, 1000);
+}
+
+export const refusalText = ({ tool, subject, reason }: Refusal): string =>
+  oneLine(`refused ${tool} ${oneLine(subject)}: ${reason}`, 400);
+
+export function outcomeText({ outcome, status, failed }: Report): string {
+  // It is Retinue that calls the work of a subagent that was cut short partial.
+  const said = outcome === "completed" ? `claims ${status}` : status;
+  return `${failed ? "FAILED, " : ""}${outcome.replace("_", " ")}${status ? ` (${said})` : ""}`;
+}
+
+export function filesText(paths: string[], most = 20): string {
+  const more = paths.length > most ? `, and ${paths.length - most} more` : "";
+  return (
+    paths
+      .slice(0, most)
+      .map((path) => oneLine(path, 200))
+      .join(", ") + more
+  );
+}
+
+/** A headline, then whatever a person should know beside the claim. */
+export function reportLines(report: Report): string[] {
+  const { id, observed, reason, worktree } = report;
+  const lastCommand = observed.commands.at(-1);
+  const details = [
+    reason && oneLine(reason, 400),
+    report.lastActivity && `last activity: ${oneLine(report.lastActivity)}`,
+    observed.filesChanged.length > 0 && `changed: ${filesText(observed.filesChanged)}`,
+    lastCommand &&
+      `${plural(observed.commands.length, "command")}; the last: ${oneLine(lastCommand.command)} (${lastCommand.exitCode === null ? "killed" : `exit ${lastCommand.exitCode}`})`,
+    ...observed.refused.slice(0, 5).map(refusalText),
+    ...report.unsupported
+      .slice(0, 5)
+      .map(({ file, line, command, unsupported }) =>
+        oneLine(`cites ${file ? `${file}${line ? `:${line}` : ""}` : command}, but ${unsupported}`, 300),
+      ),
+    report.unread && `${plural(report.unread, "message")} left unread`,
+    worktree && `worked in ${worktree.path} (branch ${worktree.branch})`,
+  ];
+  const headline = `${oneLine(id)}: ${outcomeText(report)}, ${plural(observed.calls, "call")}, ${seconds(report.workedMs)}, ${tokensText(report.usage)}`;
+  return [headline, ...details.flatMap((detail) => (detail ? `  ${detail}` : []))];
+}

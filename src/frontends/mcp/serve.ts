@@ -1,0 +1,63 @@
+import { setMaxListeners } from "node:events";
+import { Server } from "@modelcontextprotocol/sdk/server/index.js";
+import { CallToolRequestSchema, ErrorCode, ListToolsRequestSchema, McpError } from "@modelcontextprotocol/sdk/types.js";
+import type { RunOptions, Supervisor } from "../../api/types.js";
+import { onAbort } from "../../base/async.js";
+import { RetinueError } from "../../base/errors.js";
+import { oneLine } from "../../base/text.js";
+import { RETINUE } from "../../mcp/identity.js";
+import type { McpServerOptions } from "../../mcp/options.js";
+import { TooLong, transportOver } from "../../mcp/streams.js";
+import { askingThrough } from "./asking.js";
+import { Progress } from "./progress.js";
+import { Session } from "./session.js";
+import { offersOf } from "./tools.js";
+
+function answerRequests(server: Server, session: Session): void {
+  const offers = offersOf(session);
+  server.setRequestHandler(ListToolsRequestSchema, () => ({ tools: offers.map(({ listed }) => listed) }));
+  server.setRequestHandler(CallToolRequestSchema, async ({ params }, { signal, sendNotification }) => {
+    const offer = offers.find(({ listed }) => listed.name === params.name);
+    if (!offer) throw new McpError(ErrorCode.InvalidParams, `There is no tool named "${oneLine(params.name)}".`);
+    const progressToken = params._meta?.progressToken;
+    const progress =
+      progressToken === undefined
+        ? undefined
+        : new Progress((progress, message) =>
+            sendNotification({ method: "notifications/progress", params: { progressToken, progress, message } }),
+          );
+    // Each task of a call listens to it.
+    setMaxListeners(0, signal);
+    return offer.answer(params.arguments ?? {}, { signal, progress }).finally(() => progress?.end());
+  });
+}
+
+export async function serve(
+  supervisor: Supervisor,
+  { input, output, signal, ...rest }: McpServerOptions,
+): Promise<void> {
+  const server = new Server(RETINUE, { capabilities: { tools: {} } });
+  let options: RunOptions | undefined;
+  const project = await supervisor.project(rest);
+  const session = new Session(supervisor, project, rest.agent, () => {
+    options ??= { ...rest, ...askingThrough(server) };
+    return options;
+  });
+  answerRequests(server, session);
+
+  let leave = (_cause?: Error | null): void => {};
+  const gone = new Promise<unknown>((resolve) => {
+    leave = resolve;
+  });
+  const stopListening = onAbort(signal, () => leave());
+  await server.connect(transportOver(input, output.on("error", leave), leave));
+  const cause = await gone;
+  stopListening();
+  input.destroy();
+  try {
+    await session.close();
+  } finally {
+    await server.close();
+  }
+  if (cause instanceof TooLong) throw new RetinueError("invalid_input", `The client ${cause.message}.`);
+}

@@ -1,0 +1,219 @@
+import { LEAD, type Supervisor } from "../../index.js";
+import type { CommonOptions } from "../cli/common.js";
+import { currentModel, isCommand, runCommand } from "./commands.js";
+import { type Ask, Dialog } from "./dialogs.js";
+import { personRows } from "./event-rows.js";
+import type { Host } from "./host.js";
+import { type Key, listen } from "./keyboard.js";
+import { type Frame, type Size, stack } from "./lines.js";
+import { liveArea, promptFrame } from "./live-area.js";
+import { Prompt } from "./prompt.js";
+import { RequestPanel } from "./request-panel.js";
+import { Screen } from "./screen.js";
+import { Session } from "./session.js";
+import { chooseThread } from "./thread-command.js";
+
+/** Someone who typed this recently is still writing their message, whatever has appeared meanwhile. */
+const TYPING_MS = 1000;
+const AGAIN_MS = 2000;
+
+export type ConversationOptions = CommonOptions & { resume?: string | true };
+
+/** Sends each key to the part that has the person's attention, and draws the parts. */
+export class App implements Host {
+  readonly screen = new Screen((size) => this.#draw(size));
+  session!: Session;
+  #prompt!: Prompt;
+  #dialog: Dialog | undefined;
+  #panel: RequestPanel | undefined;
+  #stopListening: (() => void) | undefined;
+  /** Keys that came while one run was giving way to the next. */
+  #held: Key[] | undefined;
+  #typedAt = Number.NEGATIVE_INFINITY;
+  #lastInPanel: Key | undefined;
+  #exitAsked: { key: string; until: number } | undefined;
+
+  constructor(
+    private readonly supervisor: Supervisor,
+    private readonly options: ConversationOptions,
+    readonly quit: () => void,
+  ) {}
+
+  async open(): Promise<void> {
+    const { agent, debug, resume } = this.options;
+    this.session = await Session.open(this.supervisor, this.screen, { agent, debug, resume });
+    this.#prompt = new Prompt(
+      () => this.session.run,
+      () => this.screen.refresh(true),
+    );
+  }
+
+  takeTerminal(): void {
+    this.#stopListening = listen((key) => this.#press(key));
+    this.screen.open();
+  }
+
+  releaseTerminal(): void {
+    this.screen.close();
+    this.#stopListening?.();
+    this.#stopListening = undefined;
+  }
+
+  async aside(work: () => Promise<void>): Promise<void> {
+    this.releaseTerminal();
+    await work().finally(() => this.takeTerminal());
+  }
+
+  readonly ask: Ask = (question) =>
+    new Promise((resolve) => {
+      this.#panel = undefined;
+      this.#dialog = new Dialog(question, (answer) => {
+        this.#dialog = undefined;
+        resolve(answer);
+      });
+      this.screen.refresh(true);
+    });
+
+  async restart(): Promise<void> {
+    const old = this.session;
+    const { agent, debug } = this.options;
+    const [model, { sandbox }] = [currentModel(old.run), old.run];
+    this.#held = [];
+    try {
+      // The new run first, so that a config that no longer loads leaves the old one open.
+      this.session = await Session.open(this.supervisor, this.screen, { agent, debug });
+      this.screen.print(old.thread.take().ready);
+      const { run } = this.session;
+      if (run.sandbox !== sandbox) run.setSandbox(sandbox);
+      if (model && model !== currentModel(run)) run.setModel(model);
+      await old.run.close();
+      if (old.hasBegun) this.session.say(`This is a new run. To go back: retinue --resume ${old.run.id}`);
+    } finally {
+      const held = this.#held;
+      this.#held = undefined;
+      for (const key of held) this.#press(key);
+    }
+  }
+
+  /** Shows what goes wrong in `work`, and carries on. */
+  attempt(work: () => unknown): void {
+    (async () => work())()
+      .catch((error) => this.session.fail(error))
+      .finally(() => this.screen.refresh(true));
+  }
+
+  get #isTyping(): boolean {
+    return performance.now() - this.#typedAt < TYPING_MS;
+  }
+
+  #press(key: Key): void {
+    this.screen.refresh(true);
+    const panel = this.#panel;
+    if (key.name !== this.#exitAsked?.key) this.#exitAsked = undefined;
+    if (this.#held) this.#held.push(key);
+    else if (key.name === "ctrl+z") this.#suspend();
+    else if (this.#dialog) this.#dialog.press(key);
+    else if (!panel || this.#isTyping) this.#pressAtPrompt(key);
+    else if (!panel.isSettled) this.#pressTooSoon(key, panel);
+    else if (panel.press(key)) this.#lastInPanel = key;
+    else this.#pressAtPrompt(key);
+  }
+
+  /** The start of a message is kept. A second press of the key that answered the request before is not. */
+  #pressTooSoon(key: Key, panel: RequestPanel): void {
+    panel.unsettle();
+    const isBounce = key.name === this.#lastInPanel?.name && key.text === this.#lastInPanel.text;
+    if (!isBounce && key.name !== "escape") this.#pressAtPrompt(key);
+  }
+
+  #pressAtPrompt(key: Key): void {
+    const { session } = this;
+    const { editor, history } = this.#prompt;
+    if (key.name === "ctrl+d" && !editor.text) this.#exitAtSecond(key.name, !session.isAtWork);
+    else if (this.#prompt.press(key)) this.#typedAt = performance.now();
+    else if (key.name === "enter") this.#submit();
+    else if (key.name === "ctrl+c" && editor.text) this.#prompt.set("");
+    else if (key.name === "escape" && session.thread.agent !== LEAD) session.switchTo(LEAD);
+    else if ((key.name === "ctrl+c" || key.name === "escape") && session.isAtWork)
+      this.attempt(() => session.interrupt());
+    else if (key.name === "ctrl+c") this.#exitAtSecond(key.name);
+    else if (key.name === "ctrl+t") this.attempt(() => chooseThread(this));
+    else if (key.name === "ctrl+l") this.screen.redraw();
+    else if (key.name === "ctrl+r") {
+      const choices = [...new Set(history.entries.toReversed())].map((value) => ({ value }));
+      void this.ask({ title: "Earlier prompts", choices }).then((text) => text && this.#prompt.set(text));
+    }
+  }
+
+  #submit(): void {
+    const { editor, history } = this.#prompt;
+    const typed = editor.value.trimEnd();
+    if (!typed) return;
+    this.#prompt.set("");
+    this.#typedAt = Number.NEGATIVE_INFINITY;
+    this.#panel?.unsettle();
+    history.add(typed);
+    if (isCommand(typed)) {
+      this.session.show(personRows(typed, this.session.columns));
+      this.attempt(() => runCommand(this, typed));
+      return;
+    }
+    this.attempt(() =>
+      this.session.send(typed).catch((error) => {
+        // What could not be sent is given back.
+        if (!editor.text) this.#prompt.set(typed);
+        throw error;
+      }),
+    );
+  }
+
+  #exitAtSecond(key: string, isSure = false): void {
+    if (isSure || performance.now() < (this.#exitAsked?.until ?? 0)) this.quit();
+    else this.#exitAsked = { key, until: performance.now() + AGAIN_MS };
+  }
+
+  #suspend(): void {
+    this.releaseTerminal();
+    // The whole job stops here, npm included, until the shell continues it.
+    process.kill(0, "SIGTSTP");
+    setImmediate(() => this.takeTerminal());
+  }
+
+  #panelNow(): RequestPanel | undefined {
+    const { session } = this;
+    const [request] = session.requests;
+    if (request === this.#panel?.request) return this.#panel;
+    if (!request) this.#lastInPanel = undefined;
+    this.#panel =
+      request &&
+      new RequestPanel(request, session.run.project.place, {
+        answer: (answer) => this.attempt(() => session.run.answer(request.id, answer)),
+        openThread: () => this.attempt(() => session.switchTo(request.agent)),
+        print: (rows) => this.screen.print(["", ...rows]),
+      });
+    return this.#panel;
+  }
+
+  #draw(size: Size): Frame {
+    const { ready, arriving } = this.session.thread.take();
+    if (ready.length > 0) this.screen.print(ready);
+    const controls = this.#dialog?.view(size) ?? this.#controls(size);
+    const frame = liveArea(this.session, arriving, controls, size, this.#dialog !== undefined);
+    return { ...frame, isMoving: frame.isMoving || this.#exitAsked !== undefined };
+  }
+
+  #controls(size: Size): Frame {
+    const { session } = this;
+    if (this.#exitAsked && performance.now() > this.#exitAsked.until) this.#exitAsked = undefined;
+    const notice = this.#exitAsked && `Press Ctrl-${this.#exitAsked.key.at(-1)?.toUpperCase()} again to exit`;
+    const panel = this.#panelNow();
+    if (!panel) return promptFrame(session, this.#prompt, size, notice);
+    const takesKeys = panel.isSettled && !this.#isTyping;
+    const showsPrompt = this.#isTyping || this.#prompt.editor.text !== "" || notice;
+    const prompt = showsPrompt
+      ? stack([""], promptFrame(session, this.#prompt, { ...size, rows: 5 }, notice))
+      : { lines: [] };
+    const room = { ...size, rows: size.rows - prompt.lines.length - 2 };
+    return stack(panel.view(room, session.requests.length - 1, takesKeys), takesKeys ? prompt.lines : prompt);
+  }
+}

@@ -1,0 +1,217 @@
+import { closest, plural } from "../../base/text.js";
+import { knownModels, type Run, type SandboxMode } from "../../index.js";
+import { filesText } from "../cli/outcome-text.js";
+import type { Choice } from "./dialogs.js";
+import { diffRows } from "./diff.js";
+import type { Host } from "./host.js";
+import { hang, pad, wrap } from "./lines.js";
+import { bold } from "./style.js";
+import { firstWord, misuse, threadCommand, threads } from "./thread-command.js";
+import { usageRows } from "./usage.js";
+
+interface Command {
+  name: string;
+  takes?: string;
+  summary: string;
+  /** What may follow these words. */
+  next?(words: string[], run: Run): Choice[];
+  run(host: Host, argument: string): unknown;
+}
+
+const MODES: (Choice & { value: SandboxMode })[] = [
+  { value: "read-only", detail: "agents change nothing" },
+  { value: "workspace-write", detail: "agents write in the workspace; commands run in the sandbox" },
+  { value: "danger-full-access", detail: "no sandbox: commands have all of your rights" },
+];
+
+const KEYS = [
+  ["@name task", "give a task straight to a subagent"],
+  ["@path", "attach a file, a folder's listing or an image"],
+  ["Enter", "send; while agents work, this steers the lead"],
+  ["Ctrl-J, \\ Enter", "a new line (also Alt-Enter)"],
+  ["↑ ↓, Ctrl-R", "earlier prompts; search them"],
+  ["Tab", "complete"],
+  ["Ctrl-T", "choose a thread"],
+  ["Esc", "leave a thread; else interrupt"],
+  ["Ctrl-C", "clear the text; else interrupt; twice, exit"],
+];
+
+const models = (run: Run): Choice[] => knownModels(run.project.config).map((value) => ({ value }));
+
+export const roles = (run: Run): Choice[] =>
+  run.project.agents
+    .filter(({ hidden }) => !hidden)
+    .map(({ name, description }) => ({ value: name, detail: description }));
+
+export function currentModel(run: Run): string | undefined {
+  try {
+    return run.model;
+  } catch {
+    return undefined;
+  }
+}
+
+async function agents({ session }: Host, argument: string): Promise<void> {
+  const { run } = session;
+  const [verb, name] = firstWord(argument);
+  const { agentInfoText, agentListText } = await import("../cli/agent-text.js");
+  if (verb === "" || verb === "list") session.say(agentListText(run.project, session.columns - 2));
+  else if (verb === "info" && name) session.say(agentInfoText(run.project, name));
+  else if (verb === "reload") {
+    await run.reloadAgents();
+    session.say(`Reloaded ${plural(run.project.agents.length, "agent")}.`);
+  } else throw misuse("Write it as /agents list, /agents info NAME or /agents reload.");
+}
+
+async function permissions({ session, ask }: Host, argument: string): Promise<void> {
+  const { run } = session;
+  const mode = argument || (await ask({ title: `The mode is ${run.sandbox}`, choices: MODES, current: run.sandbox }));
+  if (!mode) return;
+  run.setSandbox(mode as SandboxMode);
+  session.say(`The mode is now ${run.sandbox}. Each role's own limits still hold.`);
+}
+
+async function chooseModel({ session, ask }: Host, argument: string): Promise<void> {
+  const { run } = session;
+  const current = currentModel(run);
+  const title = `The lead's model is ${current ?? "not set"}`;
+  const model = argument || (await ask({ title, choices: models(run), current, takesOther: true }));
+  if (!model) return;
+  run.setModel(model);
+  session.say(`The model is now ${run.model}, for the lead and for new subagents that name none.`);
+}
+
+async function diff({ session }: Host): Promise<void> {
+  const changes = await session.run.diff();
+  if (changes) session.show(hang("  ", diffRows(changes, session.columns - 2)));
+  else session.say("The agents have changed no files in this run.");
+}
+
+async function undo({ session }: Host): Promise<void> {
+  const { restored, kept } = await session.run.undo();
+  const lines = [
+    restored.length > 0 && `Took back the changes to: ${filesText(restored, 100)}`,
+    kept.length > 0 && `Left alone, since they have been changed again: ${filesText(kept, 100)}`,
+  ];
+  session.say(lines.filter(Boolean).join("\n") || "There is nothing to undo.");
+}
+
+/** The kinds of event that `work` gave rise to. */
+async function eventsOf({ session }: Host, work: (run: Run) => Promise<unknown>): Promise<Set<string>> {
+  const heard = new Set<string>();
+  const stopListening = session.run.on(({ type }) => heard.add(type));
+  await session.during(() => work(session.run)).finally(stopListening);
+  return heard;
+}
+
+async function carryOn(host: Host): Promise<void> {
+  const heard = await eventsOf(host, (run) => run.continue());
+  if (heard.size === 0) host.session.say("Nothing is unfinished.");
+}
+
+async function compact(host: Host): Promise<void> {
+  const heard = await eventsOf(host, (run) => run.compact());
+  if (!heard.has("compacted")) host.session.say("The conversation is as it was.");
+}
+
+function help({ session }: Host): void {
+  const commands = COMMANDS.map(({ name, takes, summary }) => [`/${name}${takes ? ` ${takes}` : ""}`, summary]);
+  const rowsOf = ([name = "", meaning = ""]: string[]): string[] =>
+    session.columns < 60
+      ? [`  ${bold(name)}`, ...wrap(`    ${meaning}`, session.columns)]
+      : hang(`  ${bold(pad(name, 21))}`, wrap(meaning, session.columns - 23));
+  session.show([...commands.flatMap(rowsOf), "", ...KEYS.flatMap(rowsOf)]);
+}
+
+const verbs = (details: Record<string, string>): Choice[] =>
+  Object.entries(details).map(([value, detail]) => ({ value, detail }));
+
+export const COMMANDS: Command[] = [
+  {
+    name: "agent",
+    takes: "[ID]",
+    summary: "switch threads; also list, send, stop and close",
+    next([verb = "", ...rest], run) {
+      const actions = {
+        list: "every thread",
+        send: "ID TEXT",
+        stop: "keeps its history",
+        close: "stops and forgets it",
+      };
+      if (!verb) return [...threads(run), ...verbs(actions)];
+      return rest.length === 0 && ["send", "stop", "close"].includes(verb) ? threads(run).slice(1) : [];
+    },
+    run: threadCommand,
+  },
+  {
+    name: "agents",
+    summary: "the roles that can be started: list, info NAME, reload",
+    next(words, run) {
+      if (words.length > 0) return words.join(" ") === "info" ? roles(run) : [];
+      return verbs({ list: "every role", info: "a role's tools and limits", reload: "read the agent files again" });
+    },
+    run: agents,
+  },
+  {
+    name: "permissions",
+    takes: "[MODE]",
+    summary: "see or change what agents may write",
+    next: (words) => (words.length === 0 ? MODES : []),
+    run: permissions,
+  },
+  {
+    name: "models",
+    takes: "[NAME]",
+    summary: "see or change the model",
+    next: (words, run) => (words.length === 0 ? models(run) : []),
+    run: chooseModel,
+  },
+  { name: "diff", summary: "what the agents changed in this run", run: diff },
+  { name: "undo", summary: "take back the last turn's file changes", run: undo },
+  {
+    name: "usage",
+    summary: "tokens in all, and each agent's share",
+    run: ({ session }) => session.show(usageRows(session.run, session.columns)),
+  },
+  { name: "continue", summary: "carry on a turn that was cut short", run: carryOn },
+  {
+    name: "compact",
+    summary: "shorten the lead's conversation now",
+    run: compact,
+  },
+  { name: "clear", summary: "end this run and start a new one", run: (host) => host.restart() },
+  {
+    name: "setup",
+    summary: "choose a provider and a model, and save them",
+    run: async (host) => (await import("./setup.js")).setUp(host),
+  },
+  { name: "help", summary: "commands and keys", run: help },
+  { name: "exit", summary: "leave; retinue --resume comes back", run: (host) => host.quit() },
+];
+
+const ALIASES = new Map([
+  ["quit", "exit"],
+  ["model", "models"],
+  ["new", "clear"],
+]);
+
+/** A prompt may start with a path, such as /usr/bin. */
+export const isCommand = (text: string): boolean => /^\/[a-z-]*(\s|$)/i.test(text);
+
+export async function runCommand(host: Host, text: string): Promise<void> {
+  const [word, argument] = firstWord(text.slice(1));
+  const name = ALIASES.get(word) ?? (word.toLowerCase() || "help");
+  const command = COMMANDS.find((known) => known.name === name);
+  if (!command) {
+    const meant = closest(
+      name,
+      COMMANDS.map((known) => known.name),
+    );
+    const remedy = meant
+      ? `Did you mean /${meant}?`
+      : "/help lists them. To send it as a prompt, put a space before it.";
+    throw misuse(`There is no command /${word}. ${remedy}`);
+  }
+  if (argument && !command.next) throw misuse(`/${name} takes nothing after it.`);
+  await command.run(host, argument);
+}

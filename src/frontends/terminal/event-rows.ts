@@ -1,0 +1,84 @@
+// How each kind of event looks in the scrollback. Only Retinue's own marks stand in the first column.
+import { inert, plural } from "../../base/text.js";
+import type { EventOf, Report, TurnResult } from "../../index.js";
+import { filesText, reportLines } from "../cli/outcome-text.js";
+import type { Arguments } from "./calls.js";
+import { diffRows } from "./diff.js";
+import { chopped, fit, hang, wrap } from "./lines.js";
+import { bold, cyan, dim, green, plain, red, type Style, yellow } from "./style.js";
+
+const PROMPT_LINES = 40;
+const OUTPUT_ROWS = 5;
+const EDIT_ROWS = 7;
+
+/** Any text, made inert, under a mark. */
+export const marked = (mark: string, text: string, columns: number, style: Style = plain): string[] =>
+  hang(`${mark} `, wrap(inert(text), columns - 2).map(style));
+
+export function personRows(text: string, columns: number): string[] {
+  const lines = shortened(text.split("\n"), PROMPT_LINES, "start", plain);
+  return marked(cyan("›"), lines.join("\n"), columns, bold);
+}
+
+export const warningRows = (text: string, columns: number): string[] => marked(yellow("!"), text, columns, yellow);
+export const errorRows = (text: string, columns: number): string[] => marked(red("✗"), text, columns, red);
+
+function shortened(lines: string[], most: number, keep: "start" | "end", draw: (line: string) => string): string[] {
+  if (lines.length <= most) return lines.map(draw);
+  const more = dim(`… ${plural(lines.length - most + 1, "more line")}`);
+  return keep === "start" ? [...lines.slice(0, most - 1).map(draw), more] : [more, ...lines.slice(1 - most).map(draw)];
+}
+
+function sideRows(sign: string, text: string | undefined, columns: number): string[] {
+  const lines = text ? inert(text).replace(/\n$/, "").split("\n") : [];
+  return shortened(lines, EDIT_ROWS, "start", (line) => diffRows(sign + line.slice(0, columns), columns)[0] ?? "");
+}
+
+function resultRows({ tool, text, error, facts }: EventOf<"tool_ended">, given: Arguments, columns: number): string[] {
+  if (facts?.command) {
+    const lines = inert(text)
+      .split("\n")
+      .filter((line) => line.trim() !== "" && line !== "[Exit code 0]");
+    return shortened(lines, OUTPUT_ROWS, "end", (line) => dim(chopped(line.slice(0, columns), columns)[0] ?? ""));
+  }
+  if (error) return shortened(wrap(inert(text.slice(0, 2000)), columns), OUTPUT_ROWS, "start", red);
+  if (tool === "edit_file" || tool === "write_file")
+    return [...sideRows("-", given.old_string, columns), ...sideRows("+", given.new_string ?? given.content, columns)];
+  if (tool === "todo_write") return wrap(inert(text), columns).map((row) => (row.startsWith("[x]") ? dim(row) : row));
+  return [];
+}
+
+export function callRows(event: EventOf<"tool_ended">, subject: string, given: Arguments, columns: number): string[] {
+  const { tool, error, facts } = event;
+  const hasFailed = error !== undefined || (facts?.command && facts.command.exitCode !== 0);
+  const name = fit(tool, columns - 2);
+  const headline = `${bold(name)} ${fit(facts?.refusal?.subject ?? subject, columns - name.length - 3)}`;
+  const result = hang(dim("  └ "), resultRows(event, given, columns - 4));
+  return [`${hasFailed ? red("✗") : green("•")} ${headline}`, ...result];
+}
+
+export function delegationRows({ agent, delegation }: EventOf<"agent_queued">, columns: number): string[] {
+  const name = fit(agent, columns - 2);
+  return [`${cyan("→")} ${bold(name)} ${fit(delegation.task, columns - name.length - 3)}`];
+}
+
+export function reportRows(report: Report, columns: number): string[] {
+  const [headline = "", ...details] = reportLines(report);
+  const mark = report.failed ? red("✗") : report.outcome === "completed" ? green("✓") : yellow("■");
+  return [
+    ...marked(mark, headline, columns, report.failed ? red : plain),
+    ...details.flatMap((detail) => wrap(inert(detail), columns).map(dim)),
+  ];
+}
+
+export function turnRows({ outcome, reason, reports, filesChanged }: TurnResult, columns: number): string[] {
+  const hasFailed = outcome !== "completed" && outcome !== "stopped";
+  const ending = `The turn was cut short (${outcome.replace("_", " ")}). ${reason ?? ""}`;
+  return [
+    ...reports.flatMap((report) => reportRows(report, columns)),
+    ...(hasFailed && !reports.some((report) => report.reason === reason)
+      ? errorRows(`${ending}\n/continue tries again.`, columns)
+      : []),
+    ...(filesChanged.length > 0 ? marked(yellow("±"), `Files changed: ${filesText(filesChanged, 50)}`, columns) : []),
+  ];
+}

@@ -1,0 +1,209 @@
+import { messageOf } from "../../base/errors.js";
+import { oneLine, plural } from "../../base/text.js";
+import {
+  type AgentView,
+  type EventOf,
+  LEAD,
+  type Request,
+  type Run,
+  type RunEvent,
+  type RunOptions,
+  type Supervisor,
+} from "../../index.js";
+import { filesText, noticeText, tokensText } from "../cli/outcome-text.js";
+import { nameOf } from "./board.js";
+import { errorRows, marked, warningRows } from "./event-rows.js";
+import { fit, wrap } from "./lines.js";
+import { subjectOf } from "./request-text.js";
+import { Roster } from "./roster.js";
+import type { Screen } from "./screen.js";
+import { bold, cyan, dim, yellow } from "./style.js";
+import { Thread } from "./thread.js";
+
+const ANSWERS = {
+  once: "approved once",
+  always: "approved for this run",
+  save: "approved, and saved as a rule",
+  no: "refused",
+  reply: "answered",
+};
+
+const isAtWork = ({ state }: AgentView): boolean => state !== "ended";
+
+/** One run as the person sees it: the thread that they are in, and the requests that wait for them. */
+export class Session {
+  run!: Run;
+  readonly lead: Thread;
+  /** The thread on the screen. The lead's rows are kept while it is another. */
+  thread: Thread;
+  /** Oldest first. */
+  requests: Request[] = [];
+  /** Whether there is anything to resume. */
+  hasBegun = false;
+  /** When the turn under way began. */
+  turnAt = 0;
+  /** The subagents of the turn under way. */
+  readonly #team = new Set<string>();
+  readonly #roster = new Roster();
+  #isStopping = false;
+
+  private constructor(
+    private readonly screen: Screen,
+    private readonly debug: boolean,
+  ) {
+    this.thread = this.lead = new Thread(LEAD, () => this.columns);
+  }
+
+  static async open(
+    supervisor: Supervisor,
+    screen: Screen,
+    { debug = false, ...options }: Pick<RunOptions, "agent"> & { resume?: string | true; debug?: boolean },
+  ): Promise<Session> {
+    const session = new Session(screen, debug);
+    const early: RunEvent[] = [];
+    const onEvent = (event: RunEvent) => (session.run ? session.#hear(event) : early.push(event));
+    session.run = await supervisor.open({ ...options, interactive: true, undo: true, onEvent });
+    if (options.resume) session.#replay();
+    for (const event of early) session.#hear(event);
+    return session;
+  }
+
+  get columns(): number {
+    return this.screen.size.columns;
+  }
+
+  get isAtWork(): boolean {
+    return this.run.busy || this.run.agents().slice(1).some(isAtWork);
+  }
+
+  get agents(): AgentView[] {
+    return this.run.agents().map((agent) => this.#roster.describe(agent));
+  }
+
+  /** The subagents for the board. */
+  get team(): AgentView[] {
+    const subagents = this.agents.slice(1);
+    return subagents.filter((agent) => isAtWork(agent) || (this.run.busy && this.#team.has(agent.id)));
+  }
+
+  show(rows: string[]): void {
+    this.thread.add(rows);
+    this.screen.refresh(true);
+  }
+
+  say(text: string): void {
+    this.show(marked(" ", text, this.columns));
+  }
+
+  fail(error: unknown): void {
+    this.show(errorRows((this.debug && error instanceof Error && error.stack) || messageOf(error), this.columns));
+  }
+
+  /** Starts a turn, or steers the agent whose thread is open. */
+  async send(text: string): Promise<void> {
+    if (this.thread !== this.lead) this.run.send(text, this.thread.agent);
+    else if (this.run.busy) this.run.send(text);
+    else await this.during(() => this.run.prompt(text));
+  }
+
+  /** Shows the lead as at work until `work` ends. */
+  async during<T>(work: () => Promise<T>): Promise<T> {
+    if (!this.run.busy) {
+      this.turnAt = performance.now();
+      this.#team.clear();
+    }
+    return work().finally(() => this.screen.refresh(true));
+  }
+
+  async interrupt(): Promise<void> {
+    if (this.#isStopping) return;
+    this.#isStopping = true;
+    const stopped = this.team.filter(isAtWork).map(({ id }) => id);
+    await this.run.stop().finally(() => {
+      this.#isStopping = false;
+    });
+    const names = `Stopped ${filesText(stopped, 50)}. The lead is told, and their histories are kept: ask it to carry on, or send one a message with /agent.`;
+    this.show(marked(yellow("■"), stopped.length > 0 ? `Interrupted. ${names}` : "Interrupted.", this.columns));
+  }
+
+  switchTo(id: string): void {
+    if (id === this.thread.agent) return;
+    const events = id === LEAD ? [] : this.run.transcript(id);
+    const agent = this.run.agents().find((known) => known.id === id) as AgentView;
+    const title = fit(id === LEAD ? "back with the lead" : `${nameOf(agent)} · ${agent.model}`, this.columns - 8);
+    this.screen.print([...this.thread.take().ready, "", `${cyan("━━━")} ${bold(title)} ${cyan("━━━")}`]);
+    this.thread = id === LEAD ? this.lead : new Thread(id, () => this.columns);
+    for (const event of events) this.thread.hear(event);
+    const delta = id !== LEAD && this.#roster.saying(id);
+    if (delta) this.thread.hear({ type: "text", agent: id, delta, at: Date.now() });
+  }
+
+  #replay(): void {
+    let isUnfinished = false;
+    this.hasBegun = true;
+    for (const event of this.run.project.runs.events(this.run.id)) {
+      if (event.type === "turn_started" || event.type === "turn_ended") isUnfinished = event.type === "turn_started";
+      if (concernsLead(event)) this.lead.hear(event);
+    }
+    this.say(
+      `Resumed run ${this.run.id}.${isUnfinished ? " Its last turn is unfinished: /continue carries it on." : ""}`,
+    );
+  }
+
+  #hear(event: RunEvent): void {
+    const agent = "agent" in event ? event.agent : undefined;
+    if (concernsLead(event)) this.lead.hear(event);
+    if (agent !== LEAD && agent === this.thread.agent) this.thread.hear(event);
+    if (this.debug && event.type !== "text")
+      this.thread.add(marked(" ", oneLine(JSON.stringify(event), 2000), this.columns, dim), "notes");
+    this.#roster.hear(event);
+    this.#track(event);
+    this.screen.refresh();
+  }
+
+  #track(event: RunEvent): void {
+    switch (event.type) {
+      case "agent_queued":
+      case "agent_started":
+        this.hasBegun = true;
+        this.#team.add(event.agent);
+        break;
+      case "mail_posted":
+        if (event.message.mail?.from === "person" && event.agent !== LEAD && event.agent !== this.thread.agent)
+          this.say(`Sent to ${event.agent}: ${oneLine(event.message.text, 300)}`);
+        break;
+      case "agent_closed":
+        if (event.agent === this.thread.agent) this.switchTo(LEAD);
+        break;
+      case "request_opened":
+        this.requests.push(event.request);
+        break;
+      case "request_closed":
+        this.#closed(event);
+        break;
+      case "notice":
+        this.thread.add(warningRows(noticeText(event), this.columns), "notes");
+        break;
+      case "turn_ended": {
+        const count = event.reports.length;
+        const total = `  ${plural(count, "subagent")} in this turn · ${tokensText(this.run.usage)} in this run`;
+        if (count > 0) this.lead.add(wrap(total, this.columns).map(dim), "notes");
+        if (this.thread !== this.lead) this.say("The lead's turn has ended. Esc goes back to it.");
+      }
+    }
+  }
+
+  #closed({ id, answer, by }: EventOf<"request_closed">): void {
+    const request = this.requests.find((open) => open.id === id);
+    this.requests = this.requests.filter((open) => open !== request);
+    if (!request || by === "--yes") return;
+    const verdict = answer ? ANSWERS[answer.decision] : by === "rule" ? "settled by a rule" : "withdrawn";
+    const subject = `${request.kind === "approval" ? request.tool : ""} ${subjectOf(request, this.run.project.place)}`;
+    const words = answer && ("text" in answer ? answer.text : "reason" in answer && answer.reason);
+    const text = `${request.agent} · ${oneLine(subject, 200)} · ${verdict}${words ? `: ${words}` : ""}`;
+    this.thread.add(marked(yellow("?"), text, this.columns, dim), "calls");
+  }
+}
+
+const concernsLead = (event: RunEvent): boolean =>
+  !("agent" in event) || event.agent === LEAD || event.type === "agent_queued" || event.type === "agent_ended";

@@ -1,0 +1,185 @@
+import type { AgentDefinition } from "../agents/definition.js";
+import { mayUse } from "../agents/tool-list.js";
+import type { Run } from "../api/types.js";
+import { RetinueError } from "../base/errors.js";
+import { requireKey, resolveModel } from "../config/models.js";
+import type { ModelTarget } from "../config/settings.js";
+import type { Recorder } from "../journal/recorder.js";
+import type { Layer } from "../policy/rules.js";
+import type { RuleRef, SandboxMode } from "../protocol/calls.js";
+import { LEAD } from "../protocol/events.js";
+import type { LoadedProject } from "../run/project.js";
+import type { Services } from "../run/services.js";
+import { DELEGATE } from "../team/delegate-input.js";
+import { submitReport } from "../team/submit-report.js";
+import type { Tool } from "../tools/tool.js";
+import type { Scope } from "../workspace/scope.js";
+import { DEFAULT_LEAD, delegating, REPORTING, surroundings } from "./prompts.js";
+import { type Limits, modelOf, type Standing, scopeOf } from "./rights.js";
+import { Toolset } from "./toolset.js";
+
+/** What is the same for every instance of a role, so that providers can cache it. */
+export interface Role {
+  prompt: string;
+  context: string;
+  tools: Toolset;
+}
+
+/** A lead's limits hold for its subagents, other than those that only follow from its tool list. */
+const passedDown = (lead: AgentDefinition): AgentDefinition =>
+  lead.sandboxFromTools ? { ...lead, sandbox: undefined } : lead;
+
+/** Who may do what in one run, under its current mode, model and approvals. */
+export class Roles {
+  readonly lead: AgentDefinition;
+  /** Goes up whenever scopes must be worked out again. */
+  version = 0;
+  #sandbox: SandboxMode;
+  #chosenModel: string | undefined;
+  #approvals: Layer | undefined;
+  #recorded: Map<string, Pick<Role, "prompt" | "context">>;
+  #surroundings: string | undefined;
+  readonly #roles = new Map<string, Promise<Role>>();
+  readonly #scopes = new Map<string, Scope>();
+
+  constructor(
+    private readonly run: Run,
+    private readonly project: LoadedProject,
+    private readonly services: Services,
+    private readonly recorder: Recorder,
+    private readonly leadTools: () => Tool[],
+    lead: string | undefined,
+  ) {
+    this.lead = lead === undefined ? DEFAULT_LEAD : project.cast(lead, "lead");
+    this.#sandbox = project.config.sandbox;
+    this.#chosenModel = project.source.settings?.model;
+    this.#recorded = new Map(recorder.state.prompts);
+  }
+
+  get sandbox(): SandboxMode {
+    return this.#sandbox;
+  }
+
+  setSandbox(mode: SandboxMode): void {
+    this.#sandbox = mode;
+    this.#changed();
+  }
+
+  setModel(name: string): void {
+    requireKey(resolveModel(this.project.config, name).target, this.services.env);
+    this.#chosenModel = name;
+  }
+
+  allow(rules: Omit<RuleRef, "source">[]): void {
+    const allowed = rules.map((rule) => ({ ...rule, action: "allow" as const }));
+    this.#approvals = {
+      source: "your answers in this run",
+      approves: true,
+      rules: [...(this.#approvals?.rules ?? []), ...allowed],
+    };
+    this.#changed();
+  }
+
+  async reload(): Promise<void> {
+    await this.project.loadAgents();
+    this.#recorded.clear();
+    this.#surroundings = undefined;
+    this.#roles.clear();
+    this.#changed();
+  }
+
+  /** The agents that the lead can delegate to. */
+  delegable(): AgentDefinition[] {
+    const { policy } = this.scopeOf(this.lead);
+    return this.project.agents.filter(
+      (agent) => agent.mode !== "primary" && policy.decide("task", agent.name).action !== "deny",
+    );
+  }
+
+  scopeOf(definition: AgentDefinition, limits: Limits = {}, worktree?: string): Scope {
+    const { place, config } = this.project;
+    const definitions = definition === this.lead ? [definition] : [passedDown(this.lead), definition];
+    const standing: Standing = {
+      place,
+      config,
+      sandbox: this.#sandbox,
+      definitions,
+      limits,
+      worktree,
+      approvals: this.#approvals,
+    };
+    if (worktree || limits.reads || limits.owns || !this.#isCurrent(definition)) return scopeOf(standing);
+    const key = `${definition === this.lead} ${limits.readOnly} ${limits.offline} ${definition.name}`;
+    const scope = this.#scopes.get(key) ?? scopeOf(standing);
+    this.#scopes.set(key, scope);
+    return scope;
+  }
+
+  /** Throws if no model or no key is set. A model that the person chose beats the one in the lead's file. */
+  modelOf(definition: AgentDefinition, isLead: boolean): ModelTarget {
+    const { config } = this.project;
+    const { target, notice } = isLead
+      ? this.#leadModel()
+      : modelOf(config, definition.model ?? config.agents.default_subagent_model, () => this.#leadModel().target);
+    if (notice) this.recorder.notice({ message: `${definition.name}: ${notice}`, path: definition.path });
+    requireKey(target, this.services.env);
+    if (config.max_cost !== undefined && !target.price) {
+      throw new RetinueError(
+        "invalid_config",
+        `max_cost is set, but ${target.label} has no price, so the limit could not hold. Give it one under [providers.${target.providerName}.models].`,
+      );
+    }
+    return target;
+  }
+
+  roleOf(definition: AgentDefinition, isLead: boolean, { readOnly, offline }: Limits = {}): Promise<Role> {
+    const scope = this.scopeOf(definition, { readOnly, offline });
+    const name = isLead ? LEAD : `@${definition.name}`;
+    if (!this.#isCurrent(definition)) return this.#outfit(name, definition, scope);
+    const key = `${scope.sandbox} ${scope.offline} ${name}`;
+    const role = this.#roles.get(key) ?? this.#outfit(name, definition, scope);
+    this.#roles.set(key, role);
+    return role;
+  }
+
+  /** After a reload, a subagent that began earlier keeps the definition that it began with. */
+  #isCurrent(definition: AgentDefinition): boolean {
+    return definition === this.lead || this.project.agents.includes(definition);
+  }
+
+  #changed(): void {
+    this.version++;
+    this.#scopes.clear();
+  }
+
+  #leadModel(): ReturnType<typeof resolveModel> {
+    const { config } = this.project;
+    if (this.#chosenModel) return resolveModel(config, this.#chosenModel);
+    return modelOf(config, this.lead.model, () => resolveModel(config, config.model).target);
+  }
+
+  async #outfit(name: string, definition: AgentDefinition, scope: Scope): Promise<Role> {
+    const { run, project, recorder, leadTools } = this;
+    const { env, userFiles, extensions } = this.services;
+    const isLead = name === LEAD;
+    const agents = isLead && project.delegationIsOn && mayUse(definition, DELEGATE) ? this.delegable() : [];
+    const delegates = agents.length > 0 && scope.policy.offers(DELEGATE);
+    const notice = recorder.notice.bind(recorder);
+    const outfitting = { run, definition, isLead, delegates, scope, env, userFiles, notice };
+    const extras = await Promise.all(extensions.map((extension) => extension.outfit?.(outfitting)));
+
+    const offering = { definition, config: project.config, env, scope };
+    const known = [...this.services.tools, ...extras.flatMap((extra) => extra?.tools ?? [])];
+    const ofLead = delegates ? leadTools().filter((tool) => tool.available?.(offering) ?? true) : [];
+    const own = isLead ? ofLead : [submitReport(recorder)];
+    const tools = new Toolset({ isLead, own, known, leadTools }, offering);
+
+    const recorded = this.#recorded.get(name);
+    if (recorded) return { prompt: recorded.prompt, context: recorded.context, tools };
+    this.#surroundings ??= surroundings(this.scopeOf(this.lead), project.stateDir);
+    const part = isLead ? delegates && delegating(agents) : REPORTING;
+    const context = [part, ...extras.map((extra) => extra?.prompt), this.#surroundings].filter(Boolean).join("\n\n");
+    recorder.record({ type: "role_recorded", role: name, prompt: definition.prompt, context });
+    return { prompt: definition.prompt, context, tools };
+  }
+}

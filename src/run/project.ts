@@ -1,0 +1,172 @@
+import { type AgentNotice, loadAgents } from "../agents/catalog.js";
+import type { AgentDefinition } from "../agents/definition.js";
+import { findAgent } from "../agents/find.js";
+import { mayUse } from "../agents/tool-list.js";
+import { warningsAtStart } from "../agents/warnings.js";
+import type { AgentRights, Project } from "../api/types.js";
+import { messageOf, RetinueError } from "../base/errors.js";
+import { closest } from "../base/text.js";
+import { judge, strictest, withToolName } from "../broker/judge.js";
+import { loadConfig } from "../config/load.js";
+import { resolveModel } from "../config/models.js";
+import { stateDirOf } from "../config/place.js";
+import type { Config, Environment, Settings } from "../config/settings.js";
+import type { ProjectTrust } from "../config/trust.js";
+import { RunStore } from "../journal/store.js";
+import { keyOf, PERMISSION_KEYS, type Place } from "../policy/rules.js";
+import type { Verdict } from "../protocol/calls.js";
+import type { Notice } from "../protocol/events.js";
+import { isOffered, modelOf, type Standing, sandboxOf, scopeOf, timeAndTurnsOf } from "../roles/rights.js";
+import { DELEGATE } from "../team/delegate-input.js";
+import type { Tool } from "../tools/tool.js";
+import { pathAccess } from "../workspace/locate.js";
+
+export interface ProjectSource {
+  place: Place;
+  env: Environment;
+  userFiles: boolean;
+  settings?: Settings;
+  defined?: AgentDefinition[];
+  tools?: readonly Tool[];
+}
+
+export async function loadProject(source: ProjectSource): Promise<LoadedProject> {
+  const { config, notices, trust } = await loadConfig(source);
+  const project = new LoadedProject(source, config, trust, notices);
+  await project.loadAgents();
+  return project;
+}
+
+export class LoadedProject implements Project {
+  readonly place: Place;
+  readonly stateDir: string;
+  readonly runs: RunStore;
+  agents: readonly AgentDefinition[] = [];
+  notices: readonly AgentNotice[] = [];
+  /** The few notices that are worth a line at every start. */
+  warnings: readonly Notice[] = [];
+
+  constructor(
+    readonly source: ProjectSource,
+    readonly config: Config,
+    readonly trust: ProjectTrust,
+    private readonly configNotices: Notice[],
+  ) {
+    this.place = source.place;
+    this.stateDir = stateDirOf(source.place);
+    this.runs = new RunStore(this.stateDir);
+  }
+
+  async loadAgents(): Promise<void> {
+    const { agents, notices } = await loadAgents({
+      ...this.source,
+      builtin: this.config.agents.builtin,
+      trust: this.trust,
+      layers: this.config.layers,
+    });
+    this.agents = agents;
+    this.notices = [...this.configNotices, ...notices];
+    this.warnings = [...this.configNotices, ...warningsAtStart(notices)];
+  }
+
+  get delegationIsOn(): boolean {
+    return this.config.agents.enabled && this.config.agents.max_depth > 0;
+  }
+
+  /** The agent of this name, if it can be started in this part. */
+  cast(name: string, part: "lead" | "subagent"): AgentDefinition {
+    const agent = findAgent(this.agents, name);
+    if (agent.unusable) throw new RetinueError("invalid_config", `${agent.name} cannot be started: ${agent.unusable}`);
+    if (part === "subagent" && agent.mode === "primary") {
+      const remedy = `Choose another, or let it lead: --agent ${agent.name}`;
+      throw new RetinueError(
+        "invalid_usage",
+        `${agent.name} is a primary agent, so it cannot be delegated to. ${remedy}`,
+      );
+    }
+    if (part === "lead" && agent.mode === "subagent") {
+      const remedy = `Start the prompt with @${agent.name}, or set "mode: all" in its file.`;
+      throw new RetinueError("invalid_usage", `${agent.name} is a subagent, so it cannot lead. ${remedy}`);
+    }
+    return agent;
+  }
+
+  rights(name: string): AgentRights {
+    const { config, source } = this;
+    const definition = findAgent(this.agents, name);
+    const standing = this.#standing([definition]);
+    const offering = { definition, config, env: source.env, scope: scopeOf(standing) };
+    const known = source.tools ?? [];
+    const offered = known.filter((tool) => isOffered(tool, offering)).map((tool) => tool.name);
+    const withheld = known.filter((tool) => mayUse(definition, tool.name) && !offered.includes(tool.name));
+    const ofServers = definition.tools?.filter((tool) => tool.startsWith("mcp__") && mayUse(definition, tool)) ?? [];
+    const leads =
+      definition.mode === "primary" &&
+      this.delegationIsOn &&
+      mayUse(definition, DELEGATE) &&
+      offering.scope.policy.offers(DELEGATE);
+    const sandbox = sandboxOf(standing);
+    const { model, why } = this.#modelFor(definition);
+    const limits = timeAndTurnsOf(config, definition);
+    const whose = (own: number | undefined, limit: number): string => (own === limit ? "its file" : "the config");
+    return {
+      definition,
+      tools: [...offered, ...ofServers, ...(leads ? [DELEGATE] : [])],
+      sandbox: sandbox.mode,
+      model,
+      ...limits,
+      reasons: [
+        definition.tools ? "Tools: those that its file lists." : "Tools: inherited, since its file lists none.",
+        ...withheld.map(
+          (tool) =>
+            `Without ${tool.name}: ${tool.available?.(offering) === false ? "it is not set up" : "a rule or the sandbox mode denies it"}.`,
+        ),
+        `Sandbox: set by ${sandbox.source}.`,
+        `Model: ${why}`,
+        `Turn limit: from ${whose(definition.maxTurns, limits.maxTurns)}. Time limit: from ${whose(definition.timeoutSeconds, limits.timeoutSeconds)}.`,
+      ],
+    };
+  }
+
+  explain(tool: string, subject: string, agent?: string): Verdict {
+    const definitions = agent === undefined ? [] : [findAgent(this.agents, agent)];
+    const [definition] = definitions;
+    const scope = scopeOf(this.#standing(definitions));
+    const key = keyOf(tool);
+    const names = [...PERMISSION_KEYS, ...(this.source.tools ?? []).map(({ name }) => name)];
+    // No rule applies to a misspelt name, so its verdict would be a misleading allow.
+    const meant = names.includes(key) || tool.startsWith("mcp__") ? undefined : closest(tool, names);
+    if (meant) throw new RetinueError("invalid_usage", `There is no tool or key named ${tool}. Did you mean ${meant}?`);
+    // A key stands for each of its tools, and holds if the agent has any of them.
+    const tools = (this.source.tools ?? []).filter((known) => known.name === tool || known.key === tool);
+    const kept = tools.filter((known) => !definition || mayUse(definition, known.name));
+    if (definition && tools.length > 0 && kept.length === 0) {
+      const rule = { key: "tools", pattern: tool, source: definition.path ?? `the agent ${definition.name}` };
+      return { action: "deny", rule, reason: `${definition.name} does not have this tool.` };
+    }
+    const accesses = key === "read" || key === "edit" ? pathAccess(key, scope, subject) : [{ key, subject }];
+    const name = kept.length === 1 ? (kept[0] as Tool).name : tool;
+    const {
+      key: _,
+      subject: __,
+      ...verdict
+    } = strictest(withToolName(name, accesses).map((access) => judge(scope.policy, access)));
+    return verdict;
+  }
+
+  #standing(definitions: AgentDefinition[]): Standing {
+    return { place: this.place, config: this.config, sandbox: this.config.sandbox, definitions };
+  }
+
+  #modelFor(definition: AgentDefinition): { model?: string; why: string } {
+    const { config } = this;
+    const name = definition.model ?? config.agents.default_subagent_model;
+    try {
+      const { target, notice } = modelOf(config, name, () => resolveModel(config, config.model).target);
+      const why = definition.model ? "named in its file." : name ? "the default for subagents." : "the lead's.";
+      return { model: target.label, why: notice ?? why };
+    } catch (error) {
+      return { why: messageOf(error) };
+    }
+  }
+}

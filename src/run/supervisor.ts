@@ -1,0 +1,222 @@
+import { existsSync } from "node:fs";
+import { Threads } from "../actor/pool.js";
+import type { Extension } from "../api/extension.js";
+import { definitionOf, toolOf } from "../api/from-code.js";
+import { handleOf } from "../api/handle.js";
+import { checkRunOptions, checkSupervisorOptions } from "../api/options.js";
+import { resultCheckOf } from "../api/result-check.js";
+import type {
+  Handle,
+  ProjectOptions,
+  Run,
+  RunOptions,
+  Supervisor,
+  SupervisorOptions,
+  TaskOptions,
+  Typed,
+} from "../api/types.js";
+import { onAbort } from "../base/async.js";
+import { RetinueError } from "../base/errors.js";
+import { packageFile } from "../base/paths.js";
+import { overlay } from "../config/merge.js";
+import { placeOf, stateDirOf } from "../config/place.js";
+import type { Settings } from "../config/settings.js";
+import { Gateway } from "../gateway/gateway.js";
+import { Feed } from "../journal/feed.js";
+import { Recorder } from "../journal/recorder.js";
+import type { RunState } from "../journal/run-state.js";
+import { RunStore } from "../journal/store.js";
+import type { Place } from "../policy/rules.js";
+import type { Delegation, Report, RunResult } from "../protocol/report.js";
+import { Admission } from "../team/admission.js";
+import { builtInTools } from "../tools/built-in.js";
+import type { Tool } from "../tools/tool.js";
+import { type LoadedProject, loadProject, type ProjectSource } from "./project.js";
+import { LiveRun } from "./run.js";
+import type { Services } from "./services.js";
+import { Workspaces } from "./workspaces.js";
+
+const MOST_ACTORS = 256;
+const MOST_LEADS = 256;
+
+type OpenOptions = RunOptions & TaskOptions & { resume?: string | true };
+
+const mergeSettings = (...layers: (object | undefined)[]): Settings =>
+  layers.reduce<Settings>((under, over) => overlay(under, JSON.parse(JSON.stringify(over ?? {}))), {});
+
+/** What a resume takes over from the flags of the first start. Rights are today's, so only a narrower mode lasts. */
+const lasting = ({ model, sandbox, max_tokens, max_cost, agents }: Settings): Settings =>
+  mergeSettings({ model, max_tokens, max_cost, agents, sandbox: sandbox === "read-only" ? sandbox : undefined });
+
+const recordedSettings = ({ started, changed }: RunState): Settings =>
+  lasting(mergeSettings(started?.settings, changed));
+
+export class Supervision implements Supervisor {
+  readonly #source: Omit<ProjectSource, "place"> & { tools: readonly Tool[] };
+  readonly #runs = new Set<Promise<Run>>();
+  readonly #subagentSlots: Admission;
+  readonly #workspaces: Workspaces;
+  #services: Services | undefined;
+  #closing: Promise<void> | undefined;
+
+  constructor(
+    private readonly options: SupervisorOptions,
+    private readonly extensions: readonly Extension[],
+  ) {
+    checkSupervisorOptions(options);
+    const { env = process.env, userConfig = false, maxActors = MOST_ACTORS } = options;
+    const tools = [...builtInTools, ...extensions.flatMap((extension) => extension.tools ?? [])];
+    for (const tool of options.tools ?? []) tools.push(toolOf(tool, tools));
+    this.#source = { env, userFiles: userConfig, tools, defined: options.agents?.map(definitionOf) };
+    this.#subagentSlots = new Admission(maxActors);
+    this.#workspaces = new Workspaces(env, () => this.#subagentSlots.pump());
+  }
+
+  run<Result>(prompt: string, options: RunOptions & TaskOptions<Result> = {}): Handle<Typed<RunResult, Result>> {
+    return this.#handle(options, (run) =>
+      run.prompt(prompt, options).then(() => run.close() as Promise<Typed<RunResult, Result>>),
+    );
+  }
+
+  delegate<Result>(
+    delegation: Delegation,
+    options: RunOptions & TaskOptions<Result> = {},
+  ): Handle<Typed<Report, Result>> {
+    return this.#handle(options, (run) => run.delegate(delegation, { schema: options.schema }));
+  }
+
+  resume(run?: string, options: RunOptions = {}): Handle<RunResult> {
+    return this.#handle({ ...options, resume: run ?? true }, (opened) => opened.continue().then(() => opened.close()));
+  }
+
+  async open(options: OpenOptions = {}): Promise<Run> {
+    const run = await this.#open(options, new Feed());
+    closeOnAbort(run, options.signal);
+    return run;
+  }
+
+  async project(options: ProjectOptions = {}): Promise<LoadedProject> {
+    return loadProject({
+      ...this.#source,
+      place: this.#placeOf(options),
+      settings: mergeSettings(this.options.config, options.config),
+    });
+  }
+
+  close(): Promise<void> {
+    this.#closing ??= (async () => {
+      await Promise.allSettled([...this.#runs].map(async (opening) => (await opening).close()));
+      await Promise.allSettled(this.extensions.map(async (extension) => extension.close?.()));
+      this.#workspaces.close();
+      this.#services?.gateway.close();
+      await this.#services?.threads.close();
+    })();
+    return this.#closing;
+  }
+
+  #handle<Result>(options: OpenOptions, work: (run: Run) => Promise<Result>): Handle<Result> {
+    return handleOf(
+      (feed) => this.#open(options, feed),
+      (run) => {
+        // The work is begun first, so that even a signal that has aborted already gives a result and not an error.
+        const working = work(run);
+        closeOnAbort(run, options.signal);
+        return working;
+      },
+    );
+  }
+
+  #placeOf({ cwd = this.options.cwd ?? process.cwd() }: ProjectOptions): Place {
+    return placeOf({ cwd, env: this.#source.env, home: this.options.home });
+  }
+
+  #open(options: OpenOptions, feed: Feed): Promise<Run> {
+    if (this.#closing)
+      return Promise.reject(new RetinueError("closed", "The supervisor has been closed. Create another."));
+    const forget = (): void => void this.#runs.delete(opening);
+    const opening = this.#start(options, feed, forget);
+    this.#runs.add(opening);
+    opening.catch(forget);
+    return opening;
+  }
+
+  async #start(options: OpenOptions, feed: Feed, forget: () => void): Promise<Run> {
+    checkRunOptions(options);
+    const { resume, onEvent, schema } = options;
+    // Made ready first, so that the work can begin, and be stopped, as soon as the run is open.
+    if (schema) await resultCheckOf(schema);
+    const place = this.#placeOf(options);
+    const store = new RunStore(stateDirOf(place));
+    const recorder = new Recorder(store, resume ? store.find(resume === true ? undefined : resume) : undefined, feed);
+    const { started } = recorder.state;
+    let release: (() => void) | undefined;
+    try {
+      if (resume && recorder.state.title === undefined) {
+        throw new RetinueError(
+          "unknown_run",
+          `Run ${recorder.run} ended before its prompt was recorded. Start it again.`,
+        );
+      }
+      const settings = mergeSettings(recordedSettings(recorder.state), this.options.config, options.config);
+      // Relative paths in the history keep their meaning.
+      const cwd = started?.root === place.root && existsSync(started.cwd) ? started.cwd : place.cwd;
+      const project = await loadProject({ ...this.#source, place: { ...place, cwd }, settings });
+      const services = this.#servicesFor(project);
+      const held = this.#workspaces.hold(project);
+      release = held.release;
+      const agent = started ? started.lead : options.agent;
+      const { yes = this.options.yes, interactive = this.options.interactive } = options;
+      const { onApproval = this.options.onApproval, onQuestion = this.options.onQuestion } = options;
+      const run = new LiveRun(
+        project,
+        services,
+        held.workspace,
+        recorder,
+        { yes, interactive, onApproval, onQuestion, undo: options.undo, agent },
+        () => {
+          held.release();
+          forget();
+        },
+      );
+      if (onEvent) feed.on(onEvent);
+      await Promise.all(this.extensions.map((extension) => extension.opened?.(run)));
+      if (started) recorder.record({ type: "run_resumed" });
+      else
+        recorder.record({
+          type: "run_started",
+          run: run.id,
+          root: place.root,
+          cwd,
+          lead: agent,
+          settings: lasting(settings),
+        });
+      for (const notice of project.warnings) recorder.notice(notice);
+      return run;
+    } catch (error) {
+      release?.();
+      recorder.close();
+      throw error;
+    }
+  }
+
+  /** Threads start with the first run, whose config gives their heap limit. */
+  #servicesFor({ config }: LoadedProject): Services {
+    if (this.#services) return this.#services;
+    const { actorEntry = packageFile("dist/workers/actor.cjs"), maxActors = MOST_ACTORS, sharedLimit } = this.options;
+    this.#services = {
+      ...this.#source,
+      extensions: this.extensions,
+      threads: new Threads(actorEntry, maxActors + MOST_LEADS, config.agents.heap_mb),
+      gateway: new Gateway(this.#source.env, sharedLimit),
+      subagentSlots: this.#subagentSlots,
+      leadSlots: new Admission(MOST_LEADS),
+    };
+    return this.#services;
+  }
+}
+
+function closeOnAbort(run: Run, signal: AbortSignal | undefined): void {
+  if (!signal) return;
+  const stopListening = onAbort(signal, () => void run.close().catch(() => {}));
+  run.on(({ type }) => type === "run_ended" && stopListening());
+}

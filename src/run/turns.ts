@@ -1,0 +1,187 @@
+import { resultCheckOf } from "../api/result-check.js";
+import type { ResultSchema } from "../api/types.js";
+import { RetinueError } from "../base/errors.js";
+import type { OpenTurn } from "../journal/run-state.js";
+import type { Ending } from "../protocol/actor.js";
+import { LEAD } from "../protocol/events.js";
+import type { TurnResult } from "../protocol/report.js";
+import type { Lead } from "../team/lead.js";
+import { checkMessage, mailOf } from "../team/mail.js";
+import type { Subagent } from "../team/subagent.js";
+import { addressee, attach, delegateForPerson } from "./mentions.js";
+import type { Stage } from "./stage.js";
+
+type TypedEnding = Ending & Pick<TurnResult, "result">;
+
+/** The failures that say nothing about the task. */
+const OUTAGES = new Set<Ending["modelFailure"]>(["quota", "auth", "rate_limit", "unavailable"]);
+
+const CARRY_ON = "[Retinue] The run was cut short and has been resumed. Carry on from where you were.";
+
+/** The lead's turns, one at a time: from a prompt until the lead and all its subagents have ended. */
+export class Turns {
+  /** Set while a turn is under way. It never rejects. */
+  underWay: Promise<unknown> | undefined;
+  /** How the latest turn ended, also if it was interrupted and so is not on record. */
+  latest: TurnResult | undefined;
+
+  constructor(
+    private readonly lead: Lead,
+    private readonly stage: Stage,
+    private readonly onStart: () => void,
+  ) {
+    this.latest = stage.recorder.state.lastTurn;
+  }
+
+  /** Who hears what the person says meanwhile: the subagent that the prompt went straight to, or else the lead. */
+  get listener(): string {
+    const { turn, addressee } = this.stage.recorder.state;
+    return (turn && addressee) ?? LEAD;
+  }
+
+  prompt(prompt: string, schema: ResultSchema | undefined): Promise<TurnResult> {
+    const { lead, stage } = this;
+    return this.#alone(async (signal) => {
+      checkMessage(prompt);
+      const direct = addressee(prompt, stage);
+      if (!direct) this.#requireModel();
+      const resultCheck = schema && (await resultCheckOf(schema));
+      const attached = await attach(prompt, lead, stage, signal);
+      this.onStart();
+      if (direct) {
+        // Queued first, so that a delegation that cannot start leaves no turn open.
+        const { id } = delegateForPerson(direct, attached, lead, resultCheck);
+        stage.recorder.record({ type: "turn_started", prompt, to: id });
+      } else {
+        lead.resultCheck = resultCheck;
+        lead.handover.mail(lead.team.all());
+        const text = prompt + attached.text + (resultCheck?.note ?? "");
+        const message = mailOf(stage, "person", text, attached.attachments);
+        stage.recorder.record({ type: "turn_started", prompt, message });
+      }
+      return this.#play(signal);
+    });
+  }
+
+  continue(): Promise<TurnResult> {
+    const { lead, stage } = this;
+    const { state } = stage.recorder;
+    return this.#alone(async (signal) => {
+      const gaveUp = !state.turn && state.lastTurn && state.lastTurn.outcome !== "completed";
+      if ((gaveUp || state.turn) && !state.addressee) this.#requireModel();
+      this.onStart();
+      if (gaveUp) this.#tryAgain();
+      if (state.turn) return this.#play(signal);
+      return lead.stopCause ? this.resultOf(lead.stopCause) : this.#finishSubagents();
+    });
+  }
+
+  async compact(): Promise<void> {
+    await this.#alone((signal) => this.lead.lead(signal, true));
+  }
+
+  resultOf({ outcome, text: answer, reason }: Ending, turn?: OpenTurn): TurnResult {
+    const { state } = this.stage.recorder;
+    const reports = state.reports(turn?.ended ?? []);
+    return {
+      outcome,
+      answer,
+      reason,
+      reports,
+      observed: state.lead.observed,
+      filesChanged: [...(turn?.filesChanged ?? [])],
+    };
+  }
+
+  /** Throws if the lead has no model or key, before a turn is opened for it. */
+  #requireModel(): void {
+    this.stage.roles.modelOf(this.lead.definition, true);
+  }
+
+  /** Carries on the subagents that were at work outside any turn. */
+  async #finishSubagents(): Promise<TurnResult> {
+    const { lead } = this;
+    const { team } = lead;
+    const reports = await Promise.all(team.all().map((subagent) => team.reportOf(team.carryOn(subagent))));
+    const text = reports.map((report) => report.text).join("\n\n");
+    this.latest ??= this.resultOf(lead.stopCause ?? { outcome: "completed", text });
+    return this.latest;
+  }
+
+  /** Opens a turn that takes up the last one, which did not complete. */
+  #tryAgain(): void {
+    const { lead, stage } = this;
+    const { team } = lead;
+    const { recorder } = stage;
+    const addressed = team.find(recorder.state.addressee ?? "");
+    lead.handover.mail(team.all());
+    const again = addressed ? [addressed] : this.#cutShortWithLead();
+    for (const subagent of again) team.send(subagent, mailOf(stage, "retinue", CARRY_ON));
+    if (addressed) {
+      recorder.record({ type: "turn_started", prompt: "", to: addressed.id });
+    } else {
+      const others = again.length > 0 ? ` ${again.map(({ id }) => id).join(", ")} will too, and report again.` : "";
+      recorder.record({ type: "turn_started", prompt: "", message: mailOf(stage, "retinue", CARRY_ON + others) });
+    }
+  }
+
+  /** The subagents that a budget or the provider ended, with the lead never able to do anything about it. */
+  #cutShortWithLead(): Subagent[] {
+    const { unansweredFailures } = this.stage.recorder.state;
+    return this.lead.team.all().filter((subagent) => {
+      const { report } = subagent.ledger;
+      if (!report?.failed || !unansweredFailures.has(subagent.id) || subagent.queued.reportsBy === "host") return false;
+      return !subagent.spent() && (report.outcome === "over_budget" || OUTAGES.has(report.modelFailure));
+    });
+  }
+
+  #alone<T>(task: (signal: AbortSignal) => Promise<T>): Promise<T> {
+    if (this.underWay) {
+      return Promise.reject(
+        new RetinueError("busy", "A turn is under way. Steer it with send(), or wait for it to end."),
+      );
+    }
+    const { recorder } = this.stage;
+    // Put off for a tick, so that listeners of the turn's first events find the run busy.
+    const result = this.lead
+      .assigned((signal) => Promise.resolve(signal).then(task))
+      .then((value) => (recorder.failure ? Promise.reject(recorder.failure) : value))
+      .finally(() => {
+        this.underWay = undefined;
+      });
+    this.underWay = result.catch(() => {});
+    return result;
+  }
+
+  async #play(signal: AbortSignal): Promise<TurnResult> {
+    const { team } = this.lead;
+    const { recorder } = this.stage;
+    const turn = recorder.state.turn as OpenTurn;
+    for (const subagent of signal.aborted ? [] : team.all()) {
+      if (subagent.queued.reportsBy !== "host") team.carryOn(subagent);
+    }
+    const addressed = team.find(recorder.state.addressee ?? "");
+    const ending = await (addressed ? this.#awaitReport(addressed) : this.#awaitAnswer(signal));
+    const result = { ...this.resultOf(ending, turn), result: ending.result };
+    this.latest = result;
+    if (!ending.interrupted) recorder.record({ type: "turn_ended", ...result });
+    return result;
+  }
+
+  #awaitReport(subagent: Subagent): Promise<TypedEnding> {
+    const { team, stopCause } = this.lead;
+    if (stopCause) subagent.stop(stopCause);
+    return team.reportOf(subagent);
+  }
+
+  async #awaitAnswer(signal: AbortSignal): Promise<TypedEnding> {
+    const { lead, stage } = this;
+    const ending = await lead.lead(signal);
+    // A lead that failed leaves its subagents to finish, so that their work is on record for a resume.
+    await stage.bell.until(() => lead.followers.length === 0);
+    const typed = ending.outcome === "completed" ? lead.resultCheck?.read(ending.text) : undefined;
+    if (!typed) return ending;
+    if ("value" in typed) return { ...ending, result: typed.value };
+    return { ...ending, outcome: "model_error", reason: `The answer does not fit the schema: ${typed.problem}.` };
+  }
+}

@@ -1,0 +1,103 @@
+// The tools that only a lead has. A subagent's broker never holds them, which is what keeps the depth at 1.
+import * as z from "zod/mini";
+import { findAgent, rosterIsComplete, searchAgents } from "../agents/find.js";
+import { unlessAborted } from "../base/async.js";
+import type { Stage } from "../run/stage.js";
+import { defineTool, type Tool, ToolError } from "../tools/tool.js";
+import { applyChanges } from "./apply-changes.js";
+import { DELEGATE, DELEGATE_INPUT, delegationOf } from "./delegate-input.js";
+import type { Lead } from "./lead.js";
+import { mailOf, marked } from "./mail.js";
+import { reportText } from "./report-text.js";
+import { waitForAgents } from "./wait-for-agents.js";
+
+const id = z.string();
+
+const INPUTS = {
+  message: z.object({ id, message: z.string() }),
+  one: z.object({ id }),
+  read: z.object({ id, offset: z.optional(z.number()) }),
+  find: z.object({ query: z.string() }),
+};
+
+export function leadTools(lead: Lead, stage: Stage): Tool[] {
+  const { roles, project } = stage;
+  const { team, handover } = lead;
+  const plain = { isMessaging: true, sideEffects: false, access: () => [] };
+  const waiting = { ...plain, waits: true, resumable: true };
+
+  return [
+    defineTool({
+      ...waiting,
+      name: DELEGATE,
+      description: "Give a task to a subagent and get its report.",
+      input: DELEGATE_INPUT,
+      key: "task",
+      isMessaging: false,
+      access: (args) => [{ key: "task", subject: findAgent(project.agents, args.agent_name).name }],
+      async run(args, context) {
+        const reportsBy = args.background ? "mail" : "call";
+        const subagent = team.delegate(delegationOf(args), { key: context.key, reportsBy, from: "lead" });
+        if (subagent.queued.reportsBy === "mail") return `Started ${subagent.id}. Its report will follow as a message.`;
+        handover.reserve(subagent, context.signal);
+        // If the call is interrupted the subagent works on, and the call finds it again by its key.
+        return handover.give(await unlessAborted(team.reportOf(subagent), context.signal), context);
+      },
+    }),
+    waitForAgents(lead, stage),
+    defineTool({
+      ...waiting,
+      name: "message_agent",
+      description: "Steer a subagent, or give a finished one a follow-up. Its report follows as a message.",
+      input: INPUTS.message,
+      sideEffects: true,
+      async run(args, { signal, key }) {
+        const subagent = team.get(args.id);
+        const sent = `Sent to ${subagent.id}.`;
+        if (stage.recorder.state.sent.has(key)) return sent;
+        // One that is just finishing takes it as a follow-up.
+        if (subagent.isClosing) await subagent.working;
+        signal.throwIfAborted();
+        handover.mail([subagent]);
+        team.send(subagent, marked(mailOf(stage, "lead", args.message), { call: key }));
+        return sent;
+      },
+    }),
+    defineTool({
+      ...waiting,
+      name: "stop_agent",
+      description: "Stop a subagent and get its partial work.",
+      input: INPUTS.one,
+      async run(args, context) {
+        const subagent = team.get(args.id);
+        void team.stop([subagent], { outcome: "stopped", text: "", reason: "The lead stopped it." });
+        await handover.wait([subagent], () => !subagent.working, context.signal);
+        return handover.hasNews(subagent)
+          ? handover.take([subagent], context, "")
+          : `${subagent.id} had already ended.`;
+      },
+    }),
+    defineTool({
+      ...plain,
+      name: "read_report",
+      description: "Read the whole of a report that was cut.",
+      input: INPUTS.read,
+      run(args) {
+        const { id, ledger } = team.get(args.id);
+        if (!ledger.report) throw new ToolError("not_ready", `${id} is still at work. Use wait_for_agents.`);
+        const offset = Math.max(0, Math.floor(args.offset ?? 0));
+        const text = reportText(ledger.report, project.config.tools.max_result_bytes, offset);
+        return { text, rest: "Call read_report again with a later offset." };
+      },
+    }),
+    applyChanges(lead),
+    defineTool({
+      ...plain,
+      name: "find_agents",
+      description: "Search the installed agents by what they do.",
+      input: INPUTS.find,
+      available: () => !rosterIsComplete(roles.delegable()),
+      run: ({ query }) => searchAgents(roles.delegable(), query),
+    }),
+  ] as Tool[];
+}

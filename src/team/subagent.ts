@@ -1,0 +1,147 @@
+import { existsSync, mkdirSync } from "node:fs";
+import type { AgentDefinition } from "../agents/definition.js";
+import { briefFor } from "../agents/task.js";
+import { resultCheckOf } from "../api/result-check.js";
+import type { Ledger } from "../journal/ledger.js";
+import { now } from "../journal/recorder.js";
+import type { Ending } from "../protocol/actor.js";
+import type { EventOf } from "../protocol/events.js";
+import type { UserMessage } from "../protocol/messages.js";
+import type { Claim, Report, Status } from "../protocol/report.js";
+import { timeAndTurnsOf } from "../roles/rights.js";
+import type { Stage } from "../run/stage.js";
+import { forgetSeen } from "../tools/files/versions.js";
+import type { Lane } from "./admission.js";
+import { Agent } from "./agent.js";
+import { checked, citationsIn } from "./evidence.js";
+import { mailOf } from "./mail.js";
+import { claimText } from "./report-text.js";
+
+function statusOf({ outcome, text }: Ending, claim: Claim | undefined): Status | undefined {
+  if (outcome === "completed") return claim?.status;
+  const hasSummary = outcome === "turn_limit" || (outcome === "timed_out" && text !== "");
+  return hasSummary ? "partial" : undefined;
+}
+
+export class Subagent extends Agent {
+  readonly queued: EventOf<"agent_queued">;
+  /** Set while it has an assignment. It never rejects. */
+  working: Promise<Report> | undefined;
+  #definition: AgentDefinition | undefined;
+
+  constructor(ledger: Ledger, stage: Stage, definition?: AgentDefinition) {
+    const queued = ledger.queued as EventOf<"agent_queued">;
+    super(queued.agent, ledger, stage, queued.delegation);
+    this.queued = queued;
+    this.worktree = ledger.worktree;
+    this.#definition = definition;
+  }
+
+  /** After a resume it is looked up when first needed, so that a file that has gone fails this subagent alone. */
+  get definition(): AgentDefinition {
+    this.#definition ??= this.stage.project.cast(this.queued.name, "subagent");
+    return this.#definition;
+  }
+
+  get maxTurns(): number {
+    return timeAndTurnsOf(this.config, this.definition).maxTurns;
+  }
+
+  get limitMs(): number {
+    const { timeoutSeconds = Number.POSITIVE_INFINITY } = this.queued.delegation;
+    return 1000 * Math.min(timeoutSeconds, timeAndTurnsOf(this.config, this.definition).timeoutSeconds);
+  }
+
+  override get effort(): string | undefined {
+    return this.definition.effort ?? this.config.agents.default_subagent_reasoning_effort;
+  }
+
+  /** Takes its turn in the queue, works, and reports. The slot is freed only once the report is on record. */
+  async assign(lane: Lane, onReport: (report: Report) => void): Promise<Report> {
+    const { services, workspace, recorder } = this.stage;
+    const { delegation, schema } = this.queued;
+    const signal = this.beginAssignment();
+    let release: (() => void) | undefined;
+    const ending = await this.ending(async () => {
+      const isolated = delegation.worktree || this.definition.worktree;
+      const { owns } = delegation;
+      const claim = owns && !isolated ? () => workspace.ownership.tryClaim(this.owner, owns) : undefined;
+      release = await services.subagentSlots.enter(lane, signal, claim);
+      if (schema) this.resultCheck ??= await resultCheckOf(schema as Record<string, unknown>);
+      if (isolated) await this.#enterWorktree();
+      return this.work(signal);
+    });
+    this.isClosing = true;
+    const report = this.#reportOn(ending);
+    if (this.worktree) await this.#leaveWorktree(this.worktree, report);
+    this.endAssignment();
+    forgetSeen(this);
+    this.working = undefined;
+    recorder.record({ type: "agent_ended", agent: this.id, report });
+    release?.();
+    onReport(report);
+    return report;
+  }
+
+  protected override promptFrom(prompt: string): string {
+    const { task, inputs } = this.queued.delegation;
+    return this.definition.template ? briefFor({ ...this.definition, prompt }, task, inputs).prompt : prompt;
+  }
+
+  async #enterWorktree(): Promise<void> {
+    if (this.worktree && existsSync(this.worktree.path)) return;
+    const { createWorktree } = await import("../workspace/worktrees.js");
+    this.worktree = await createWorktree(this.workspace, this.id);
+    // An empty or ignored folder is not checked out.
+    mkdirSync(this.scope.cwd, { recursive: true });
+    const note = `[Retinue] You work in a git worktree of your own. Your current folder is ${this.scope.cwd}; use relative paths.`;
+    this.post(mailOf(this.stage, "retinue", note));
+  }
+
+  async #leaveWorktree(worktree: NonNullable<Report["worktree"]>, report: Report): Promise<void> {
+    const { settleWorktree } = await import("../workspace/worktrees.js");
+    const { kept, filesChanged } = await settleWorktree(this.workspace, worktree);
+    report.worktree = this.worktree = kept ? worktree : undefined;
+    report.observed.filesChanged = [...new Set([...report.observed.filesChanged, ...filesChanged])];
+  }
+
+  #reportOn(ending: Ending): Report {
+    const { outcome, text, reason, modelFailure, interrupted } = ending;
+    const { ledger, queued } = this;
+    const { claim, observed } = ledger;
+    const completed = outcome === "completed";
+    const conclusion = claim?.conclusion ?? text;
+    const cited = [...(claim?.evidence ?? []), ...citationsIn(conclusion)];
+    const evidence =
+      cited.length > 0 && this.#definition
+        ? checked(cited, this.stage.recorder.transcript(this.id), observed, this.scope)
+        : cited;
+    const typed = completed ? this.resultCheck?.read(conclusion) : undefined;
+    const misfit = typed && "problem" in typed ? `Its result does not fit the schema: ${typed.problem}.` : undefined;
+    const status = statusOf(ending, claim);
+    const isSteering = ({ mail }: UserMessage): boolean =>
+      mail?.from !== "retinue" && mail?.id !== queued.message.mail?.id;
+    return {
+      id: this.id,
+      agent: queued.name,
+      task: queued.delegation.task,
+      outcome,
+      status,
+      text: claim ? claimText(claim) : text,
+      claim: claim && { ...claim, evidence: evidence.slice(0, claim.evidence?.length) },
+      unsupported: evidence.filter((piece) => piece.unsupported),
+      result: typed && "value" in typed ? typed.value : undefined,
+      observed: { ...observed, refused: [...observed.refused], commands: [...observed.commands] },
+      reason: reason ?? misfit,
+      modelFailure,
+      lastActivity: completed ? undefined : this.lastActivity,
+      interrupted,
+      person: [...ledger.person],
+      unread: ledger.mail.filter(isSteering).length || undefined,
+      failed: completed ? status === "failed" || misfit !== undefined : outcome !== "stopped",
+      model: ledger.model,
+      usage: ledger.usage,
+      workedMs: Math.round(ledger.workedMs(now())),
+    };
+  }
+}

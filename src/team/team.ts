@@ -1,0 +1,147 @@
+import { briefFor } from "../agents/task.js";
+import type { ResultCheck } from "../api/result-check.js";
+import { RetinueError } from "../base/errors.js";
+import { closest, oneLine } from "../base/text.js";
+import { describe } from "../broker/judge.js";
+import type { Ledger } from "../journal/ledger.js";
+import type { Ending } from "../protocol/actor.js";
+import type { EventOf } from "../protocol/events.js";
+import type { Attachment, Sender, UserMessage } from "../protocol/messages.js";
+import type { Delegation, Report } from "../protocol/report.js";
+import { limitsNote } from "../roles/prompts.js";
+import type { Stage } from "../run/stage.js";
+import { Lane } from "./admission.js";
+import { checkDelegation } from "./check-delegation.js";
+import { mailOf } from "./mail.js";
+import { Subagent } from "./subagent.js";
+
+export interface Assigning extends Pick<EventOf<"agent_queued">, "key" | "reportsBy"> {
+  from: Sender;
+  resultCheck?: ResultCheck;
+  attachments?: Attachment[];
+}
+
+/** A run's subagents. */
+export class Team {
+  readonly atWork = new Set<Subagent>();
+  readonly #subagents = new Map<string, Subagent>();
+  readonly #lane: Lane;
+
+  constructor(
+    private readonly stage: Stage,
+    private readonly onReport: (subagent: Subagent) => void,
+  ) {
+    this.#lane = new Lane(stage.project.config.agents.max_threads);
+    for (const [id, ledger] of stage.recorder.state.subagents) this.#subagents.set(id, new Subagent(ledger, stage));
+  }
+
+  all(): Subagent[] {
+    return [...this.#subagents.values()];
+  }
+
+  find(id: string): Subagent | undefined {
+    return this.#subagents.get(id);
+  }
+
+  /** By its id, or by its role's name where that has only one instance. */
+  get(id: string): Subagent {
+    const found = this.#subagents.get(id);
+    if (found) return found;
+    const [only, another] = this.all().filter(({ name, queued }) => name === id || queued.nickname === id);
+    if (only && !another) return only;
+    const ids = [...this.#subagents.keys()];
+    const meant = closest(id, ids);
+    const known = ids.length > 0 ? `The latest are: ${ids.slice(-20).join(", ")}.` : "None has been started.";
+    throw new RetinueError(
+      "unknown_agent",
+      `No subagent has the id "${oneLine(id)}". ${meant && !another ? `Did you mean ${meant}? ` : ""}${known}`,
+    );
+  }
+
+  /** Queues a subagent, or gives the one that this key has had already. Throws if it could never start. */
+  delegate(given: Delegation, { key, reportsBy, from, resultCheck, attachments }: Assigning): Subagent {
+    const { stage } = this;
+    const { recorder, project, roles } = stage;
+    const { state } = recorder;
+    const earlier = key === undefined ? undefined : this.#subagents.get(state.keys.get(key) ?? "");
+    if (earlier) {
+      earlier.resultCheck = resultCheck;
+      return this.carryOn(earlier);
+    }
+    const delegation = this.#checked(given);
+    const definition = project.cast(delegation.agent, "subagent");
+    const { name, nicknames } = definition;
+    const verdict = roles.scopeOf(roles.lead).policy.decide("task", name);
+    if (verdict.action === "deny")
+      throw new RetinueError("invalid_usage", `${name} cannot be delegated to. ${describe(verdict)}`);
+    const brief = briefFor(definition, delegation.task, delegation.inputs).message;
+    const model = roles.modelOf(definition, false).label;
+    const message = mailOf(stage, from, brief + limitsNote(given) + (resultCheck?.note ?? ""), attachments);
+    const instances = state.instances.get(name) ?? 0;
+    const agent = `${name}-${instances + 1}`;
+    const nickname = nicknames?.[instances % nicknames.length];
+    const how = reportsBy === "call" && definition.background ? "mail" : reportsBy;
+    recorder.record({
+      type: "agent_queued",
+      agent,
+      name,
+      nickname,
+      model,
+      delegation,
+      message,
+      key,
+      reportsBy: how,
+      schema: resultCheck?.json,
+    });
+    const subagent = new Subagent(state.subagents.get(agent) as Ledger, stage, definition);
+    subagent.resultCheck = resultCheck;
+    this.#subagents.set(agent, subagent);
+    return this.carryOn(subagent);
+  }
+
+  /** Sets it to work, unless it is at work or has finished. */
+  carryOn(subagent: Subagent): Subagent {
+    const { report } = subagent.ledger;
+    if (subagent.working || (report && !report.interrupted)) return subagent;
+    this.atWork.add(subagent);
+    subagent.working = subagent.assign(this.#lane, () => {
+      if (!subagent.working) this.atWork.delete(subagent);
+      this.onReport(subagent);
+      this.stage.bell.ring();
+    });
+    return subagent;
+  }
+
+  reportOf(subagent: Subagent): Promise<Report> {
+    return subagent.working ?? Promise.resolve(subagent.ledger.report as Report);
+  }
+
+  /** Steers a subagent. To one that has finished, it is a follow-up. */
+  send(subagent: Subagent, message: UserMessage): void {
+    subagent.post(message);
+    this.carryOn(subagent);
+  }
+
+  async stop(subagents: Iterable<Subagent>, cause: Ending): Promise<void> {
+    const stopping = [...subagents];
+    for (const subagent of stopping) subagent.stop(cause);
+    await Promise.all(stopping.map((subagent) => subagent.working));
+  }
+
+  forget(subagent: Subagent): void {
+    if (this.#subagents.delete(subagent.id)) this.stage.recorder.record({ type: "agent_closed", agent: subagent.id });
+  }
+
+  #checked(given: Delegation): Delegation {
+    const { project } = this.stage;
+    if (!project.delegationIsOn) {
+      throw new RetinueError(
+        "invalid_usage",
+        "Delegation is turned off. Leave out --no-agents, and check enabled and max_depth under [agents].",
+      );
+    }
+    const delegation = checkDelegation(given, project.place);
+    delegation.retryOf &&= this.get(delegation.retryOf).id;
+    return delegation;
+  }
+}

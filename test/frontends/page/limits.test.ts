@@ -1,0 +1,83 @@
+import fc from "fast-check";
+import { expect, test } from "vitest";
+import { itemsOf, lengthOf } from "../../../src/frontends/page/data.js";
+import { digest, LIMITS } from "../../../src/frontends/page/digest.js";
+import { embedded, fairShare, Shears, sizeOf } from "../../../src/frontends/page/room.js";
+import { batchEvents, msIn } from "./support.js";
+
+const digested = (rows, options, limits = {}) =>
+  digest({ run: "batch", live: false, events: () => batchEvents(rows, options) }, { ...LIMITS, ...limits });
+
+test("past the limit on subagents, the failed ones are kept and the totals count all", () => {
+  const data = digested(5000, { fails: (row) => row % 1000 === 0 }, { subagents: 50 });
+  expect(data).toMatchObject({
+    subagents: 5000,
+    agentsLeftOut: 4950,
+    calls: 5000,
+    standings: { failed: 5, completed: 4995 },
+    usage: { inputTokens: 450_000, outputTokens: 50_000 },
+  });
+  expect(data.agents).toHaveLength(50);
+  expect(data.agents.filter(({ standing }) => standing === "failed").at(-1).id).toBe("worker-5000");
+});
+
+test.each(["plain text ", "<", "\u0001", "語"])(
+  "long transcripts of %j stay within three times their room",
+  (piece) => {
+    const transcriptBytes = 200_000;
+    const data = digested(20, { steps: 30, text: piece.repeat(5000), fails: (row) => row === 7 }, { transcriptBytes });
+    const [usual, failed] = [data.agents[0], data.agents[6]];
+    expect(sizeOf(data)).toBeLessThan(transcriptBytes * 3);
+    expect(data.shortened).toBe(true);
+    expect([lengthOf(usual.transcript), lengthOf(usual.commands)]).toEqual([63, 30]);
+    expect(usual.transcript.leftOut).toBeGreaterThan(0);
+    expect([usual.transcript.head[0].kind, usual.transcript.tail.at(-1).title]).toEqual(["input", "Closed"]);
+    expect(sizeOf(failed.transcript)).toBeGreaterThan(sizeOf(usual.transcript) * 3);
+  },
+);
+
+test("a lane with too many steps is merged, and its totals stay exact", () => {
+  const [agent] = digested(1, { steps: 1000 }, { spans: 100 }).agents;
+  expect(agent.coarse).toBe(true);
+  expect(agent.spans.length).toBeLessThanOrEqual(100);
+  expect([agent.spans[0][1], agent.spans.at(-1)[2]]).toEqual([0, 40_002]);
+  expect([msIn(agent, "model"), msIn(agent, "tools")]).toEqual([30_000, 10_000]);
+});
+
+test("events written after the first pass are left for the next page", () => {
+  let passes = 0;
+  const data = digest({ run: "batch", live: true, events: () => batchEvents(++passes) });
+  expect(data).toMatchObject({ subagents: 1, agents: [{ id: "worker-1" }] });
+});
+
+test("an excerpt is the start and the end of its list, and counts the rest", () => {
+  fc.assert(
+    fc.property(fc.array(fc.string()), fc.nat(200), (items, bytes) => {
+      const { head, leftOut, tail } = new Shears().list(bytes, items).excerpt;
+      expect(itemsOf({ head, leftOut, tail })).toEqual(items.toSpliced(head.length, leftOut));
+      expect([...head, ...tail.slice(0, -1)].reduce((sum, item) => sum + sizeOf(item), 0)).toBeLessThanOrEqual(bytes);
+    }),
+  );
+});
+
+test("a fair share fits, and is as large as it can be", () => {
+  fc.assert(
+    fc.property(fc.array(fc.nat(1000)), fc.nat(5000), (needs, total) => {
+      const used = (share) => needs.reduce((sum, need) => sum + Math.min(need, share), 0);
+      const share = fairShare(needs, total);
+      expect(used(share)).toBeLessThanOrEqual(total);
+      expect(used(share + 1) > total || needs.every((need) => need <= share)).toBe(true);
+    }),
+  );
+});
+
+test("embedded data has no markup, and reads back the same", () => {
+  const text = fc.string({ unit: fc.constantFrom("</script>", "<!--", "\\", '"', "\u2028", "\ud800", "\0", "a") });
+  fc.assert(
+    fc.property(text, (value) => {
+      const json = Buffer.from(embedded(value)).toString();
+      expect(json).not.toContain("<");
+      expect(JSON.parse(json)).toBe(value);
+    }),
+  );
+});
