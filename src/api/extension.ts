@@ -7,7 +7,7 @@ import type { Scope } from "../workspace/scope.js";
 import type { Run } from "./types.js";
 
 /** A role that is about to be used in a run. */
-export interface Outfitting {
+export interface RoleContext {
   run: Run;
   definition: AgentDefinition;
   isLead: boolean;
@@ -25,7 +25,7 @@ export interface Extension {
   /** Tools for every role, subject to `available`, the role's list and the policy. */
   tools?: readonly Tool[];
   /** Tools, likewise, and text for the system prompt. Asked once a run for each role and set of limits. */
-  outfit?(role: Outfitting): Awaitable<{ tools?: Tool[]; prompt?: string } | undefined>;
+  extendRole?(role: RoleContext): Awaitable<{ tools?: Tool[]; prompt?: string } | undefined>;
   /** Called before a run's first event. */
   opened?(run: Run): Awaitable<void>;
   /** Called once all of a run's agents are gone. */

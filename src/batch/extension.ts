@@ -38,5 +38,5 @@ const runBatchTool = (run: Run) =>
   }) as Tool;
 
 export const batchExtension = (): Extension => ({
-  outfit: ({ run, delegates }) => (delegates ? { tools: [runBatchTool(run)] } : undefined),
+  extendRole: ({ run, delegates }) => (delegates ? { tools: [runBatchTool(run)] } : undefined),
 });

@@ -21,6 +21,7 @@ export const AGENT_DEFAULTS: AgentsSettings = {
   stall_seconds: 300,
   grace_seconds: 1,
   heap_mb: 512,
+  worker_threads: 8,
 };
 
 export const AGENT_RANGES = {
@@ -32,6 +33,7 @@ export const AGENT_RANGES = {
   stall_seconds: SECONDS,
   grace_seconds: { min: 0, max: 600 },
   heap_mb: { min: 16, max: 65_536, whole: true },
+  worker_threads: { ...COUNT, max: 2048 },
 } satisfies Record<string, Range>;
 
 export const TOOL_DEFAULTS: ToolsSettings = { command_timeout_seconds: 300, max_result_bytes: 32_768 };

@@ -56,6 +56,8 @@ export interface AgentsSettings {
   stall_seconds: number;
   grace_seconds: number;
   heap_mb: number;
+  /** Past this many, an actor that is only waiting is parked, and its thread serves another. */
+  worker_threads: number;
   default_subagent_model?: string;
   default_subagent_reasoning_effort?: string;
 }

@@ -12,7 +12,7 @@ const AFTER_START_MS = 1000;
 export function sandboxNoticeExtension(): Extension {
   const watched = new WeakMap<Run, () => Promise<void> | undefined>();
   return {
-    outfit({ run, definition, scope, env, notice }): undefined {
+    extendRole({ run, definition, scope, env, notice }): undefined {
       if (watched.has(run) || hasFullAccess(scope) || !mayUse(definition, SHELL)) return;
       let trial: Promise<void> | undefined;
       const tryOnce = (): void => {

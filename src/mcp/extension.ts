@@ -6,14 +6,14 @@ export function mcpExtension(): Extension {
   let pool: Promise<Pool> | undefined;
   const closed = new WeakSet<Run>();
   return {
-    async outfit(role) {
+    async extendRole(role) {
       const { run, definition } = role;
       if (!definition.mcp && Object.keys(run.project.config.mcp_servers).length === 0) return undefined;
       const grants = (await import("./client/grants.js")).grantsOf(role);
       if (grants.length === 0) return undefined;
       pool ??= import("./client/pool.js").then(({ Pool }) => new Pool());
       const loaded = await pool;
-      return closed.has(run) ? undefined : loaded.outfit(role, grants);
+      return closed.has(run) ? undefined : loaded.extendRole(role, grants);
     },
     async closed(run) {
       closed.add(run);

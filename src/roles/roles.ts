@@ -135,9 +135,9 @@ export class Roles {
   roleOf(definition: AgentDefinition, isLead: boolean, { readOnly, offline }: Limits = {}): Promise<Role> {
     const scope = this.scopeOf(definition, { readOnly, offline });
     const name = isLead ? LEAD : `@${definition.name}`;
-    if (!this.#isCurrent(definition)) return this.#outfit(name, definition, scope);
+    if (!this.#isCurrent(definition)) return this.#buildRole(name, definition, scope);
     const key = `${scope.sandbox} ${scope.offline} ${name}`;
-    const role = this.#roles.get(key) ?? this.#outfit(name, definition, scope);
+    const role = this.#roles.get(key) ?? this.#buildRole(name, definition, scope);
     this.#roles.set(key, role);
     return role;
   }
@@ -158,15 +158,15 @@ export class Roles {
     return modelOf(config, this.lead.model, () => resolveModel(config, config.model).target);
   }
 
-  async #outfit(name: string, definition: AgentDefinition, scope: Scope): Promise<Role> {
+  async #buildRole(name: string, definition: AgentDefinition, scope: Scope): Promise<Role> {
     const { run, project, recorder, leadTools } = this;
     const { env, userFiles, extensions } = this.services;
     const isLead = name === LEAD;
     const agents = isLead && project.delegationIsOn && mayUse(definition, DELEGATE) ? this.delegable() : [];
     const delegates = agents.length > 0 && scope.policy.offers(DELEGATE);
     const notice = recorder.notice.bind(recorder);
-    const outfitting = { run, definition, isLead, delegates, scope, env, userFiles, notice };
-    const extras = await Promise.all(extensions.map((extension) => extension.outfit?.(outfitting)));
+    const roleContext = { run, definition, isLead, delegates, scope, env, userFiles, notice };
+    const extras = await Promise.all(extensions.map((extension) => extension.extendRole?.(roleContext)));
 
     const offering = { definition, config: project.config, env, scope };
     const known = [...this.services.tools, ...extras.flatMap((extra) => extra?.tools ?? [])];

@@ -4,7 +4,7 @@ import { basename, dirname, join } from "node:path";
 import { faultOf } from "../agents/file-access.js";
 import { nameKey } from "../agents/find.js";
 import { fits } from "../agents/tool-list.js";
-import type { Outfitting } from "../api/extension.js";
+import type { RoleContext } from "../api/extension.js";
 import { isInside } from "../base/paths.js";
 import { SyntaxFault } from "../config/files.js";
 import { realPath } from "../config/place.js";
@@ -18,7 +18,7 @@ const MOST_DEPTH = 5;
 const MOST_WARNINGS = 5;
 
 /** The skills at and below each path. A bad one costs a warning. */
-function skillsIn(shelves: readonly Shelf[], { run, notice }: Outfitting): Skill[] {
+function skillsIn(shelves: readonly Shelf[], { run, notice }: RoleContext): Skill[] {
   const { place, config } = run.project;
   const reader: Reader = { root: place.root, policy: policyOf(config.layers, place) };
   const skills: Skill[] = [];
@@ -55,7 +55,7 @@ function skillsIn(shelves: readonly Shelf[], { run, notice }: Outfitting): Skill
 const catalogs = new WeakMap<readonly Shelf[], Skill[]>();
 
 /** The skills that an agent's file brings in by their path. */
-function broughtBy(role: Outfitting, path: string): Skill[] {
+function broughtBy(role: RoleContext, path: string): Skill[] {
   const { place, trust } = role.run.project;
   const real = realPath(path);
   const isVouchedFor =
@@ -71,7 +71,7 @@ function namesAt(path: string, known: Skill[]): string[] {
 }
 
 /** By `nameKey`, the skills that the role's file leaves on. Of two switches for one skill, the later holds. */
-export function skillsFor(role: Outfitting, shelves: readonly Shelf[]): Map<string, Skill> {
+export function skillsFor(role: RoleContext, shelves: readonly Shelf[]): Map<string, Skill> {
   const known = catalogs.get(shelves) ?? skillsIn(shelves, role);
   catalogs.set(shelves, known);
   const skills = new Map<string, Skill>();

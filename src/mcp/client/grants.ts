@@ -1,7 +1,7 @@
 // Which servers a role gets. No other is started for it.
 import { nameKey } from "../../agents/find.js";
 import { fits } from "../../agents/tool-list.js";
-import type { Outfitting } from "../../api/extension.js";
+import type { RoleContext } from "../../api/extension.js";
 import { closest, oneLine } from "../../base/text.js";
 import type { McpServerSettings } from "../../config/settings.js";
 import { LEAD } from "../../protocol/events.js";
@@ -21,7 +21,7 @@ function reaches(pattern: string, prefix: string): boolean {
 }
 
 /** Whether the role's tool lists, rules and limits leave room for any of a server's tools. */
-function couldUse({ definition, scope }: Outfitting, { server, settings, prefix }: Grant): boolean {
+function couldUse({ definition, scope }: RoleContext, { server, settings, prefix }: Grant): boolean {
   const prefixes = [prefix, prefixOf(server)];
   const reachesIt = (pattern: string): boolean => prefixes.some((each) => reaches(pattern, each));
   const coversIt = (pattern: string): boolean => pattern.endsWith("*") && prefixes.some((each) => fits(pattern, each));
@@ -42,7 +42,7 @@ function couldUse({ definition, scope }: Outfitting, { server, settings, prefix 
 const isRetinue = ({ command, args = [] }: McpServerSettings): boolean =>
   /(^|[ /])retinue mcp( |$)/.test([command, ...args].join(" "));
 
-export function grantsOf(role: Outfitting): Grant[] {
+export function grantsOf(role: RoleContext): Grant[] {
   const { definition, isLead } = role;
   const { only, without, own = {} } = definition.mcp ?? {};
   const all = { ...role.run.project.config.mcp_servers, ...own };

@@ -1,4 +1,4 @@
-import type { Outfitting } from "../../api/extension.js";
+import type { RoleContext } from "../../api/extension.js";
 import type { Run } from "../../api/types.js";
 import { messageOf } from "../../base/errors.js";
 import { clip, oneLine, plural } from "../../base/text.js";
@@ -25,7 +25,7 @@ export class Pool {
   readonly #servers = new Map<string, SharedServer>();
   readonly #uses = new WeakMap<Run, Map<string, Use>>();
 
-  async outfit(role: Outfitting, grants: Grant[]) {
+  async extendRole(role: RoleContext, grants: Grant[]) {
     const offers = await Promise.all(grants.map((grant) => this.#offer(role, grant)));
     const tools = offers.flatMap((offer) => offer?.tools ?? []);
     if (tools.length > MOST_TOOLS) {
@@ -47,7 +47,7 @@ export class Pool {
     );
   }
 
-  async #offer(role: Outfitting, grant: Grant) {
+  async #offer(role: RoleContext, grant: Grant) {
     let launch: Launch;
     try {
       launch = launchOf(grant.settings, role.run.project, role.env);
@@ -64,7 +64,7 @@ export class Pool {
     return { tools, prompt: prompt && use.server.redact(prompt) };
   }
 
-  #use({ run, notice }: Outfitting, { server: name, settings }: Grant, launch: Launch): Use {
+  #use({ run, notice }: RoleContext, { server: name, settings }: Grant, launch: Launch): Use {
     const key = JSON.stringify([name, launch]);
     const uses = this.#uses.get(run) ?? new Map<string, Use>();
     const known = uses.get(key);

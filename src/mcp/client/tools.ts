@@ -2,7 +2,7 @@
 import type { Tool as ServerTool } from "@modelcontextprotocol/sdk/types.js";
 import * as z from "zod/mini";
 import { fits, mayUse } from "../../agents/tool-list.js";
-import type { Outfitting } from "../../api/extension.js";
+import type { RoleContext } from "../../api/extension.js";
 import { clip, oneLine } from "../../base/text.js";
 import { isTable } from "../../config/files.js";
 import { isOffered } from "../../roles/rights.js";
@@ -79,7 +79,7 @@ function toolOf(candidate: Candidate, name: string, fullName: string, server: Sh
 }
 
 /** Those of a server's tools that the role gets. */
-export function toolsOf(role: Outfitting, grant: Grant, server: SharedServer, listed: ServerTool[]): Tool[] {
+export function toolsOf(role: RoleContext, grant: Grant, server: SharedServer, listed: ServerTool[]): Tool[] {
   const { definition, scope, env } = role;
   const { enabled_tools, disabled_tools } = grant.settings;
   const byName = new Map(listed.map((tool) => [tool.name, tool]));

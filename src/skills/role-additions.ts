@@ -1,7 +1,7 @@
 import { faultOf } from "../agents/file-access.js";
 import { nameKey } from "../agents/find.js";
 import { mayUse } from "../agents/tool-list.js";
-import type { Outfitting } from "../api/extension.js";
+import type { RoleContext } from "../api/extension.js";
 import { clip, oneLine } from "../base/text.js";
 import { skillsFor } from "./catalog.js";
 import { mayShow, type Reader } from "./files.js";
@@ -13,7 +13,7 @@ import type { Skill } from "./skill.js";
 const MOST_PRELOADED_BYTES = 65_536;
 
 /** The texts that the role's file wants in its prompt. */
-function preloaded({ definition, scope, notice }: Outfitting, skills: Map<string, Skill>, reader: Reader) {
+function preloaded({ definition, scope, notice }: RoleContext, skills: Map<string, Skill>, reader: Reader) {
   const texts = new Map<Skill, string>();
   const skip = (name: string, why: string): void =>
     notice({ path: definition.path, message: `The skill "${oneLine(name)}" is not preloaded: ${why}.` });
@@ -30,7 +30,7 @@ function preloaded({ definition, scope, notice }: Outfitting, skills: Map<string
   return texts;
 }
 
-export function outfit(role: Outfitting, shelves: readonly Shelf[]) {
+export function extendRole(role: RoleContext, shelves: readonly Shelf[]) {
   const { definition, scope } = role;
   const canLoad = mayUse(definition, "load_skill") && scope.policy.offers("load_skill");
   if (!canLoad && !definition.skills?.preload?.length) return undefined;
