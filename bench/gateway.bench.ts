@@ -5,6 +5,7 @@ import { Agent, request } from "node:http";
 import { text } from "node:stream/consumers";
 import OpenAI from "openai";
 import { Gateway } from "../src/gateway/gateway.js";
+import type { Message } from "../src/protocol/messages.js";
 import { says, scriptedServer } from "../src/testing/index.js";
 import { figure } from "./measure.js";
 
@@ -32,10 +33,11 @@ function clientsOf(url: string, gateway: Gateway): Record<"gateway" | "node:http
     };
   return {
     gateway() {
-      const line = gateway.open({ target, system: "", tools: [] });
+      const session = gateway.open({ target });
+      const messages: Message[] = [];
       return async () => {
-        line.append([{ role: "user", text: FILE }]);
-        const completion = await line.complete({ signal });
+        messages.push({ role: "user", text: FILE });
+        const completion = await session.complete({ system: "", tools: [], messages, signal });
         if ("failure" in completion) throw new Error(completion.failure.message);
       };
     },

@@ -1,7 +1,7 @@
 import { sharedController } from "../base/async.js";
 import { Broker } from "../broker/broker.js";
 import type { ModelTarget } from "../config/settings.js";
-import type { Completion, ModelLine } from "../gateway/line.js";
+import type { Completion, ModelSession, Prompt } from "../gateway/session.js";
 import { now } from "../journal/recorder.js";
 import { callKey, replay } from "../journal/replay.js";
 import type { ActorStart, Answered, Ending, Host } from "../protocol/actor.js";
@@ -30,7 +30,8 @@ export class Life implements Host {
   readonly watchdog: Watchdog;
   readonly #controller = sharedController();
   readonly #broker: Broker;
-  readonly #line: ModelLine;
+  readonly #line: ModelSession;
+  #messages: Message[];
   readonly #start: Omit<ActorStart, "mail">;
   #thread: ActorThread | undefined;
   /** The actor has been sent all mail up to this id. */
@@ -60,13 +61,11 @@ export class Life implements Host {
     });
     this.#line = stage.services.gateway.open({
       target,
-      system,
-      tools: role.tools.specs,
       effort: agent.effort,
       temperature,
       topP,
     });
-    this.#line.append(replayed.history);
+    this.#messages = [...replayed.history];
     this.#start = {
       ...replayed,
       compactOnly,
@@ -121,13 +120,19 @@ export class Life implements Host {
     const { recorder } = this.stage;
     const agent = this.agent.id;
     for (const message of added) if (message.role === "user") recorder.record({ type: "input", agent, message });
-    this.#line.append(added);
+    this.#messages.push(...added);
     const spent = this.agent.spent();
     if (spent) return { spent, contextWindow: this.#line.contextWindow };
     const startedAt = now();
     this.partialText = "";
     recorder.announce({ type: "model_requested", agent });
-    const completion = await this.#ask(this.#line, withoutTools, (delta) => {
+    const prompt = {
+      system: this.casting.system,
+      tools: this.casting.role.tools.specs,
+      messages: this.#messages,
+      withoutTools,
+    };
+    const completion = await this.#ask(this.#line, prompt, (delta) => {
       if (this.agent.ledger.asking?.waiting) this.partialText = "";
       this.partialText += delta;
       recorder.announce({ type: "text", agent, delta });
@@ -140,7 +145,7 @@ export class Life implements Host {
     const { reply } = completion;
     if (!this.#controller.signal.aborted) {
       this.partialText = "";
-      this.#line.append([reply.message]);
+      this.#messages.push(reply.message);
       recorder.record({ type: "reply", agent, model: this.casting.target.label, ms: now() - startedAt, ...reply });
     }
     return { reply, contextWindow };
@@ -155,9 +160,13 @@ export class Life implements Host {
   }
 
   async summarise(transcript: string): Promise<string | undefined> {
-    const line = this.stage.services.gateway.open({ target: this.casting.target, system: SUMMARISE, tools: [] });
-    line.append([{ role: "user", text: transcript }]);
-    const completion = await this.#ask(line, true);
+    const line = this.stage.services.gateway.open({ target: this.casting.target });
+    const completion = await this.#ask(line, {
+      system: SUMMARISE,
+      tools: [],
+      messages: [{ role: "user", text: transcript }],
+      withoutTools: true,
+    });
     if ("failure" in completion || this.#controller.signal.aborted) return;
     this.stage.recorder.record({ type: "summarised", agent: this.agent.id, usage: completion.reply.usage });
     return completion.reply.message.text.trim() || undefined;
@@ -172,8 +181,7 @@ export class Life implements Host {
       if (taken.has(message.mail?.id)) recorder.record({ type: "input", agent, message });
     }
     recorder.record({ type: "compacted", agent, messages });
-    this.#line.clear();
-    this.#line.append(messages);
+    this.#messages = [...messages];
   }
 
   finish(text: string): Promise<boolean> {
@@ -184,12 +192,12 @@ export class Life implements Host {
     return this.agent.config.agents.grace_seconds * 1000;
   }
 
-  #ask(line: ModelLine, withoutTools: boolean, onText?: (delta: string) => void): Promise<Completion> {
+  #ask(line: ModelSession, prompt: Prompt, onText?: (delta: string) => void): Promise<Completion> {
     const { agent, stage } = this;
     return this.#patiently(
       line.complete({
         signal: this.#controller.signal,
-        withoutTools,
+        ...prompt,
         onText,
         onWait: (reason, waitMs) => stage.recorder.announce({ type: "model_waiting", agent: agent.id, reason, waitMs }),
         mayStart: () => !agent.spent() && !stage.recorder.failure,

@@ -5,7 +5,7 @@ import type { AgentDefinition } from "../agents/definition.js";
 import type { Answerers } from "../broker/requests.js";
 import type { Config, Environment, Settings } from "../config/settings.js";
 import type { ProjectTrust } from "../config/trust.js";
-import type { SharedLimit } from "../gateway/line.js";
+import type { SharedLimit } from "../gateway/session.js";
 import type { Permission, Place } from "../policy/rules.js";
 import type { Answer, SandboxMode, Verdict } from "../protocol/calls.js";
 import type { RunEvent } from "../protocol/events.js";

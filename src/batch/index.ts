@@ -1,7 +1,7 @@
 // Entry points only: parsers and the queue are loaded when they are first used.
 
 import type { Supervisor } from "../api/types.js";
-import type { SharedLimit } from "../gateway/line.js";
+import type { SharedLimit } from "../gateway/session.js";
 import type { BatchOptions, BatchPreview, BatchResult, BatchWorker, WorkerOptions } from "./api.js";
 
 export type * from "./api.js";

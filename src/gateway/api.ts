@@ -1,6 +1,6 @@
 import type { AssistantMessage, Message } from "../protocol/messages.js";
-import type { LineOptions, ToolSpec } from "./line.js";
 import type { Quirks } from "./quirks.js";
+import type { Listeners, SessionOptions, ToolSpec } from "./session.js";
 
 /** A reply as the server sent it. Its calls may lack ids or arguments. */
 export interface Draft extends Omit<AssistantMessage, "role"> {
@@ -19,7 +19,7 @@ export interface ReplyReader<Event = never> {
   draft(): Draft;
 }
 
-export interface RequestSettings extends Pick<LineOptions, "effort" | "temperature" | "topP"> {
+export interface RequestSettings extends Pick<SessionOptions, "effort" | "temperature" | "topP"> {
   model: string;
   maxOutput?: number;
 }
@@ -33,7 +33,7 @@ export interface Api {
   tool(spec: ToolSpec): object;
   system(text: string): object;
   items(message: Message, quirks: Quirks): object[];
-  reader(onText?: (delta: string) => void): ReplyReader;
+  reader(listeners: Listeners): ReplyReader;
 }
 
 export const dataUrl = ({ mediaType, base64 }: { mediaType: string; base64: string }): string =>

@@ -2,6 +2,7 @@ import type { CompletionUsage } from "openai/resources/completions";
 import { asText, type Draft, type ReplyReader } from "./api.js";
 import { CallAssembler, type CallPiece } from "./chat-calls.js";
 import { errorInStream } from "./faults.js";
+import type { Listeners } from "./session.js";
 
 /** One of OpenRouter's blocks of reasoning, or a fragment of one. */
 interface Detail {
@@ -34,6 +35,12 @@ const FAILED_FINISHES = new Set(["error", "network_error", "insufficient_system_
 const textOf = ({ content, refusal }: Delta): string =>
   asText((Array.isArray(content) ? content.map((part) => part.text ?? "").join("") : content) || refusal);
 
+/** Some servers send the same words in several of these fields. */
+function reasoningOf({ reasoning_content, reasoning, reasoning_details }: Delta): string {
+  const text = reasoning_content || reasoning || reasoning_details?.map((part) => part.text ?? part.summary).join("");
+  return typeof text === "string" ? text : "";
+}
+
 export class ChatReader implements ReplyReader<Chunk> {
   readonly closed = false;
   readonly #calls = new CallAssembler();
@@ -42,7 +49,7 @@ export class ChatReader implements ReplyReader<Chunk> {
   #finish: string | undefined;
   #usage: ChatUsage | undefined;
 
-  constructor(private readonly onText?: (delta: string) => void) {}
+  constructor(private readonly listeners: Listeners) {}
 
   get finished(): boolean {
     return this.#finish !== undefined;
@@ -59,9 +66,11 @@ export class ChatReader implements ReplyReader<Chunk> {
     this.#finish = finish ?? this.#finish;
 
     const delta = choice.delta ?? choice.message ?? {};
+    const reasoning = reasoningOf(delta);
+    if (reasoning) this.listeners.onReasoning?.(reasoning);
     const text = textOf(delta);
     this.#text += text;
-    if (text) this.onText?.(text);
+    if (text) this.listeners.onText?.(text);
     let added = text.length + this.#takeReasoning(delta);
     for (const piece of delta.tool_calls ?? []) added += this.#calls.add(piece);
     return added;

@@ -59,5 +59,5 @@ export const chat: Api = {
   }),
   system: (content) => ({ role: "system", content }),
   items: (message, quirks) => [messageOf(message, quirks)],
-  reader: (onText) => new ChatReader(onText),
+  reader: (listeners) => new ChatReader(listeners),
 };

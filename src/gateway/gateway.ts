@@ -1,9 +1,9 @@
 import { sharedController } from "../base/async.js";
 import type { Environment, ModelTarget } from "../config/settings.js";
 import type { ModelFailure } from "../protocol/messages.js";
-import type { LineOptions, ModelLine, SharedLimit } from "./line.js";
 import { Provider } from "./provider.js";
-import { ProviderLine } from "./provider-line.js";
+import { ProviderSession } from "./provider-session.js";
+import type { ModelSession, SessionOptions, SharedLimit } from "./session.js";
 
 const PROBE_SECONDS = 60;
 
@@ -17,21 +17,25 @@ export class Gateway {
     private readonly sharedLimit?: SharedLimit,
   ) {}
 
-  open(options: LineOptions): ModelLine {
+  open(options: SessionOptions): ModelSession {
     const provider = this.#providerOf(options.target);
     // The client loads while the actor's thread starts. A failure is reported by the first request.
     provider.connect().catch(() => {});
-    return new ProviderLine(provider, options, this.#closing.signal);
+    return new ProviderSession(provider, options, this.#closing.signal);
   }
 
   /** Asks the model for one word, once: that alone shows that the address, the key and the name are right. */
   async probe(target: ModelTarget): Promise<ModelFailure | undefined> {
     const idle_timeout_seconds = Math.min(PROBE_SECONDS, target.provider.idle_timeout_seconds);
     const provider = { ...target.provider, max_retries: 0, idle_timeout_seconds };
-    const line = this.open({ target: { ...target, provider }, system: "This is a connection check.", tools: [] });
-    line.append([{ role: "user", text: "Reply with OK." }]);
     const answered = new AbortController();
-    const completion = await line.complete({ signal: answered.signal, onText: () => answered.abort() });
+    const completion = await this.open({ target: { ...target, provider } }).complete({
+      system: "This is a connection check.",
+      tools: [],
+      messages: [{ role: "user", text: "Reply with OK." }],
+      signal: answered.signal,
+      onText: () => answered.abort(),
+    });
     return "failure" in completion && !answered.signal.aborted ? completion.failure : undefined;
   }
 

@@ -37,10 +37,10 @@ export class EncodedHistory {
   }
 
   /** Encodes the messages that it has not seen yet. */
-  catchUp(messages: readonly Message[]): void {
+  catchUp(messages: readonly Message[], count: number): void {
     // A tool result cannot hold attachments, so they follow the turn's last result.
     const held: Attachment[] = [];
-    while (this.#messageCount < messages.length) {
+    while (this.#messageCount < count) {
       const message = messages[this.#messageCount++] as Message;
       if (message.role === "assistant") this.#write(this.#assistant(message));
       else if (message.role === "user") this.#writeUser(message);

@@ -5,8 +5,8 @@ import { type Api, parseJson } from "./api.js";
 import { chat } from "./chat.js";
 import type { Client } from "./client.js";
 import { Fault } from "./faults.js";
-import type { SharedLimit } from "./line.js";
 import { QUIRKS, type Quirks } from "./quirks.js";
+import type { SharedLimit } from "./session.js";
 import { Throttle } from "./throttle.js";
 import { agentFor, Exchange } from "./transport.js";
 

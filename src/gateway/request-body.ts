@@ -1,8 +1,8 @@
 import type { Message } from "../protocol/messages.js";
 import type { Api } from "./api.js";
 import { BYTES_PER_TOKEN, EncodedHistory } from "./history.js";
-import type { LineOptions, ToolSpec } from "./line.js";
 import type { Quirks } from "./quirks.js";
+import type { Prompt, SessionOptions, ToolSpec } from "./session.js";
 
 export interface RequestBody {
   pieces: Buffer[];
@@ -24,19 +24,19 @@ function toolsPiece(api: Api, tools: readonly ToolSpec[]): Buffer {
 export class BodyEncoder {
   readonly origin: string;
   readonly maxOutput: number | undefined;
-  readonly #history: EncodedHistory;
+  readonly #fields: object;
+  #history: { messages: readonly Message[]; encoded: EncodedHistory } | undefined;
   /** From the first setting to the system prompt. */
-  readonly #settings: Buffer;
+  #settings: { system: string; bytes: Buffer } | undefined;
 
   constructor(
     private readonly api: Api,
-    private readonly options: LineOptions,
+    options: SessionOptions,
     readonly quirks: Quirks,
   ) {
-    const { target, system, effort, temperature, topP } = options;
+    const { target, effort, temperature, topP } = options;
     this.origin = `${target.provider.api} ${target.providerName}/${target.model}`;
     this.maxOutput = quirks.no_output_limit ? undefined : (quirks.outputLimit ?? target.max_output_tokens);
-    this.#history = new EncodedHistory(api, this.origin, quirks);
     const settings = {
       model: target.model,
       maxOutput: this.maxOutput,
@@ -44,22 +44,28 @@ export class BodyEncoder {
       temperature: quirks.no_temperature ? undefined : temperature,
       topP: quirks.no_top_p ? undefined : topP,
     };
-    const fields = { ...api.fields(settings, quirks), [api.historyField]: [api.system(system.toWellFormed())] };
-    this.#settings = Buffer.from(JSON.stringify(fields).slice("{".length, -END.length));
+    this.#fields = api.fields(settings, quirks);
   }
 
-  /** `messages` only grows from one call to the next. */
-  encode(messages: readonly Message[], withoutTools = false): RequestBody {
-    const { tools } = this.options;
+  /** Takes the first `count` messages. */
+  encode({ system, tools, messages, withoutTools }: Prompt, count: number): RequestBody {
+    const { api } = this;
+    if (this.#settings?.system !== system) {
+      const fields = { ...this.#fields, [api.historyField]: [api.system(system.toWellFormed())] };
+      this.#settings = { system, bytes: Buffer.from(JSON.stringify(fields).slice("{".length, -END.length)) };
+    }
+    if (this.#history?.messages !== messages)
+      this.#history = { messages, encoded: new EncodedHistory(api, this.origin, this.quirks) };
+    const history = this.#history.encoded;
     const listsTools = tools.length > 0 && (!withoutTools || this.quirks.requires_tools);
     const head = [listsTools ? toolsPiece(this.api, tools) : Buffer.from("{")];
     if (listsTools && withoutTools) head.push(Buffer.from('"tool_choice":"none",'));
-    head.push(this.#settings);
-    this.#history.catchUp(messages);
+    head.push(this.#settings.bytes);
+    history.catchUp(messages, count);
     const headTokens = head.reduce((sum, piece) => sum + piece.length, 0) / BYTES_PER_TOKEN;
     return {
-      pieces: [...head, this.#history.bytes, END],
-      estimatedTokens: Math.ceil(headTokens + Math.max(0, this.#history.estimatedTokens)),
+      pieces: [...head, history.bytes, END],
+      estimatedTokens: Math.ceil(headTokens + Math.max(0, history.estimatedTokens)),
     };
   }
 }

@@ -1,6 +1,7 @@
 import type { Response, ResponseOutputItem, ResponseStreamEvent } from "openai/resources/responses/responses";
 import { asText, type Draft, type ReplyReader } from "./api.js";
 import { errorInStream } from "./faults.js";
+import type { Listeners } from "./session.js";
 
 type Event = ResponseStreamEvent | (Response & { type?: undefined });
 
@@ -11,7 +12,7 @@ export class ResponsesReader implements ReplyReader<Event> {
   /** The characters of unfinished items that were counted as deltas. */
   #counted = 0;
 
-  constructor(private readonly onText?: (delta: string) => void) {}
+  constructor(private readonly listeners: Listeners) {}
 
   get finished(): boolean {
     return this.#response !== undefined;
@@ -26,7 +27,11 @@ export class ResponsesReader implements ReplyReader<Event> {
       case "response.output_text.delta":
       case "response.refusal.delta":
         this.#text += asText(event.delta);
-        this.onText?.(asText(event.delta));
+        this.listeners.onText?.(asText(event.delta));
+        break;
+      case "response.reasoning_text.delta":
+      case "response.reasoning_summary_text.delta":
+        this.listeners.onReasoning?.(asText(event.delta));
         break;
       case "response.output_item.added":
         return 1;
@@ -99,7 +104,7 @@ export class ResponsesReader implements ReplyReader<Event> {
       }
     }
     draft.text = texts.join("\n\n") || this.#text;
-    if (!this.#text && draft.text) this.onText?.(draft.text);
+    if (!this.#text && draft.text) this.listeners.onText?.(draft.text);
     return draft;
   }
 }

@@ -51,5 +51,5 @@ export const responses: Api = {
   }),
   system: (content) => ({ role: "system", content }),
   items: itemsOf,
-  reader: (onText) => new ResponsesReader(onText),
+  reader: (listeners) => new ResponsesReader(listeners),
 };

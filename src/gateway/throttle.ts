@@ -1,5 +1,5 @@
 import { Fault } from "./faults.js";
-import type { RequestOptions, SharedLimit } from "./line.js";
+import type { ModelRequest, SharedLimit } from "./session.js";
 
 const LEAST_SPREAD_MS = 100;
 const MOST_SPREAD_MS = 5000;
@@ -33,7 +33,7 @@ export class Throttle {
   }
 
   /** Shows a wait and sits it out. Rejects on an abort. */
-  async wait(reason: string, ms: number, { signal, onWait }: RequestOptions): Promise<void> {
+  async wait(reason: string, ms: number, { signal, onWait }: ModelRequest): Promise<void> {
     signal.throwIfAborted();
     onWait?.(reason, Math.ceil(ms));
     await this.#sleep(Math.ceil(ms), signal);
@@ -55,7 +55,7 @@ export class Throttle {
     });
   }
 
-  async admit(perMinute: number | undefined, options: RequestOptions): Promise<void> {
+  async admit(perMinute: number | undefined, options: ModelRequest): Promise<void> {
     do {
       while (this.isHeld) {
         await this.wait(
@@ -70,7 +70,7 @@ export class Throttle {
   }
 
   /** Evenly, because providers also enforce a minute's limit over parts of a minute. */
-  async #pace(perMinute: number, options: RequestOptions): Promise<void> {
+  async #pace(perMinute: number, options: ModelRequest): Promise<void> {
     const now = performance.now();
     const start = Math.max(now, this.#nextStart);
     this.#nextStart = start + 60_000 / perMinute;
@@ -78,7 +78,7 @@ export class Throttle {
   }
 
   /** If the shared limit fails or does not answer, this process's own still holds. */
-  async #claim(shared: SharedLimit, perMinute: number | undefined, options: RequestOptions): Promise<void> {
+  async #claim(shared: SharedLimit, perMinute: number | undefined, options: ModelRequest): Promise<void> {
     for (;;) {
       const ms = await this.#sleep(SHARED_ANSWER_MS, options.signal, shared.claim(this.provider, perMinute));
       if (ms <= 0) return;

@@ -2,7 +2,7 @@ import type { AgentDefinition } from "../agents/definition.js";
 import { RetinueError } from "../base/errors.js";
 import { jsonSchemaOf } from "../base/schema.js";
 import { closest, oneLine } from "../base/text.js";
-import type { ToolSpec } from "../gateway/line.js";
+import type { ToolSpec } from "../gateway/session.js";
 import { type Tool, ToolError } from "../tools/tool.js";
 import { isOffered, type Offering } from "./rights.js";
 

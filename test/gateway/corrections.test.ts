@@ -2,7 +2,7 @@ import { expect, test } from "vitest";
 import { calls, fails, inTurn, says } from "../../src/testing/index.js";
 import { agentOn, setUp } from "./support.js";
 
-const SETTINGS = { line: { temperature: 0.2, topP: 0.9, effort: "low" }, model: { max_output_tokens: 32_000 } };
+const SETTINGS = { session: { temperature: 0.2, topP: 0.9, effort: "low" }, model: { max_output_tokens: 32_000 } };
 const NEW_NAME =
   "Unsupported parameter: 'max_tokens' is not supported with this model. Use 'max_completion_tokens' instead.";
 const TEMPERATURE =
@@ -57,7 +57,7 @@ test("a correction is not applied to another model", async () => {
   const accepts = (body) => body.model === "other" || !body.temperature;
   const { agent, gateway, target, bodies } = await setUp(unless(accepts, TEMPERATURE), SETTINGS);
   await agent.turn();
-  await agentOn(gateway, { ...target, model: "other" }, SETTINGS.line).turn();
+  await agentOn(gateway, { ...target, model: "other" }, SETTINGS.session).turn();
   expect(bodies().at(-1).temperature).toBe(0.2);
 });
 
@@ -111,9 +111,11 @@ test.each([
     request.turn === 0 ? calls("read") : unless(accepts, refusal, status),
   );
   await agent.turn();
-  agent.line.append([
-    { role: "user", text: "see", attachments: [{ kind: "image", mediaType: "image/png", base64: "AA==" }] },
-  ]);
+  agent.messages.push({
+    role: "user",
+    text: "see",
+    attachments: [{ kind: "image", mediaType: "image/png", base64: "AA==" }],
+  });
   expect((await agent.turn()).message.text).toBe("ok");
   expect(model.requestCount()).toBe(3);
 });

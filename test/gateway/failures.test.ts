@@ -115,25 +115,32 @@ describe("the context window", () => {
   ])("%s is an overflow", async (refusal, window) => {
     const { agent, another } = await setUp(fails(400, refusal));
     expect((await agent.ask()).failure.kind).toBe("context_overflow");
-    expect(another().line.contextWindow).toBe(window);
+    expect(another().session.contextWindow).toBe(window);
   });
 
   test("an overflow is recognised inside a stream too", async () => {
     const { agent } = await setUp(
       raw([{ error: { message: "request exceeds the available context size (8192 tokens)" } }]),
     );
-    expect([(await agent.ask()).failure.kind, agent.line.contextWindow]).toEqual(["context_overflow", 8192]);
+    expect([(await agent.ask()).failure.kind, agent.session.contextWindow]).toEqual(["context_overflow", 8192]);
   });
 
-  test.each(APIS)("on %s, an overflow lowers a configured window, and a cleared line fits again", async (api) => {
-    const { agent } = await setUp(says("ok"), { api, server: { contextLimit: 500 }, model: { context_window: 9000 } });
-    agent.line.append([{ role: "user", text: "x".repeat(3000) }]);
-    expect(agent.line.contextWindow).toBe(9000);
-    expect([(await agent.ask()).failure.kind, agent.line.contextWindow]).toEqual(["context_overflow", 500]);
-    agent.line.clear();
-    agent.line.append([{ role: "user", text: "short" }]);
-    expect(await agent.ask()).toHaveProperty("reply");
-  });
+  test.each(APIS)(
+    "on %s, an overflow lowers a configured window, and a shortened conversation fits again",
+    async (api) => {
+      const { agent } = await setUp(says("ok"), {
+        api,
+        server: { contextLimit: 500 },
+        model: { context_window: 9000 },
+      });
+      agent.messages.push({ role: "user", text: "x".repeat(3000) });
+      expect(agent.session.contextWindow).toBe(9000);
+      expect([(await agent.ask()).failure.kind, agent.session.contextWindow]).toEqual(["context_overflow", 500]);
+      agent.messages = [];
+      agent.messages.push({ role: "user", text: "short" });
+      expect(await agent.ask()).toHaveProperty("reply");
+    },
+  );
 
   test.each([{ max_model_len: 40_000 }, { context_length: 40_000 }, { meta: { n_ctx: 40_000 } }])(
     "a long conversation learns it from a listing with %j",
@@ -144,7 +151,7 @@ describe("the context window", () => {
       ];
       const { another } = await setUp(says("ok"), { server: { models } });
       await another("x".repeat(20_000)).turn();
-      await expect.poll(() => another().line.contextWindow, { timeout: 20_000 }).toBe(40_000);
+      await expect.poll(() => another().session.contextWindow, { timeout: 20_000 }).toBe(40_000);
     },
   );
 });

@@ -60,7 +60,7 @@ test.each([
   const { agent, gateway, target, bodies } = await setUp(script, { api: from });
   const { message } = await agent.turn();
   const resumed = agentOn(gateway, { ...target, model, provider: { ...target.provider, api: to } });
-  resumed.line.append([message, { role: "tool", callId: message.calls[0].id, text: "ok" }]);
+  resumed.messages.push(message, { role: "tool", callId: message.calls[0].id, text: "ok" });
   expect((await resumed.turn()).message.text).toBe("ok");
   expect(JSON.stringify(bodies()[1]).includes("private")).toBe(kept);
 });

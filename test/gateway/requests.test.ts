@@ -30,9 +30,9 @@ describe.each(APIS)("on %s", (api) => {
     const { agent, model } = await setUp(says("ok"), { api });
     const text = fc.oneof(fc.string({ unit: "binary" }), fc.constantFrom('"]}\\', "a\ud83d", "é".repeat(5000)));
     const property = fc.asyncProperty(fc.array(text, { minLength: 1 }), async (texts) => {
-      agent.line.clear();
+      agent.messages = [];
       for (const text of texts) {
-        agent.line.append([{ role: "user", text }]);
+        agent.messages.push({ role: "user", text });
         await agent.ask();
       }
       expect(model.requests().at(-1).userTexts).toEqual(texts.map((text) => text.toWellFormed()));
@@ -64,8 +64,8 @@ describe.each(APIS)("on %s", (api) => {
     const { agent, bodies } = await setUp([callsAll(["read"], ["read"]), says("a cat")], { api });
     const { message } = (await agent.ask()).reply;
     const [first, second] = message.calls.map((call) => ({ role: "tool", callId: call.id, text: "ok" }));
-    agent.line.append([message, { ...first, attachments: [IMAGE] }]);
-    agent.line.append([second]);
+    agent.messages.push(message, { ...first, attachments: [IMAGE] });
+    agent.messages.push(second);
     expect(await agent.ask()).toHaveProperty("reply");
     const last = (bodies()[1].messages ?? bodies()[1].input).at(-1);
     expect(last.role).toBe("user");
@@ -102,7 +102,7 @@ describe.each(APIS)("on %s", (api) => {
   test.each([false, { input: 0, output: 0 }])("usage of %j is estimated, an image by count", async (usage) => {
     const { agent } = await setUp(says("word ".repeat(400), { usage }), { api });
     const attachments = [{ ...IMAGE, base64: "A".repeat(400_000) }];
-    agent.line.append([{ role: "user", text: "x".repeat(8000), attachments }]);
+    agent.messages.push({ role: "user", text: "x".repeat(8000), attachments });
     const counted = (await agent.turn()).usage;
     expect(counted.estimated).toBe(true);
     expect(counted.inputTokens / 3000).toBeCloseTo(1, 0);
@@ -114,8 +114,8 @@ test.each([
   ["chat", { reasoning_effort: "low", temperature: 0, top_p: 0.9, max_tokens: 500 }],
   ["responses", { reasoning: { effort: "low" }, temperature: 0, top_p: 0.9, max_output_tokens: 500, store: false }],
 ])("%s gets the agent's settings under its own names", async (api, expected) => {
-  const line = { effort: "low", temperature: 0, topP: 0.9 };
-  const { agent, bodies } = await setUp(says("ok"), { api, line, model: { max_output_tokens: 500 } });
+  const session = { effort: "low", temperature: 0, topP: 0.9 };
+  const { agent, bodies } = await setUp(says("ok"), { api, session, model: { max_output_tokens: 500 } });
   await agent.turn();
   expect(bodies()[0]).toMatchObject(expected);
 });
@@ -123,7 +123,7 @@ test.each([
 test("audio goes as input_audio", async () => {
   const { agent, bodies } = await setUp(says("ok"));
   const attachments = [{ kind: "audio", mediaType: "audio/mpeg", base64: "AAAA" }];
-  agent.line.append([{ role: "user", text: "listen", attachments }]);
+  agent.messages.push({ role: "user", text: "listen", attachments });
   await agent.turn();
   expect(bodies()[0].messages[2].content[1].input_audio).toEqual({ data: "AAAA", format: "mp3" });
 });

@@ -23,18 +23,21 @@ export function newGateway(env = { KEY }, sharedLimit?) {
   return gateway;
 }
 
-/** A line with a task on it, and what an actor would do with it. */
+/** A session and a conversation with a task in it, and what an actor would do with it. */
 export function agentOn(gateway, target, { task = "task", ...options } = {}) {
-  const line = gateway.open({ target, system: introduction("lead"), tools: TOOLS, ...options });
-  line.append([{ role: "user", text: task }]);
+  const session = gateway.open({ target, ...options });
   const waits = [];
   const agent = {
-    line,
+    session,
+    messages: [{ role: "user", text: task }],
     waits,
     shown: "",
     ask(request?) {
       agent.shown = "";
-      return line.complete({
+      return session.complete({
+        system: introduction("lead"),
+        tools: TOOLS,
+        messages: agent.messages,
         signal: new AbortController().signal,
         onText: (delta) => {
           agent.shown += delta;
@@ -51,7 +54,7 @@ export function agentOn(gateway, target, { task = "task", ...options } = {}) {
       const { reply, failure } = await agent.ask();
       if (failure) throw new Error(failure.message);
       const results = reply.message.calls.map((call) => ({ role: "tool", callId: call.id, text: "ok" }));
-      line.append([JSON.parse(JSON.stringify(reply.message)), ...results]);
+      agent.messages.push(JSON.parse(JSON.stringify(reply.message)), ...results);
       return reply;
     },
   };
@@ -64,11 +67,11 @@ export async function serve(script, options?) {
   return model;
 }
 
-export async function setUp(script, { api = "chat", provider = {}, model: settings = {}, server, line } = {}) {
+export async function setUp(script, { api = "chat", provider = {}, model: settings = {}, server, session } = {}) {
   const model = await serve(script, server);
   const gateway = newGateway();
   const target = targetAt(model.url, { ...settings, provider: { api, ...provider } });
-  const another = (task?) => agentOn(gateway, target, { ...line, task });
+  const another = (task?) => agentOn(gateway, target, { ...session, task });
   return { model, gateway, target, another, agent: another(), bodies: () => model.requests().map(({ body }) => body) };
 }
 

@@ -1,4 +1,4 @@
-import type { SharedLimit } from "../../gateway/line.js";
+import type { SharedLimit } from "../../gateway/session.js";
 import { connect, IMPATIENT } from "./redis.js";
 
 // Both run on Redis's clock, so the workers' clocks need not agree. The key holds when the next request is due.

@@ -1,12 +1,12 @@
-import type { Message, ModelFailure, Reply } from "../protocol/messages.js";
+import type { ModelFailure, Reply } from "../protocol/messages.js";
 import type { Api } from "./api.js";
 import { type Fault, faultOf } from "./faults.js";
-import type { Completion, LineOptions, ModelLine, RequestOptions } from "./line.js";
 import type { Connection, ModelFacts, Provider } from "./provider.js";
 import { correctionsFor, type Quirks } from "./quirks.js";
 import { replyOf } from "./reply.js";
 import { BodyEncoder } from "./request-body.js";
 import { Retries } from "./retries.js";
+import type { Completion, ModelRequest, ModelSession, SessionOptions } from "./session.js";
 import { readReply } from "./stream.js";
 import { Exchange } from "./transport.js";
 
@@ -17,15 +17,16 @@ const MAX_CORRECTIONS = 8;
 
 const ABORTED: Completion = { failure: { kind: "aborted", message: "The model request was stopped." } };
 
-export class ProviderLine implements ModelLine {
+type Counted = ModelRequest & { count: number };
+
+export class ProviderSession implements ModelSession {
   readonly #facts: ModelFacts;
-  #messages: Message[] = [];
   #encoder: { learned: Quirks; body: BodyEncoder } | undefined;
   #askedWindow = false;
 
   constructor(
     private readonly provider: Provider,
-    private readonly options: LineOptions,
+    private readonly options: SessionOptions,
     private readonly closing: AbortSignal,
   ) {
     this.#facts = provider.factsOf(options.target.model);
@@ -42,16 +43,8 @@ export class ProviderLine implements ModelLine {
     return Math.min(window, enforcedWindow ?? window);
   }
 
-  append(messages: readonly Message[]): void {
-    for (const message of messages) this.#messages.push(message);
-  }
-
-  clear(): void {
-    this.#messages = [];
-    this.#encoder = undefined;
-  }
-
-  async complete(request: RequestOptions): Promise<Completion> {
+  async complete(asked: ModelRequest): Promise<Completion> {
+    const request = { ...asked, count: asked.messages.length };
     const retries = new Retries(this.options.target.provider.max_retries);
     try {
       return await this.#persist(await this.provider.connect(), request, retries);
@@ -63,11 +56,11 @@ export class ProviderLine implements ModelLine {
     }
   }
 
-  #isStopped({ signal }: RequestOptions): boolean {
+  #isStopped({ signal }: ModelRequest): boolean {
     return signal.aborted || this.closing.aborted;
   }
 
-  async #persist(connection: Connection, request: RequestOptions, retries: Retries): Promise<Completion> {
+  async #persist(connection: Connection, request: Counted, retries: Retries): Promise<Completion> {
     const { throttle } = this.provider;
     const facts = this.#facts;
     // Kept for the model only once a request with them has succeeded.
@@ -109,9 +102,9 @@ export class ProviderLine implements ModelLine {
     return new BodyEncoder(api, this.options, { ...learned, ...this.options.target.provider.quirks });
   }
 
-  async #attempt({ api, client }: Connection, encoder: BodyEncoder, request: RequestOptions): Promise<Reply> {
+  async #attempt({ api, client }: Connection, encoder: BodyEncoder, request: Counted): Promise<Reply> {
     const { provider, model, price } = this.options.target;
-    const { pieces, estimatedTokens } = encoder.encode(this.#messages, request.withoutTools);
+    const { pieces, estimatedTokens } = encoder.encode(request, request.count);
     const exchange = new Exchange(pieces, provider.idle_timeout_seconds, [request.signal, this.closing]);
     try {
       await client.post(api.path, { body: exchange }).asResponse();
@@ -119,14 +112,14 @@ export class ProviderLine implements ModelLine {
         this.#askedWindow = true;
         void this.provider.learnWindow(model);
       }
-      return replyOf(await readReply(exchange, api.reader(request.onText)), encoder.origin, estimatedTokens, price);
+      return replyOf(await readReply(exchange, api.reader(request)), encoder.origin, estimatedTokens, price);
     } finally {
       exchange.close();
     }
   }
 
   /** The first change that the refusal suggests and that makes the request a different one. */
-  #correct(fault: Fault, api: Api, sent: BodyEncoder, { withoutTools }: RequestOptions): Quirks | undefined {
+  #correct(fault: Fault, api: Api, sent: BodyEncoder, request: Counted): Quirks | undefined {
     const { kind, status, refusal = "", contextWindow } = fault;
     const suggested: Quirks[] = [];
     // llama.cpp refuses with a 500.
@@ -134,7 +127,7 @@ export class ProviderLine implements ModelLine {
     if (refused) suggested.push(...correctionsFor(refusal, sent.maxOutput));
     // Some servers count the output limit against the window, and then no shortening of the history is enough.
     if (contextWindow && (sent.maxOutput ?? 0) > contextWindow / 2) suggested.push({ no_output_limit: true });
-    const bytesOf = (encoder: BodyEncoder) => Buffer.concat(encoder.encode(this.#messages, withoutTools).pieces);
+    const bytesOf = (encoder: BodyEncoder) => Buffer.concat(encoder.encode(request, request.count).pieces);
     return suggested.find(
       (change) => !bytesOf(this.#newEncoder(api, { ...sent.quirks, ...change })).equals(bytesOf(sent)),
     );

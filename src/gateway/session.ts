@@ -9,21 +9,34 @@ export interface ToolSpec {
 }
 
 /** What is fixed for every request of one agent. The actor has no say in it. */
-export interface LineOptions {
+export interface SessionOptions {
   target: ModelTarget;
-  system: string;
-  /** The same array for every instance of a role, so its encoding can be kept. */
-  tools: readonly ToolSpec[];
   effort?: string;
   temperature?: number;
   topP?: number;
 }
 
-export interface RequestOptions {
-  signal: AbortSignal;
+export interface Prompt {
+  system: string;
+  /** Its encoding is kept by its identity, so share one array between agents, and never change it. */
+  tools: readonly ToolSpec[];
+  /**
+   * Its encoding is kept by its identity too: the same array may only grow, and a shortened conversation is a new array.
+   * What is added while a request is under way is not part of that request.
+   */
+  messages: readonly Message[];
+  /** The model may call no tool. */
   withoutTools?: boolean;
+}
+
+export interface Listeners {
   onText?(delta: string): void;
-  /** The request is held back or will be sent again; text streamed so far is void. */
+  onReasoning?(delta: string): void;
+}
+
+export interface ModelRequest extends Prompt, Listeners {
+  signal: AbortSignal;
+  /** The request is held back or will be sent again; text and reasoning streamed so far are void. */
   onWait?(reason: string, waitMs: number): void;
   /** Asked just before each attempt. Once it is false, the request ends as `aborted`. */
   mayStart?(): boolean;
@@ -32,13 +45,11 @@ export interface RequestOptions {
 export type Completion = { reply: Reply } | { failure: ModelFailure };
 
 /** One agent's connection to its model. It encodes each message once, however often it is sent. */
-export interface ModelLine {
+export interface ModelSession {
   /** In tokens: the configured or preset figure, else the server's own once it is known, else 128,000. */
   readonly contextWindow: number;
-  append(messages: readonly Message[]): void;
-  clear(): void;
-  /** Sends what has been appended. It does not append the reply, and it never rejects. */
-  complete(options: RequestOptions): Promise<Completion>;
+  /** Asks for the next reply. It changes nothing that it is given, and it never rejects. */
+  complete(request: ModelRequest): Promise<Completion>;
 }
 
 /** Shares a provider's rate limit beyond one process. */
