@@ -71,7 +71,7 @@ async function calls({ cwd, library }: Rig): Promise<void> {
   const caller: Caller = {
     id: "lead",
     name: "bench",
-    owner: "bench/lead",
+    owner: { run: "bench", agent: "lead" },
     scope: scopeOf({ place, config, sandbox: config.sandbox, definitions: [] }),
     workspace: new Workspace(cwd, place.retinueHome),
     config,

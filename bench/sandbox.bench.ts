@@ -4,11 +4,11 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { loadConfig } from "../src/config/load.js";
 import { placeOf, stateDirOf } from "../src/config/place.js";
+import { execute } from "../src/exec/execute.js";
+import { Pipes } from "../src/exec/pipes.js";
 import { policyOf } from "../src/policy/policy.js";
 import type { Backend } from "../src/sandbox/backend.js";
 import { bubblewrap } from "../src/sandbox/bubblewrap.js";
-import { execute } from "../src/sandbox/execute.js";
-import { Pipes } from "../src/sandbox/pipes.js";
 import { Shell } from "../src/sandbox/shell.js";
 import { runShellCommand } from "../src/tools/run-shell-command.js";
 import type { Caller, ToolContext } from "../src/tools/tool.js";
@@ -41,7 +41,16 @@ async function agentAmong(files: number): Promise<Caller> {
   const { config } = await loadConfig({ place, env, userFiles: false });
   const scope = { ...place, policy: policyOf(config.layers, place), sandbox: config.sandbox, offline: false };
   const workspace = new Workspace(root, stateDirOf(place), env);
-  return { id: "lead", name: "bench", owner: "bench/lead", scope, workspace, config, env, remainingMs: () => Infinity };
+  return {
+    id: "lead",
+    name: "bench",
+    owner: { run: "bench", agent: "lead" },
+    scope,
+    workspace,
+    config,
+    env,
+    remainingMs: () => Infinity,
+  };
 }
 
 async function toolCall(caller: Caller, command = MAY_WRITE): Promise<void> {

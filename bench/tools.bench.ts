@@ -18,7 +18,7 @@ const place = { root, cwd: root, home, retinueHome: join(home, ".retinue") };
 const caller: Caller = {
   id: "lead",
   name: "bench",
-  owner: "bench/lead",
+  owner: { run: "bench", agent: "lead" },
   scope: { ...place, policy: policyOf([], place), sandbox: "workspace-write", offline: false },
   workspace: new Workspace(root, place.retinueHome),
   config: { tools: { max_result_bytes: 32_768 } } as Config,

@@ -44,7 +44,7 @@ for (const [sources, packages] of [
 
     const place = { root, cwd: root, home, retinueHome: join(home, ".retinue") };
     const scope = { ...place, policy: policyOf([], place), sandbox: "workspace-write", offline: false } as const;
-    const who = { owner: "run/lead", scope };
+    const who = { owner: { run: "run", agent: "lead" }, scope };
     const env = {};
     const workspace = new Workspace(root, join(place.retinueHome, "state"), process.env);
     const cases = {

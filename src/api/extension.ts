@@ -1,9 +1,9 @@
 import type { AgentDefinition } from "../agents/definition.js";
 import type { Awaitable } from "../base/async.js";
 import type { Environment } from "../config/settings.js";
+import type { Scope } from "../policy/scope.js";
 import type { Notice } from "../protocol/events.js";
 import type { Tool } from "../tools/tool.js";
-import type { Scope } from "../workspace/scope.js";
 import type { Run } from "./types.js";
 
 /** A role that is about to be used in a run. */

@@ -35,7 +35,7 @@ export function toolOf(tool: HostTool, taken: readonly Tool[]): Tool {
     },
     async run(args, { caller, signal }) {
       const result = await tool.run(args, {
-        run: caller.owner.slice(0, caller.owner.indexOf("/")),
+        run: caller.owner.run,
         agent: caller.id,
         signal,
       });

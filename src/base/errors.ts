@@ -42,3 +42,9 @@ export const messageOf = (error: unknown): string => (error instanceof Error ? e
 
 /** The `code` of a system error, such as `ENOENT`. */
 export const systemCodeOf = (error: unknown): string | undefined => (error as NodeJS.ErrnoException | undefined)?.code;
+
+/** Something that an agent may not do. The message tells the model why, and what it can do instead. */
+export class Refused extends Error {
+  override readonly name = "Refused";
+  readonly code = "refused";
+}

@@ -2,9 +2,9 @@ import * as z from "zod/mini";
 import { findAgent } from "../agents/find.js";
 import type { Extension } from "../api/extension.js";
 import type { Run } from "../api/types.js";
+import { pathAccess } from "../files/locate.js";
 import { systemText } from "../tools/arguments.js";
 import { defineTool, type Tool } from "../tools/tool.js";
-import { pathAccess } from "../workspace/locate.js";
 
 const input = z.object({
   file: systemText,

@@ -72,7 +72,7 @@ export function workspaceOf(run: Run): Workspace {
 
 /** Turns a row's worktree into a patch. One too large to carry stays where it is. */
 async function takePatch(run: Run, worktree: NonNullable<Report["worktree"]>): Promise<Partial<RowResult>> {
-  const { discardWorktree, worktreePatch } = await import("../workspace/worktrees.js");
+  const { discardWorktree, worktreePatch } = await import("../changes/worktrees.js");
   const workspace = workspaceOf(run);
   try {
     const patch = await worktreePatch(workspace, worktree);

@@ -1,5 +1,5 @@
 import { onAbort, sharedController, unlessAborted } from "../base/async.js";
-import { messageOf, RetinueError } from "../base/errors.js";
+import { messageOf, Refused, RetinueError } from "../base/errors.js";
 import { shownPath } from "../base/paths.js";
 import { clip } from "../base/text.js";
 import { now, type Recorder } from "../journal/recorder.js";
@@ -7,7 +7,6 @@ import { SUBMIT_REPORT } from "../protocol/actor.js";
 import type { Facts } from "../protocol/calls.js";
 import type { ToolResult } from "../protocol/events.js";
 import { type Caller, type Tool, type ToolContext, ToolError } from "../tools/tool.js";
-import { Refused } from "../workspace/refused.js";
 import { argumentsFor } from "./arguments.js";
 import { type Judged, withToolName } from "./judge.js";
 import { Denied, type Petition, permit } from "./permit.js";

@@ -4,8 +4,8 @@ import { messageOf } from "../base/errors.js";
 import { packageFile } from "../base/paths.js";
 import { oneLine } from "../base/text.js";
 import type { Environment } from "../config/settings.js";
+import { Git, gitDirsOf } from "../files/git.js";
 import { PROGRAM_FOLDERS } from "../tools/ffmpeg.js";
-import { Git, gitDirsOf } from "../workspace/git.js";
 import { type Finding, fault, ok, warning } from "./check.js";
 
 /** The first that takes settings from the environment, which is how Retinue keeps a repository's own from running. */

@@ -5,10 +5,10 @@ import { describeAgents } from "../agents/find.js";
 import { isInside, shownPath } from "../base/paths.js";
 import { clip } from "../base/text.js";
 import { foldersUp, realPath } from "../config/place.js";
+import type { Scope } from "../policy/scope.js";
 import { LEAD } from "../protocol/events.js";
 import type { Delegation } from "../protocol/report.js";
 import { readMemory } from "../tools/memory.js";
-import type { Scope } from "../workspace/scope.js";
 
 const MOST_INSTRUCTION_BYTES = 32_768;
 

@@ -8,10 +8,10 @@ import type { Config, Environment, ModelTarget } from "../config/settings.js";
 import { limitLayers } from "../policy/limits.js";
 import { policyOf } from "../policy/policy.js";
 import type { Layer, Place } from "../policy/rules.js";
+import type { Scope } from "../policy/scope.js";
 import type { SandboxMode } from "../protocol/calls.js";
 import type { Delegation } from "../protocol/report.js";
 import type { Tool } from "../tools/tool.js";
-import type { Scope } from "../workspace/scope.js";
 
 export type Limits = Pick<Delegation, "readOnly" | "offline" | "reads" | "owns">;
 

@@ -2,13 +2,13 @@
 import { existsSync, statSync } from "node:fs";
 import { findAgent, nameKey } from "../agents/find.js";
 import type { ResultCheck } from "../api/result-check.js";
+import { realPathOf } from "../files/locate.js";
 import type { Attachment } from "../protocol/messages.js";
 import type { Delegation } from "../protocol/report.js";
 import type { Lead } from "../team/lead.js";
 import { mailOf } from "../team/mail.js";
 import type { Subagent } from "../team/subagent.js";
 import type { Tool } from "../tools/tool.js";
-import { realPathOf } from "../workspace/locate.js";
 import type { Stage } from "./stage.js";
 
 const MOST_ATTACHED = 20;

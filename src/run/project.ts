@@ -12,6 +12,7 @@ import { resolveModel } from "../config/models.js";
 import { stateDirOf } from "../config/place.js";
 import type { Config, Environment, Settings } from "../config/settings.js";
 import type { ProjectTrust } from "../config/trust.js";
+import { pathAccess } from "../files/locate.js";
 import { RunStore } from "../journal/store.js";
 import { keyOf, PERMISSION_KEYS, type Place } from "../policy/rules.js";
 import type { Verdict } from "../protocol/calls.js";
@@ -19,7 +20,6 @@ import type { Notice } from "../protocol/events.js";
 import { isOffered, modelOf, type Standing, sandboxOf, scopeOf, timeAndTurnsOf } from "../roles/rights.js";
 import { DELEGATE } from "../team/delegate-input.js";
 import type { Tool } from "../tools/tool.js";
-import { pathAccess } from "../workspace/locate.js";
 
 export interface ProjectSource {
   place: Place;

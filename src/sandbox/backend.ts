@@ -1,4 +1,4 @@
-import type { Environment } from "../config/settings.js";
+import type { Launch, Running } from "../exec/execute.js";
 
 export type Mount =
   | { access: "write" | "read"; path: string }
@@ -17,28 +17,6 @@ export interface Confinement {
   network: boolean;
   /** The person's own checkout, for a command in a worktree of it. */
   checkout?: string;
-}
-
-export interface Launch {
-  /** A bash script. */
-  script: string;
-  cwd: string;
-  env: Environment;
-  /** The descriptor that takes both standard output and standard error. */
-  output: number;
-}
-
-export interface Ending {
-  /** `null` when it was killed. */
-  exitCode: number | null;
-  /** The sandbox could not be set up, so nothing ran. */
-  neverStarted?: boolean;
-}
-
-export interface Running {
-  /** Settles once the command and every process that it started are gone. */
-  ended: Promise<Ending>;
-  stop(): void;
 }
 
 export interface Backend {

@@ -1,9 +1,9 @@
 import { join, relative } from "node:path";
 import { isInside, shownPath } from "../base/paths.js";
 import { oneLine } from "../base/text.js";
-import type { Scope } from "../workspace/scope.js";
+import type { Execution } from "../exec/execute.js";
+import type { Scope } from "../policy/scope.js";
 import type { Mount } from "./backend.js";
-import type { Execution } from "./execute.js";
 import { type Grants, limitOf, mayUseNetwork } from "./grants.js";
 import type { Intrusion } from "./guard.js";
 

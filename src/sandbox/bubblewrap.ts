@@ -4,7 +4,8 @@ import { delimiter, isAbsolute, join } from "node:path";
 import type { Readable, Writable } from "node:stream";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Environment } from "../config/settings.js";
-import type { Backend, Confinement, Ending, Launch, Running } from "./backend.js";
+import type { ExitStatus, Launch, Running } from "../exec/execute.js";
+import type { Backend, Confinement } from "./backend.js";
 import { isShared, layout } from "./bubblewrap-layout.js";
 import { hostSockets, noUnixSockets } from "./host-sockets.js";
 import { existing } from "./mounts.js";
@@ -90,7 +91,7 @@ function start(program: string, confinement: Confinement, { script, cwd, env, ou
     if (stopping) killFirst();
   });
 
-  const ending = async (): Promise<Ending> => {
+  const ending = async (): Promise<ExitStatus> => {
     await new Promise((resolve, reject) => child.on("error", reject).on("close", resolve));
     clearTimeout(stuck);
     const first = reported("child-pid");

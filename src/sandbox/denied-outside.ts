@@ -2,7 +2,7 @@ import { readdirSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { isInside } from "../base/paths.js";
 import { keyCovers } from "../policy/rulebook.js";
-import type { Scope } from "../workspace/scope.js";
+import type { Scope } from "../policy/scope.js";
 import { existing } from "./mounts.js";
 
 const LEAVES_WORKSPACE = /^(\/|~|\$HOME|\.\.)/;

@@ -1,4 +1,4 @@
-import type { Scope } from "../workspace/scope.js";
+import type { Scope } from "../policy/scope.js";
 
 /** What a command gets beyond its agent's usual sandbox. */
 export interface Grants {

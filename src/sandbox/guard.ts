@@ -1,6 +1,6 @@
 import { chmodSync, cpSync, mkdirSync, mkdtempSync, readlinkSync, renameSync, rmSync, symlinkSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
-import { look } from "../workspace/disk.js";
+import { look } from "../files/disk.js";
 
 export interface Intrusion {
   path: string;

@@ -2,7 +2,7 @@ import { randomUUID } from "node:crypto";
 import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { isLocked, lockNew } from "../base/lock.js";
-import type { Git, Setting } from "../workspace/git.js";
+import type { Git, Setting } from "../files/git.js";
 
 const STATES: Record<string, "plain" | "skipped"> = { H: "plain", S: "skipped" };
 

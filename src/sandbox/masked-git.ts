@@ -3,9 +3,9 @@ import { copyFileSync, readFileSync, renameSync, utimesSync, writeFileSync } fro
 import { join, relative, resolve } from "node:path";
 import { isInside } from "../base/paths.js";
 import type { Environment } from "../config/settings.js";
+import { look } from "../files/disk.js";
+import { type Git, gitDirsOf, settingsAfter } from "../files/git.js";
 import type { Place } from "../policy/rules.js";
-import { look } from "../workspace/disk.js";
-import { type Git, gitDirsOf, settingsAfter } from "../workspace/git.js";
 import type { Mount } from "./backend.js";
 import type { GitDirs } from "./git-mounts.js";
 import { entriesOf, type IndexFlags, KEEP_FLAGS, setSkipped } from "./index-flags.js";

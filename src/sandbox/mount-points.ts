@@ -1,6 +1,6 @@
 import { mkdirSync, rmdirSync } from "node:fs";
 import { basename } from "node:path";
-import { look } from "../workspace/disk.js";
+import { look } from "../files/disk.js";
 import { existing, parentsOf } from "./mounts.js";
 
 /** How many running commands rely on each folder that was made for them. */

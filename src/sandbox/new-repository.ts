@@ -1,7 +1,7 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
-import { look } from "../workspace/disk.js";
-import type { Git } from "../workspace/git.js";
+import { look } from "../files/disk.js";
+import type { Git } from "../files/git.js";
 import { type Intrusion, setAside } from "./guard.js";
 
 /** The lines that `git init` writes, and a name and an address to commit under. */

@@ -1,9 +1,9 @@
 import { join } from "node:path";
+import { Refused } from "../base/errors.js";
 import { isInside } from "../base/paths.js";
+import { look } from "../files/disk.js";
+import type { Scope } from "../policy/scope.js";
 import { HOME_CREDENTIALS, PROTECTED_PATHS } from "../policy/secrets.js";
-import { look } from "../workspace/disk.js";
-import { Refused } from "../workspace/refused.js";
-import type { Scope } from "../workspace/scope.js";
 import { type GitDirs, keptInGit } from "./git-mounts.js";
 import { existing, MountTable } from "./mounts.js";
 import type { Reach } from "./reach.js";

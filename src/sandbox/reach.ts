@@ -1,12 +1,12 @@
 import { join, relative } from "node:path";
+import { Refused } from "../base/errors.js";
 import { isInside } from "../base/paths.js";
 import type { Config } from "../config/settings.js";
 import { policyOf } from "../policy/policy.js";
 import { keyCovers } from "../policy/rulebook.js";
 import type { Layer, Rule } from "../policy/rules.js";
+import type { Scope } from "../policy/scope.js";
 import type { Denied } from "../workspace/denied.js";
-import { Refused } from "../workspace/refused.js";
-import type { Scope } from "../workspace/scope.js";
 import type { Workspace } from "../workspace/workspace.js";
 import { deniedOutside } from "./denied-outside.js";
 import type { Grants } from "./grants.js";

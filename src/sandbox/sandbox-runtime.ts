@@ -1,8 +1,8 @@
 import { isInside } from "../base/paths.js";
+import { startUnconfined } from "../exec/unconfined.js";
 import type { Backend } from "./backend.js";
 import { MountTable } from "./mounts.js";
 import { quoted } from "./quote.js";
-import { startUnconfined } from "./unconfined.js";
 
 /** The back end for macOS. It also runs on Linux, where its tests do. */
 export const sandboxRuntime: Backend = {

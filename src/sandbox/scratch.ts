@@ -3,8 +3,8 @@ import { mkdirSync, readdirSync, realpathSync, writeFileSync } from "node:fs";
 import { rm } from "node:fs/promises";
 import { join } from "node:path";
 import { isLocked, lockNew } from "../base/lock.js";
+import { Pipes } from "../exec/pipes.js";
 import { npmSettings } from "./npm-settings.js";
-import { Pipes } from "./pipes.js";
 
 /** A comment, which `.env` loaders and `make` pass over. */
 const NOTICE = "# Retinue's sandbox hides this file, because reading it is not permitted.\n";

@@ -1,15 +1,16 @@
 import { join } from "node:path";
 import { isInside } from "../base/paths.js";
 import type { Config, Environment } from "../config/settings.js";
-import { look } from "../workspace/disk.js";
-import { gitDirsOf } from "../workspace/git.js";
-import type { Who } from "../workspace/scope.js";
+import { commandEnvironment } from "../exec/environment.js";
+import { type Bounds, type Execution, execute } from "../exec/execute.js";
+import { startUnconfined } from "../exec/unconfined.js";
+import { look } from "../files/disk.js";
+import { gitDirsOf } from "../files/git.js";
+import type { ScopedAgent } from "../policy/scope.js";
 import type { Workspace } from "../workspace/workspace.js";
 import type { Backend, Confinement } from "./backend.js";
 import { type Blame, blame, undone } from "./blame.js";
 import { Cache } from "./caches.js";
-import { commandEnvironment } from "./environment.js";
-import { type Bounds, type Execution, execute } from "./execute.js";
 import type { GitDirs } from "./git-mounts.js";
 import type { Grants } from "./grants.js";
 import { guard } from "./guard.js";
@@ -21,9 +22,8 @@ import { onlyReads } from "./only-reads.js";
 import { type Plan, plan } from "./plan.js";
 import { reachOf } from "./reach.js";
 import { Scratch } from "./scratch.js";
-import { startUnconfined } from "./unconfined.js";
 
-interface Agent extends Who {
+interface Agent extends ScopedAgent {
   readonly workspace: Workspace;
   readonly config: Config;
   readonly env: Environment;
@@ -80,8 +80,8 @@ export class Shell {
     const launch = { script, cwd: scope.cwd, env: commandEnvironment(env, config, false) };
     const run = () => execute((output) => startUnconfined({ ...launch, output }), this.#scratch.pipes, bounds);
     await this.#flags.tidy();
-    const who: Who = { owner, scope: { ...scope, sandbox: "danger-full-access" } };
-    const { value, ...changes } = await workspace.changes.during(who, [scope.root], run);
+    const agent: ScopedAgent = { owner, scope: { ...scope, sandbox: "danger-full-access" } };
+    const { value, ...changes } = await workspace.changes.during(agent, [scope.root], run);
     return { ...value, ...changes, blames: [] };
   }
 

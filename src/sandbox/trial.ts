@@ -4,10 +4,10 @@ import { join } from "node:path";
 import { messageOf } from "../base/errors.js";
 import { oneLine } from "../base/text.js";
 import type { Environment } from "../config/settings.js";
+import { execute } from "../exec/execute.js";
+import { Pipes } from "../exec/pipes.js";
 import type { Backend, Confinement } from "./backend.js";
 import { bubblewrap } from "./bubblewrap.js";
-import { execute } from "./execute.js";
-import { Pipes } from "./pipes.js";
 import { sandboxRuntime } from "./sandbox-runtime.js";
 
 export type Trial = { backend: Backend } | { backend?: undefined; cause: string; remedy: string };

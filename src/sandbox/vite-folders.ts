@@ -1,5 +1,5 @@
 import { basename, join } from "node:path";
-import { DEPENDENCY_FOLDERS, type Folder } from "../workspace/folder.js";
+import { DEPENDENCY_FOLDERS, type Folder } from "../files/folder.js";
 import { existing } from "./mounts.js";
 
 const CONFIG = /^vite(st)?\.(.+\.)?(config|workspace|projects)\.(.+\.)?[cm]?[jt]s$/;

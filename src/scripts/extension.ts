@@ -25,8 +25,7 @@ export function scriptsExtension(): Extension {
     access: () => [],
     async run({ code }, context) {
       const [{ ScriptHosts }, { Script }] = await Promise.all([import("./hosts.js"), import("./script.js")]);
-      const { owner } = context.caller;
-      const watch = watches.get(owner.slice(0, owner.indexOf("/"))) as RunWatch;
+      const watch = watches.get(context.caller.owner.run) as RunWatch;
       hosts ??= new ScriptHosts(isolatedVmPath() as string);
       return hosts.lend((host) => new Script(host, context, watch).run(code));
     },

@@ -38,7 +38,7 @@ export class Script {
     const { caller, key, signal } = this.context;
     signal.throwIfAborted();
     const past = pastOf(key, this.watch.recordOf(caller.id, key));
-    const digest = createHash("sha256").update(`${caller.owner}/${key}`).digest();
+    const digest = createHash("sha256").update(`${caller.owner.run}/${caller.owner.agent}/${key}`).digest();
     const seed = [0, 4, 8, 12].map((offset) => digest.readInt32LE(offset));
     const arrivals: Arrival[] = [];
     const bell = new Bell();

@@ -5,8 +5,8 @@ import { isInside } from "../base/paths.js";
 import { SyntaxFault } from "../config/files.js";
 import { DEFAULTS } from "../policy/rulebook.js";
 import type { Policy } from "../policy/rules.js";
+import { isSecretFile } from "../secrets/files.js";
 import { Pinned } from "../tools/files/pinned.js";
-import { isSecretFile } from "../workspace/secret-files.js";
 import type { Shelf } from "./locations.js";
 
 const MOST_FILE_BYTES = 1024 * 1024;

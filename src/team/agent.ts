@@ -6,6 +6,7 @@ import { messageOf, RetinueError } from "../base/errors.js";
 import type { Config, Environment } from "../config/settings.js";
 import type { Ledger } from "../journal/ledger.js";
 import { now } from "../journal/recorder.js";
+import type { Owner, Scope } from "../policy/scope.js";
 import type { Ending } from "../protocol/actor.js";
 import { LEAD } from "../protocol/events.js";
 import { introduction } from "../protocol/identity.js";
@@ -14,7 +15,6 @@ import type { Report } from "../protocol/report.js";
 import type { Limits } from "../roles/rights.js";
 import type { Stage } from "../run/stage.js";
 import type { Caller } from "../tools/tool.js";
-import type { Scope } from "../workspace/scope.js";
 import type { Workspace } from "../workspace/workspace.js";
 import { mailOf } from "./mail.js";
 
@@ -46,8 +46,8 @@ export abstract class Agent implements Caller {
     return this.ledger.queued?.name ?? this.definition.name;
   }
 
-  get owner(): string {
-    return `${this.stage.recorder.run}/${this.id}`;
+  get owner(): Owner {
+    return { run: this.stage.recorder.run, agent: this.id };
   }
 
   get workspace(): Workspace {

@@ -21,7 +21,7 @@ export const applyChanges = (lead: Lead): Tool =>
       const { id, worktree, working } = lead.team.get(args.id);
       if (working) throw new ToolError("not_ready", `${id} is still at work. Wait for it, or stop it.`);
       if (!worktree) throw new ToolError("nothing_to_apply", `${id} has no changes in a worktree.`);
-      const { applyWorktree } = await import("../workspace/worktrees.js");
+      const { applyWorktree } = await import("../changes/worktrees.js");
       const { applied, conflicts } = await applyWorktree(lead, worktree, (subject) =>
         context.permit({ key: "edit", subject }),
       );

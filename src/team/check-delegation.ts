@@ -3,9 +3,9 @@ import { RetinueError } from "../base/errors.js";
 import { isInside } from "../base/paths.js";
 import { check } from "../base/schema.js";
 import { oneLine } from "../base/text.js";
+import { realPathOf } from "../files/locate.js";
 import type { Place } from "../policy/rules.js";
 import type { Delegation } from "../protocol/report.js";
-import { realPathOf } from "../workspace/locate.js";
 
 const flag = z.optional(z.boolean());
 const paths = z.optional(z.array(z.string()));

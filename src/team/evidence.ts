@@ -1,11 +1,11 @@
 // Holds what a subagent cites against what the broker saw it do.
 import { readFileSync, statSync } from "node:fs";
 import { isInside, shownPath } from "../base/paths.js";
+import { realPathOf } from "../files/locate.js";
+import type { Scope } from "../policy/scope.js";
 import type { FileRead } from "../protocol/calls.js";
 import type { RunEvent } from "../protocol/events.js";
 import type { Evidence, Observed } from "../protocol/report.js";
-import { realPathOf } from "../workspace/locate.js";
-import type { Scope } from "../workspace/scope.js";
 
 const MOST_CITATIONS = 100;
 const MOST_COUNTED_BYTES = 16 << 20;

@@ -90,7 +90,7 @@ export class Subagent extends Agent {
 
   async #enterWorktree(): Promise<void> {
     if (this.worktree && existsSync(this.worktree.path)) return;
-    const { createWorktree } = await import("../workspace/worktrees.js");
+    const { createWorktree } = await import("../changes/worktrees.js");
     this.worktree = await createWorktree(this.workspace, this.id);
     // An empty or ignored folder is not checked out.
     mkdirSync(this.scope.cwd, { recursive: true });
@@ -99,7 +99,7 @@ export class Subagent extends Agent {
   }
 
   async #leaveWorktree(worktree: NonNullable<Report["worktree"]>, report: Report): Promise<void> {
-    const { settleWorktree } = await import("../workspace/worktrees.js");
+    const { settleWorktree } = await import("../changes/worktrees.js");
     const { kept, filesChanged } = await settleWorktree(this.workspace, worktree);
     report.worktree = this.worktree = kept ? worktree : undefined;
     report.observed.filesChanged = [...new Set([...report.observed.filesChanged, ...filesChanged])];

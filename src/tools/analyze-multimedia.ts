@@ -1,6 +1,6 @@
 import * as z from "zod/mini";
 import { shownPath } from "../base/paths.js";
-import { pathAccess } from "../workspace/locate.js";
+import { pathAccess } from "../files/locate.js";
 import { judgedSubject, systemText } from "./arguments.js";
 import { openFile } from "./files/open.js";
 import { mediaOf } from "./media.js";

@@ -1,6 +1,6 @@
 import * as z from "zod/mini";
-import { pathAccess } from "../workspace/locate.js";
-import type { Scope } from "../workspace/scope.js";
+import { pathAccess } from "../files/locate.js";
+import type { Scope } from "../policy/scope.js";
 import { systemText } from "./arguments.js";
 import { changeFile, type Plan, previewChange } from "./files/change.js";
 import { notFound } from "./files/open.js";

@@ -1,5 +1,5 @@
 import * as z from "zod/mini";
-import { pathAccess } from "../workspace/locate.js";
+import { pathAccess } from "../files/locate.js";
 import { judgedSubject, optionalCount, pageBytes, systemText } from "./arguments.js";
 import { readPage } from "./files/page.js";
 import { defineTool } from "./tool.js";

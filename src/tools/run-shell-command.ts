@@ -1,11 +1,11 @@
 import * as z from "zod/mini";
 import { described } from "../base/schema.js";
 import { policyOf } from "../policy/policy.js";
+import type { Scope } from "../policy/scope.js";
 import type { Access } from "../protocol/calls.js";
 import type { Backend } from "../sandbox/backend.js";
 import { grantsFor, hasFullAccess, limitOf, mayUseNetwork } from "../sandbox/grants.js";
 import type { CommandResult, Shell } from "../sandbox/shell.js";
-import type { Scope } from "../workspace/scope.js";
 import { type Caller, defineTool, ToolError } from "./tool.js";
 
 const NAME = "run_shell_command";

@@ -1,7 +1,7 @@
 import * as z from "zod/mini";
 import { shownPath } from "../base/paths.js";
+import type { Scope } from "../policy/scope.js";
 import type { FileRead } from "../protocol/calls.js";
-import type { Scope } from "../workspace/scope.js";
 import { optionalCount, pageBytes, systemText } from "./arguments.js";
 import { Listing } from "./files/listing.js";
 import { selectGlob, selectPath, walk } from "./files/selection.js";

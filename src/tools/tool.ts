@@ -1,9 +1,9 @@
 import type * as z from "zod/mini";
 import type { Awaitable } from "../base/async.js";
 import type { Config, Environment } from "../config/settings.js";
+import type { Owner, Scope } from "../policy/scope.js";
 import type { Access, Facts, Verdict } from "../protocol/calls.js";
 import type { ToolResult } from "../protocol/events.js";
-import type { Scope } from "../workspace/scope.js";
 import type { Workspace } from "../workspace/workspace.js";
 
 /** The agent behind a call. The object lasts as long as the agent, so a tool may key a `WeakMap` on it. */
@@ -11,8 +11,7 @@ export interface Caller {
   readonly id: string;
   /** Its role. */
   readonly name: string;
-  /** Unique across the runs that share a workspace. */
-  readonly owner: string;
+  readonly owner: Owner;
   readonly scope: Scope;
   readonly workspace: Workspace;
   readonly config: Config;

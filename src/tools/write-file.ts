@@ -1,6 +1,6 @@
 import { isUtf8 } from "node:buffer";
 import * as z from "zod/mini";
-import { pathAccess } from "../workspace/locate.js";
+import { pathAccess } from "../files/locate.js";
 import { systemText } from "./arguments.js";
 import { changeFile, type Plan, previewChange } from "./files/change.js";
 import { withLineEnds } from "./files/line-ends.js";

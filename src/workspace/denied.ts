@@ -1,11 +1,11 @@
 import { realpathSync } from "node:fs";
+import { Refused } from "../base/errors.js";
 import { isInside } from "../base/paths.js";
-import { ByRules } from "./by-rules.js";
-import { look, Pace } from "./disk.js";
-import { type Folder, type Listing, LOCKED, type Trees } from "./folder.js";
-import { overlap } from "./locks.js";
-import { Refused } from "./refused.js";
-import type { Scope } from "./scope.js";
+import { look, Pace } from "../files/disk.js";
+import { type Folder, type Listing, LOCKED, type Trees } from "../files/folder.js";
+import { overlap } from "../files/locks.js";
+import { ByRules } from "../policy/by-rules.js";
+import type { Scope } from "../policy/scope.js";
 
 export interface Denied {
   unreadable: string[];

@@ -1,6 +1,6 @@
+import type { Trees } from "../files/folder.js";
+import type { Scope } from "../policy/scope.js";
 import type { Denied, DeniedFiles } from "./denied.js";
-import type { Trees } from "./folder.js";
-import type { Scope } from "./scope.js";
 
 export class Files {
   #finder: Promise<DeniedFiles> | undefined;

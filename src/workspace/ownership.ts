@@ -1,8 +1,9 @@
 import { isInside } from "../base/paths.js";
-import { overlap } from "./locks.js";
+import { overlap } from "../files/locks.js";
+import { isSameOwner, type Owner } from "../policy/scope.js";
 
 interface Claim {
-  owner: string;
+  owner: Owner;
   paths: readonly string[];
   /** Parts of `paths` that it cannot write after all. */
   except: readonly string[];
@@ -18,15 +19,15 @@ export class Ownership {
   readonly #listeners = new Set<() => void>();
 
   /** Takes all of `paths` and returns their release, unless another agent owns or is writing any of them. */
-  tryClaim(owner: string, paths: readonly string[]): (() => void) | undefined {
+  tryClaim(owner: Owner, paths: readonly string[]): (() => void) | undefined {
     const isTaken = [...this.#owned, ...this.#inUse].some(
-      (claim) => claim.owner !== owner && paths.some((path) => reaches(claim, path)),
+      (claim) => !isSameOwner(claim.owner, owner) && paths.some((path) => reaches(claim, path)),
     );
     return isTaken ? undefined : this.#hold(this.#owned, { owner, paths, except: [] });
   }
 
   /** Keeps others from claiming what a write or a command in progress can change. */
-  use(owner: string, paths: readonly string[], except: readonly string[] = []): () => void {
+  use(owner: Owner, paths: readonly string[], except: readonly string[] = []): () => void {
     return this.#hold(this.#inUse, { owner, paths, except });
   }
 
@@ -36,12 +37,12 @@ export class Ownership {
     return () => this.#listeners.delete(listener);
   }
 
-  ownerOf(path: string): string | undefined {
+  ownerOf(path: string): Owner | undefined {
     return [...this.#owned].find(({ paths }) => paths.some((owned) => isInside(owned, path)))?.owner;
   }
 
-  ownedByOthers(owner: string): string[] {
-    return [...this.#owned].flatMap((claim) => (claim.owner === owner ? [] : claim.paths));
+  ownedByOthers(owner: Owner): string[] {
+    return [...this.#owned].flatMap((claim) => (isSameOwner(claim.owner, owner) ? [] : claim.paths));
   }
 
   #hold(claims: Set<Claim>, claim: Claim): () => void {

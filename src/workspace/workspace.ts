@@ -1,16 +1,16 @@
 import { join } from "node:path";
+import type { Tracker } from "../changes/tracker.js";
+import { Turns } from "../changes/turns.js";
+import type { Undone } from "../changes/undo.js";
 import type { Environment } from "../config/settings.js";
+import { Trees } from "../files/folder.js";
+import { Git } from "../files/git.js";
+import { PathLocks } from "../files/locks.js";
+import type { Scope } from "../policy/scope.js";
+import { Secrets } from "../secrets/secrets.js";
 import { Changes } from "./changes.js";
 import { Files } from "./files.js";
-import { Trees } from "./folder.js";
-import { Git } from "./git.js";
-import { PathLocks } from "./locks.js";
 import { Ownership } from "./ownership.js";
-import type { Scope } from "./scope.js";
-import { Secrets } from "./secrets.js";
-import type { Tracker } from "./tracker.js";
-import { Turns } from "./turns.js";
-import type { Undone } from "./undo.js";
 
 /** What one run's agents have changed in the checkout. */
 export interface History {
@@ -44,14 +44,14 @@ export class Workspace {
     this.secrets = new Secrets(this.trees, this.git, () => this.changes.commandsEnded);
   }
 
-  /** Starts to keep what undo needs for the agents whose `owner` begins with `runId/`. */
+  /** Starts to keep what undo needs for that run's agents. */
   history(runId: string): History {
     const turns = this.#histories.get(runId) ?? new Turns();
     this.#histories.set(runId, turns);
     return {
       startTurn: () => turns.start(),
       undo: async () => {
-        const [{ undo }, tracker] = await Promise.all([import("./undo.js"), this.#loadTracker()]);
+        const [{ undo }, tracker] = await Promise.all([import("../changes/undo.js"), this.#loadTracker()]);
         const rescues = join(this.stateDir, "undone");
         return this.locks.run([this.root], async () => {
           const undone = await undo(this.root, turns, tracker.store, rescues);
@@ -60,7 +60,7 @@ export class Workspace {
         });
       },
       diff: async () => {
-        const [{ diff }, tracker] = await Promise.all([import("./diff.js"), this.#loadTracker()]);
+        const [{ diff }, tracker] = await Promise.all([import("../changes/diff.js"), this.#loadTracker()]);
         return diff(this.root, turns, tracker.store);
       },
       close: () => {
@@ -83,7 +83,7 @@ export class Workspace {
 
   async #loadTracker(): Promise<Tracker> {
     if (this.#tracker) return this.#tracker;
-    const { Tracker } = await import("./tracker.js");
+    const { Tracker } = await import("../changes/tracker.js");
     this.#tracker ??= new Tracker(this, this.#histories);
     return this.#tracker;
   }

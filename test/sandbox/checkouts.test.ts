@@ -1,7 +1,7 @@
 import { existsSync, renameSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
-import { applyWorktree, createWorktree, settleWorktree } from "../../src/workspace/worktrees.js";
+import { applyWorktree, createWorktree, settleWorktree } from "../../src/changes/worktrees.js";
 import { folder, git, repository, writeFiles } from "../support/files.js";
 import { has } from "../support/programs.js";
 import { shell } from "../workspace/setup.js";

@@ -27,7 +27,7 @@ export async function project(root, { home = folder(), env = {}, settings = {} }
     const policy = policyOf([...config.layers, ...limitLayers({ source: "the test", readOnly, ...limits })], here);
     const scope = { ...here, ...limits, policy, sandbox: readOnly ? "read-only" : config.sandbox };
     const id = `agent-${++agents}`;
-    const caller = { id, owner: `run/${id}`, scope, workspace, config, env: environment };
+    const caller = { id, owner: { run: "run", agent: id }, scope, workspace, config, env: environment };
     if (owns) workspace.ownership.tryClaim(caller.owner, limits.owns);
     return Object.assign(caller, { remainingMs: () => remainingMs });
   }

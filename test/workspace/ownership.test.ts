@@ -5,28 +5,28 @@ import { expect, test } from "vitest";
 import { isInside } from "../../src/base/paths.js";
 import { Ownership } from "../../src/workspace/ownership.js";
 import { folder } from "../support/files.js";
-import { read, workspaceAt } from "./setup.js";
+import { owner, read, workspaceAt } from "./setup.js";
 
 test("a claim takes all of its paths or none, and a name that only starts alike is free", () => {
   const ownership = new Ownership();
-  ownership.tryClaim("r/a", ["/w/src/api"]);
-  expect(ownership.tryClaim("r/b", ["/w/docs", "/w/src"])).toBeUndefined();
-  expect(ownership.tryClaim("r/b", ["/w/src/api/new.ts"])).toBeUndefined();
+  ownership.tryClaim(owner("r/a"), ["/w/src/api"]);
+  expect(ownership.tryClaim(owner("r/b"), ["/w/docs", "/w/src"])).toBeUndefined();
+  expect(ownership.tryClaim(owner("r/b"), ["/w/src/api/new.ts"])).toBeUndefined();
   expect(ownership.ownerOf("/w/docs/a.md")).toBeUndefined();
-  expect(ownership.tryClaim("r/b", ["/w/src/api2"])).toBeDefined();
-  expect(ownership.ownerOf("/w/src/api/deep/file")).toBe("r/a");
-  expect(ownership.ownedByOthers("r/a")).toEqual(["/w/src/api2"]);
+  expect(ownership.tryClaim(owner("r/b"), ["/w/src/api2"])).toBeDefined();
+  expect(ownership.ownerOf("/w/src/api/deep/file")).toEqual(owner("r/a"));
+  expect(ownership.ownedByOthers(owner("r/a"))).toEqual(["/w/src/api2"]);
 });
 
 test("a release is heard once, and not after the listener has left", () => {
   const ownership = new Ownership();
   let heard = 0;
   const leave = ownership.onRelease(() => heard++);
-  const release = ownership.tryClaim("r/a", ["/w/a"]);
+  const release = ownership.tryClaim(owner("r/a"), ["/w/a"]);
   release();
   release();
   leave();
-  ownership.tryClaim("r/b", ["/w/a"])();
+  ownership.tryClaim(owner("r/b"), ["/w/a"])();
   expect(heard).toBe(1);
 });
 
@@ -37,7 +37,7 @@ test("no path ever has two owners", () => {
   fc.assert(
     fc.property(fc.array(fc.array(path, { minLength: 1, maxLength: 2 })), path, (claims, file) => {
       const ownership = new Ownership();
-      const granted = claims.filter((paths, index) => ownership.tryClaim(`r/${index}`, paths));
+      const granted = claims.filter((paths, index) => ownership.tryClaim(owner(`r/${index}`), paths));
       expect(granted.filter((paths) => paths.some((owned) => isInside(owned, file))).length).toBeLessThanOrEqual(1);
     }),
   );
@@ -46,7 +46,7 @@ test("no path ever has two owners", () => {
 test("a write to what another owns is refused at once, and goes through after the release", async () => {
   const root = folder();
   const { workspace, agent } = workspaceAt(root);
-  const release = workspace.ownership.tryClaim("run/worker-1", [join(root, "src")]);
+  const release = workspace.ownership.tryClaim(owner("run/worker-1"), [join(root, "src")]);
   await expect(agent().write("src/a.ts", "lead")).rejects.toMatchObject({
     code: "refused",
     message: expect.stringContaining("src/a.ts is owned by worker-1"),
@@ -63,13 +63,13 @@ test("a claim waits for a running command that can write there, but not for one 
   const root = folder({ "api/a": "", "web/b": "" });
   const { workspace, agent } = workspaceAt(root);
   const { ownership } = workspace;
-  const release = ownership.tryClaim("run/first", [join(root, "api")]);
+  const release = ownership.tryClaim(owner("run/first"), [join(root, "api")]);
   const command = await agent().begin();
   release();
-  expect(ownership.tryClaim("run/second", [join(root, "api")])).toBeDefined();
-  let claimed = ownership.tryClaim("run/third", [join(root, "web")]);
+  expect(ownership.tryClaim(owner("run/second"), [join(root, "api")])).toBeDefined();
+  let claimed = ownership.tryClaim(owner("run/third"), [join(root, "web")]);
   expect(claimed).toBeUndefined();
-  ownership.onRelease(() => (claimed ??= ownership.tryClaim("run/third", [join(root, "web")])));
+  ownership.onRelease(() => (claimed ??= ownership.tryClaim(owner("run/third"), [join(root, "web")])));
   await command.end();
   expect(claimed).toBeDefined();
 });

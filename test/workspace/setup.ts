@@ -9,20 +9,26 @@ import { rulesOf } from "../../src/policy/rules.js";
 import { Workspace } from "../../src/workspace/workspace.js";
 import { folder, writeFiles } from "../support/files.js";
 
+/** From "RUN/AGENT". */
+export function owner(name) {
+  const [run, agent] = name.split("/");
+  return { run, agent };
+}
+
 /** A workspace at `root`, and agents that write and run commands in it. */
 export function workspaceAt(root, home = folder()) {
   const retinueHome = join(home, ".retinue");
   const workspace = new Workspace(root, join(retinueHome, "state"), { PATH: process.env.PATH, HOME: home });
   onTestFinished(() => workspace.close());
 
-  function agent(owner = "run/lead", { permission = {}, at = root, sandbox = "workspace-write", ...limits } = {}) {
+  function agent(name = "run/lead", { permission = {}, at = root, sandbox = "workspace-write", ...limits } = {}) {
     const place = { root: at, cwd: at, home, retinueHome };
     const layers = [
       { source: "the user's config", rules: rulesOf(permission), liftsDefaults: true },
       ...limitLayers({ source: "the delegation", readOnly: sandbox === "read-only", ...limits }),
     ];
     const who = {
-      owner,
+      owner: owner(name),
       workspace,
       scope: { ...place, policy: policyOf(layers, place), sandbox, offline: false, ...limits },
     };

@@ -2,8 +2,8 @@
 import { resolve } from "node:path";
 import type { Project } from "../../api/types.js";
 import type { Environment, McpServerSettings } from "../../config/settings.js";
-import { commandEnvironment } from "../../sandbox/environment.js";
-import { type Secret, secretsOfVariable } from "../../workspace/secret-values.js";
+import { commandEnvironment } from "../../exec/environment.js";
+import { type Secret, secretsOfVariable } from "../../secrets/values.js";
 
 export interface Program {
   command: string;

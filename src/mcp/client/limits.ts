@@ -2,7 +2,7 @@
 import type { Tool as ServerTool } from "@modelcontextprotocol/sdk/types.js";
 import type { AgentDefinition } from "../../agents/definition.js";
 import { fits } from "../../agents/tool-list.js";
-import type { Scope } from "../../workspace/scope.js";
+import type { Scope } from "../../policy/scope.js";
 import type { Grant } from "./grants.js";
 
 /** A tool as one role has it. */

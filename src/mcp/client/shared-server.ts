@@ -1,7 +1,7 @@
 import type { CallToolResult } from "@modelcontextprotocol/sdk/types.js";
 import { unlessAborted } from "../../base/async.js";
 import { oneLine } from "../../base/text.js";
-import { Redactor } from "../../workspace/redactor.js";
+import { Redactor } from "../../secrets/redactor.js";
 import { Connection, hasExpired, type Listing, reasonOf, ServerFault } from "./connection.js";
 import { type Launch, secretsOf } from "./launch.js";
 

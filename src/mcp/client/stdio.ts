@@ -2,7 +2,7 @@ import type { ChildProcessWithoutNullStreams } from "node:child_process";
 import { existsSync } from "node:fs";
 import { unlessAborted } from "../../base/async.js";
 import { messageOf, systemCodeOf } from "../../base/errors.js";
-import { startTree } from "../../sandbox/process-tree.js";
+import { startTree } from "../../exec/process-tree.js";
 import { TooLong, transportOver } from "../streams.js";
 import type { Program } from "./launch.js";
 import type { Link, Listener } from "./link.js";

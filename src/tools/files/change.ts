@@ -1,7 +1,7 @@
 // The one way that file tools change a file.
 import { lstatSync, type Stats } from "node:fs";
 import { shownPath } from "../../base/paths.js";
-import { realPathOf } from "../../workspace/locate.js";
+import { realPathOf } from "../../files/locate.js";
 import { judgedSubject } from "../arguments.js";
 import { type Caller, type ToolContext, ToolError } from "../tool.js";
 import { explained, openFile, refuseBinary, refuseTooLarge } from "./open.js";

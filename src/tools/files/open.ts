@@ -4,7 +4,7 @@ import { getSystemErrorMap } from "node:util";
 import { systemCodeOf } from "../../base/errors.js";
 import { shownPath } from "../../base/paths.js";
 import { closest } from "../../base/text.js";
-import type { Scope } from "../../workspace/scope.js";
+import type { Scope } from "../../policy/scope.js";
 import { ToolError } from "../tool.js";
 import { Pinned } from "./pinned.js";
 

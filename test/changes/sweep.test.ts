@@ -1,0 +1,127 @@
+import { execFileSync } from "node:child_process";
+import { join, resolve } from "node:path";
+import { setTimeout } from "node:timers/promises";
+import fc from "fast-check";
+import { expect, test } from "vitest";
+import { folder, repository } from "../support/files.js";
+import { has } from "../support/programs.js";
+import { picture, shell, workspaceAt } from "../workspace/setup.js";
+
+const FILES = { ".gitignore": "out/\n", x: "1", "a/x": "2", "a/b/y": "3", "b/y": "4", "out/x": "5" };
+
+const place = fc.constantFrom(".", "a", "b", "a/b", "b/a", "out", "'é c'");
+const file = fc.tuple(place, fc.constantFrom("x", "y", ".env")).map((parts) => parts.join("/"));
+const text = fc.integer({ min: 0, max: 9 });
+const line = (parts, write) => fc.tuple(...parts).map((values) => write(...values));
+const operation = fc.oneof(
+  { weight: 4, arbitrary: line([file, text], (path, text) => `echo ${text} > ${path}`) },
+  line(
+    [file, text],
+    (path, text) => `cp -p ${path} out.bak; echo ${text} > ${path}; touch -r out.bak ${path}; rm out.bak`,
+  ),
+  line([file], (path) => `touch ${path}`),
+  line([file], (path) => `rm ${path}`),
+  line([file], (path) => `sed -i s/^/s/ ${path}`),
+  line([file, fc.constantFrom("+x", "-x")], (path, mode) => `chmod ${mode} ${path}`),
+  line([file, file], (from, to) => `mv ${from} ${to}`),
+  line([file, file], (from, to) => `ln -f ${from} ${to}`),
+  line([file, file], (from, to) => `ln ${from} ${to} && echo more >> ${to} && rm ${to}`),
+  line([file, file], (from, to) => `ln -sf "$PWD"/${from} ${to}`),
+  line([place], (path) => `mkdir -p ${path}`),
+  line([place], (path) => `rm -r ${path}`),
+  line([place, place], (from, to) => `mv -T ${from} ${to}`),
+  line([place, place], (from, to) => `mv -T ${from} swap && mv -T ${to} ${from} && mv -T swap ${to}`),
+);
+const newRule = line(
+  [place, fc.constantFrom("x", "b/", "out/", "")],
+  (path, rule) => `echo ${rule} > ${path}/.gitignore`,
+);
+
+function stepsOf(operation) {
+  const script = fc.array(operation, { maxLength: 3 }).map((lines) => `${lines.join("\n")}\ntrue`);
+  const step = fc.record({
+    person: fc.oneof(fc.constant("true"), script),
+    command: script,
+    within: fc.constantFrom("", "", "a/"),
+    // Only a file that has been at rest for a tick of the clock is trusted by its times.
+    restMs: fc.constantFrom(0, 25),
+  });
+  return fc.array(step, { minLength: 6, maxLength: 10 });
+}
+
+const sh = (cwd, lines) => execFileSync("sh", ["-c", lines], { cwd, stdio: "ignore" });
+
+test("a command is credited with just what a comparison of every file finds", { timeout: 120_000 }, async () => {
+  const property = fc.asyncProperty(stepsOf(operation), fc.boolean(), async (steps, keepsHistory) => {
+    const root = repository({ ...FILES, ".gitignore": "/out\n" });
+    const { workspace, agent } = workspaceAt(root);
+    if (keepsHistory) workspace.history("run");
+    const files = () =>
+      new Map(Object.entries(picture(root)).filter(([path, what]) => what !== "folder" && !/^out(\/|$)/.test(path)));
+    for (const { person, command, within, restMs } of steps) {
+      sh(root, person);
+      await setTimeout(restMs);
+      const before = files();
+      const running = await agent().begin([resolve(root, within)]);
+      sh(root, command);
+      const after = files();
+      const differing = [...new Set([...before.keys(), ...after.keys()])].filter(
+        (path) => path.startsWith(within) && before.get(path) !== after.get(path),
+      );
+      expect((await running.end()).changed.filter((path) => path.startsWith(within))).toEqual(differing.sort());
+    }
+  });
+  await fc.assert(property, { numRuns: 12 });
+});
+
+test("what is kept from earlier commands changes nothing, as ignore rules come and go", {
+  timeout: 120_000,
+}, async () => {
+  const property = fc.asyncProperty(stepsOf(fc.oneof({ weight: 5, arbitrary: operation }, newRule)), async (steps) => {
+    const root = repository(FILES);
+    const lead = workspaceAt(root).agent();
+    for (const { person, command, within, restMs } of steps) {
+      sh(root, person);
+      await setTimeout(restMs);
+      const agents = [lead, workspaceAt(root).agent()];
+      const commands = await Promise.all(agents.map((agent) => agent.begin([resolve(root, within)])));
+      sh(root, command);
+      const [kept, fresh] = await Promise.all(commands.map((command) => command.end()));
+      expect(kept).toEqual(fresh);
+    }
+  });
+  await fc.assert(property, { numRuns: 4 });
+});
+
+test.skipIf(!has("python3"))("a write through a memory map is noticed", async () => {
+  const lead = workspaceAt(repository(FILES)).agent();
+  await lead.run("sleep 0.05");
+  const mapped = `python3 -c 'import mmap; f = open("a/x", "r+b"); mmap.mmap(f.fileno(), 0)[0] = 55'`;
+  expect((await lead.run(mapped)).changed).toEqual(["a/x"]);
+});
+
+test("a write through a hard link outside the workspace is noticed", async () => {
+  const [root, store] = [repository(FILES), folder()];
+  const lead = workspaceAt(root).agent();
+  await lead.run("sleep 0.05");
+  expect((await lead.run(`ln a/x ${store}/x; echo 7 > ${store}/x; rm ${store}/x`)).changed).toEqual(["a/x"]);
+});
+
+test("another folder that takes the workspace's place is followed", async () => {
+  const outer = folder({ "old/project/x": "1", "new/project/x": "1" });
+  const lead = workspaceAt(join(outer, "old/project")).agent();
+  await lead.run("sleep 0.05");
+  await shell(outer, "mv old gone; mv new old");
+  expect((await lead.run("echo 2 > x")).changed).toEqual(["x"]);
+});
+
+test("a large file is compared by its content, and undo restores it", async () => {
+  const root = folder({ same: "a".repeat(3e6), other: "b".repeat(3e6) });
+  const before = picture(root);
+  const { workspace, agent } = workspaceAt(root);
+  const history = workspace.history("run");
+  const { changed } = await agent().run("touch same; printf c | dd of=other bs=1 seek=2999999 conv=notrunc");
+  expect(changed).toEqual(["other"]);
+  expect(await history.undo()).toMatchObject({ restored: ["other"], kept: [] });
+  expect(picture(root)).toEqual(before);
+});

@@ -1,0 +1,242 @@
+import { existsSync, realpathSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { expect, test } from "vitest";
+import {
+  applyWorktree,
+  createWorktree,
+  discardWorktree,
+  settleWorktree,
+  worktreePatch,
+} from "../../src/changes/worktrees.js";
+import { folder, git, repository, writeFiles } from "../support/files.js";
+import { owner, picture, read, shell, workspaceAt } from "../workspace/setup.js";
+
+const LINES = "1\n2\n3\n4\n5\n6\n7\n8\n";
+
+async function start(root) {
+  const { workspace, agent, home } = workspaceAt(root);
+  const worktree = await createWorktree(workspace, "worker-1");
+  const apply = (permit = async () => {}) => applyWorktree(agent(), worktree, permit);
+  return { workspace, agent, home, worktree, path: worktree.path, apply };
+}
+
+const leftovers = (root) =>
+  [git(root, "branch", "--list", "retinue/*"), ...git(root, "worktree", "list").split("\n").slice(1)].join("");
+
+test("eight worktrees start at once from the current branch, and leave nothing behind when unchanged", async () => {
+  const root = repository({ a: "main" });
+  await shell(root, "git checkout -qb feature; echo feature > a; git commit -qam Feature");
+  const { workspace } = workspaceAt(root);
+  const worktrees = await Promise.all(Array.from({ length: 8 }, () => createWorktree(workspace, "same name/..")));
+  for (const { path } of worktrees) {
+    expect(git(path, "rev-parse", "HEAD")).toBe(git(root, "rev-parse", "feature"));
+    expect(read(path, "a")).toBe("feature\n");
+  }
+  const settled = await Promise.all(worktrees.map((worktree) => settleWorktree(workspace, worktree)));
+  expect(settled).toEqual(Array(8).fill({ kept: false, filesChanged: [] }));
+  expect(leftovers(root)).toBe("");
+  expect(picture(join(workspace.stateDir, "worktrees"))).toEqual({});
+});
+
+test("a worktree has the person's uncommitted work and no secrets, and adds no object to the repository", async () => {
+  const root = repository({ edit: "0", gone: "0", staged: "0", "swap/a": "0", ".env": "A=1", ".env.example": "A=" });
+  await shell(
+    root,
+    `echo 1 > edit; rm gone; echo 1 > staged; git add staged; rm -r swap; echo file > swap; mkdir new; echo 1 > new/a
+     chmod +x new/a; ln -s edit link; echo B=2 > new/.env.local; echo A=2 > .env`,
+  );
+  const objects = picture(join(root, ".git/objects"));
+  const { workspace, worktree, path } = await start(root);
+  const { ".env": _, "new/.env.local": __, ...expected } = picture(root);
+  expect(picture(path)).toEqual(expected);
+  expect(git(path, "status", "--short")).not.toContain(".env");
+  expect(picture(join(root, ".git/objects"))).toEqual(objects);
+  expect(await settleWorktree(workspace, worktree)).toEqual({ kept: false, filesChanged: [] });
+});
+
+test("a broken link that the person has changed or removed is so in the worktree", async () => {
+  const root = repository();
+  await shell(root, "ln -s nowhere a; ln -s nowhere b; git add .; git commit -qm Links; ln -sf elsewhere a; rm b");
+  expect(picture((await start(root)).path)).toEqual(picture(root));
+});
+
+test("a worktree uses the installed packages, with its own copy of a monorepo's, and removing it spares them", async () => {
+  const root = repository({ ".gitignore": "node_modules/\n", "packages/own/index.js": "module.exports = 'old'" });
+  writeFiles(root, { "node_modules/left-pad/index.js": "module.exports = 'pad'" });
+  await shell(root, "mkdir node_modules/@app; ln -s ../../packages/own node_modules/@app/own");
+  const installed = picture(root);
+  const { workspace, worktree, path } = await start(root);
+  expect(git(path, "status", "--short")).toBe("");
+  writeFiles(path, { "packages/own/index.js": "module.exports = 'new'" });
+  expect(await shell(path, `'${process.execPath}' -p "require('left-pad') + require('@app/own')"`)).toBe("padnew\n");
+  await discardWorktree(workspace, worktree);
+  expect(picture(root)).toEqual(installed);
+});
+
+test.each([
+  ["an untracked file", "touch new", ["new"]],
+  ["an edit of the same size within a second", "printf 1 > a", ["a"]],
+  ["an edit that git is told to overlook", "git update-index --assume-unchanged a; echo 1 > a", ["a"]],
+  ["a commit and a clean tree", "echo 1 > a; git commit -qam Work", ["a"]],
+  ["a commit that the files no longer show", "echo 1 > a; git commit -qam Work; git checkout -q HEAD~", []],
+  ["a damaged index", 'echo junk > "$(git rev-parse --git-dir)/index"', []],
+  ["a missing .git", "rm .git", []],
+])("a worktree with %s is kept", async (_, line, filesChanged) => {
+  const root = repository({ a: "0" });
+  const { workspace, worktree, path } = await start(root);
+  await shell(path, line);
+  expect(await settleWorktree(workspace, worktree)).toEqual({ kept: true, filesChanged });
+  expect(existsSync(path)).toBe(true);
+  expect(git(root, "branch", "--list", worktree.branch)).toContain(worktree.branch);
+});
+
+test("an ignored file is work if a file tool wrote it, and build output if a command did", async () => {
+  const root = repository({ ".gitignore": "out/\n" });
+  const { workspace, agent, worktree, path } = await start(root);
+  const worker = agent("run/worker-1", { at: path, checkout: root });
+  await worker.run("mkdir out; touch out/built");
+  await worker.write("out/report", "findings");
+  expect(await settleWorktree(workspace, worktree)).toEqual({ kept: true, filesChanged: ["out/report"] });
+});
+
+test("submodules and packages that nobody ignored are linked, and are no change", async () => {
+  const root = repository();
+  git(root, "-c", "protocol.file.allow=always", "submodule", "--quiet", "add", repository({ "lib.c": "code" }), "lib");
+  git(root, "commit", "--quiet", "--message=Add a submodule");
+  writeFiles(root, { "web/node_modules/p/index.js": "package" });
+  const { workspace, worktree, path } = await start(root);
+  expect(["lib/lib.c", "web/node_modules/p/index.js"].map((name) => realpathSync(join(path, name)))).toEqual([
+    join(root, "lib/lib.c"),
+    join(root, "web/node_modules/p/index.js"),
+  ]);
+  expect((await settleWorktree(workspace, worktree)).kept).toBe(false);
+  expect(read(root, "lib/lib.c")).toBe("code");
+});
+
+test("a change to an ignored file that the person has staged is work", async () => {
+  const root = repository({ ".gitignore": "*.log\n" });
+  await shell(root, "echo 0 > a.log; git add --force a.log");
+  const { path, apply } = await start(root);
+  await shell(path, "echo 1 > a.log");
+  expect((await apply()).applied).toEqual(["a.log"]);
+});
+
+test("applying does not remove a branch whose commits the agent's files do not show", async () => {
+  const root = repository({ a: "0" });
+  const { worktree, path, apply } = await start(root);
+  await shell(path, "echo 1 > a; git commit -qam Work; git checkout -q HEAD~");
+  await apply();
+  expect(git(root, "show", `${worktree.branch}:a`)).toBe("1");
+});
+
+test("where Retinue's own folder lies in the repository, it is not copied into worktrees", async () => {
+  const root = repository({ a: "0" });
+  const { workspace } = workspaceAt(root, root);
+  await createWorktree(workspace, "first");
+  expect(Object.keys(picture((await createWorktree(workspace, "second")).path))).toEqual(["a"]);
+});
+
+test("the patch is the agent's work alone, byte for byte, also after a restart", async () => {
+  const root = repository({ a: "0\n", mine: "0\n", old: Buffer.from("caf\xe9\n", "latin1") });
+  writeFiles(root, { mine: "person\n" });
+  const { home, worktree, path } = await start(root);
+  await shell(path, "echo 1 > a; git commit -qm Work a; printf '\\0\\377' > image; printf '\\351' >> old");
+  const patch = join(folder(), "patch");
+  writeFileSync(patch, await worktreePatch(workspaceAt(root, home).workspace, JSON.parse(JSON.stringify(worktree))));
+  git(root, "apply", patch);
+  expect(picture(root)).toEqual(picture(path));
+});
+
+test("applying merges with what the person did meanwhile, spares the index, and can be undone", async () => {
+  const root = repository({ both: LINES, gone: "x", run: "", file: "f", "dir/a": "a" });
+  const { workspace, path, apply } = await start(root);
+  const history = workspace.history("run");
+  await shell(path, "sed -i s/1/agent/ both; git commit -qam Work; chmod +x run; printf '\\0' > bin; ln -s both link");
+  await shell(path, "rm -r gone file dir; mkdir file; echo x > file/x; echo d > dir");
+  await shell(root, "sed -i s/8/person/ both; git add both");
+  const [before, staged] = [picture(root), git(root, "ls-files", "--stage")];
+  const expected = { ...picture(path), both: expect.stringContaining("agent\n2\n3\n4\n5\n6\n7\nperson\n") };
+  const permitted = [];
+  const applied = ["bin", "both", "dir", "dir/a", "file", "file/x", "gone", "link", "run"];
+  expect(await apply(async (file) => void permitted.push(file))).toEqual({ applied, conflicts: [] });
+  expect(permitted).toEqual(applied.map((name) => join(root, name)));
+  expect(picture(root)).toEqual(expected);
+  expect(git(root, "ls-files", "--stage")).toBe(staged);
+  expect(leftovers(root)).toBe("");
+  await expect(apply()).rejects.toThrow("applied or discarded already");
+  expect((await history.undo()).kept).toEqual([]);
+  expect(picture(root)).toEqual(before);
+});
+
+test("applying keeps the CRLF of a file that git holds with LF", async () => {
+  const root = repository({ ".gitattributes": "* text=auto\n", a: LINES });
+  writeFiles(root, { a: LINES.replaceAll("\n", "\r\n") });
+  await shell(root, "touch -t 202001010000 a; git add a");
+  const { path, apply } = await start(root);
+  await shell(path, "sed -i s/1/one/ a");
+  expect((await apply()).applied).toEqual(["a"]);
+  expect(read(root, "a")).toBe(LINES.replace("1", "one").replaceAll("\n", "\r\n"));
+});
+
+test("with any conflict nothing is applied, and the worktree stays", async () => {
+  const root = repository({ line: LINES, deleted: "0", edited: "0", fine: "0", "dir/a": "" });
+  const { path, apply } = await start(root);
+  const elsewhere = folder();
+  await shell(path, "sed -i s/1/agent/ line; echo 1 | tee deleted fine added dir/new; rm edited");
+  await shell(root, `sed -i s/1/person/ line; rm -r deleted dir; echo 2 | tee edited added; ln -s ${elsewhere} dir`);
+  const before = picture(root);
+  expect(await apply()).toEqual({ applied: [], conflicts: ["added", "deleted", "dir/new", "edited", "line"] });
+  expect([picture(root), picture(elsewhere)]).toEqual([before, {}]);
+  expect(existsSync(path)).toBe(true);
+});
+
+test("one path that is not permitted, or that another owns, stops all of it", async () => {
+  const root = repository();
+  const { workspace, path, apply } = await start(root);
+  writeFiles(path, { a: "", z: "" });
+  const denyLast = async (file) => (file.endsWith("z") ? Promise.reject(new Error("denied")) : undefined);
+  await expect(apply(denyLast)).rejects.toThrow("denied");
+  workspace.ownership.tryClaim(owner("run/other"), [join(root, "z")]);
+  await expect(apply()).rejects.toMatchObject({ code: "refused" });
+  expect(picture(root)).toEqual({});
+});
+
+test("no hook, filter or driver of the repository runs", async () => {
+  const root = repository({ a: LINES, ".gitattributes": "* filter=spy diff=spy merge=spy\n" });
+  const spy = `touch ${join(root, ".git/ran")}; cat`;
+  const keys = ["filter.spy.clean", "filter.spy.smudge", "diff.spy.textconv", "diff.external", "merge.spy.driver"];
+  for (const key of [...keys, "core.fsmonitor"]) git(root, "config", key, spy);
+  git(root, "config", "filter.spy.required", "true");
+  for (const hook of ["post-checkout", "reference-transaction", "post-index-change"]) {
+    writeFileSync(join(root, ".git/hooks", hook), `#!/bin/sh\n${spy}`, { mode: 0o755 });
+  }
+  const { workspace, worktree, path, apply } = await start(root);
+  await shell(path, "sed -i s/1/agent/ a");
+  await shell(root, "sed -i s/8/person/ a");
+  expect(await worktreePatch(workspace, worktree)).toContain("+agent");
+  expect((await apply()).applied).toEqual(["a"]);
+  expect(existsSync(join(root, ".git/ran"))).toBe(false);
+});
+
+test("a checkout that is itself a linked worktree can have worktrees", async () => {
+  const linked = join(realpathSync(folder()), "linked");
+  git(repository({ a: "0" }), "worktree", "add", "--quiet", "--detach", linked);
+  const { path, apply } = await start(linked);
+  writeFiles(path, { a: "agent" });
+  await apply();
+  expect(read(linked, "a")).toBe("agent");
+});
+
+test("without a repository or a commit, the refusal says what to do instead", async () => {
+  const root = folder();
+  await expect(start(root)).rejects.toThrow(/needs a git repository.*`owns`/);
+  git(root, "init", "--quiet");
+  await expect(start(root)).rejects.toThrow(/needs a commit.*`owns`/);
+});
+
+test("only the workspace's own worktrees can be discarded", async () => {
+  const root = repository({ a: "0" });
+  const { workspace } = await start(root);
+  await expect(discardWorktree(workspace, { path: root, branch: "retinue/x" })).rejects.toThrow("left alone");
+  expect(read(root, "a")).toBe("0");
+});
