@@ -28,7 +28,6 @@ const soloBundle = (command) => ({
   footer: { js: "})" },
   external: bundleOptions.external.filter((name) => name !== "piscina"),
   plugins: [
-    ...bundleOptions.plugins,
     {
       name: "one-command",
       setup: (bundler) =>

@@ -1,12 +1,9 @@
-import { inkPlugin } from "./ink-plugin.mjs";
-
 export const bundleOptions = {
   bundle: true,
   platform: "node",
   target: "node20",
   logLevel: "warning",
   define: { "process.env.NODE_ENV": '"production"' },
-  plugins: [inkPlugin],
   // These find files beside themselves, hold native code, or must be the host's own copy.
   external: [
     "@anthropic-ai/sandbox-runtime",

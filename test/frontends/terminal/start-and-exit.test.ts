@@ -19,18 +19,18 @@ test("without a terminal it points to retinue run, and an unknown word gets a su
   expect(await cli(["help", "run"])).toMatchObject({ code: 0, stdout: expect.stringContaining("Usage: retinue run") });
 });
 
-test("a headless run does not load ink", async () => {
+test("a headless run does not load the terminal", async () => {
   const { cli, env } = await harness({ lead: says("Done.") });
-  const loadsInk = async (...args) => {
+  const loadsTerminal = async (...args) => {
     const NODE_V8_COVERAGE = folder();
     expect((await cli(args, { env: { ...env, NODE_V8_COVERAGE } })).stdout).toBe("Done.\n");
     const loaded = readdirSync(NODE_V8_COVERAGE)
       .flatMap((file) => JSON.parse(readFileSync(join(NODE_V8_COVERAGE, file), "utf8")).result)
       .filter(({ url }) => url.includes("/dist/"));
     expect(loaded.length).toBeGreaterThan(1);
-    return loaded.some(({ url }) => readFileSync(url.replace("file://", ""), "utf8").includes("ink-root"));
+    return loaded.some(({ url }) => readFileSync(url.replace("file://", ""), "utf8").includes("createLogUpdate"));
   };
-  expect([await loadsInk("run", "Go"), await loadsInk("--yes", "run", "Go")]).toEqual([false, false]);
+  expect([await loadsTerminal("run", "Go"), await loadsTerminal("--yes", "run", "Go")]).toEqual([false, false]);
 });
 
 describe.skipIf(noTmux)("in a terminal", () => {
