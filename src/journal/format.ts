@@ -31,7 +31,12 @@ export interface RawRecord {
   payload: Buffer;
 }
 
-export const decodeRecord = ({ payload }: RawRecord): RunEvent => packr.unpack(payload);
+export function decodeRecord({ payload, offset }: RawRecord): RunEvent {
+  const event: RunEvent = packr.unpack(payload);
+  // Release 0.1.0 numbered no events. Their offsets rise too, however they are read.
+  event.seq ??= offset;
+  return event;
+}
 
 /** Reads an open journal through a window, so memory does not grow with the file. */
 export class RecordReader {

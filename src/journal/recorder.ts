@@ -7,12 +7,6 @@ import type { RunStore } from "./store.js";
 /** Milliseconds since the epoch, on a clock that never jumps. */
 export const now = (): number => performance.timeOrigin + performance.now();
 
-function stamped(body: EventBody): RunEvent {
-  const event = body as RunEvent;
-  event.at = now();
-  return event;
-}
-
 /** The one way in for all that happens in a run: to the journal, then to the state, then to whoever listens. */
 export class Recorder {
   readonly state = new RunState();
@@ -39,7 +33,7 @@ export class Recorder {
   record(body: RecordedEvent): void {
     // A straggler, such as a late warning, must not write to a descriptor that is by now another file's.
     if (this.#isClosed) return;
-    const event = stamped(body);
+    const event = this.#stamped(body);
     let offset: number | undefined;
     try {
       if (!this.failure) offset = this.#journal.append(event);
@@ -51,7 +45,7 @@ export class Recorder {
   }
 
   announce(body: LiveEvent): void {
-    const event = stamped(body);
+    const event = this.#stamped(body);
     this.state.apply(event);
     this.feed.publish(event);
   }
@@ -79,6 +73,13 @@ export class Recorder {
     this.#isClosed = true;
     this.#journal.close({ discard: this.state.title === undefined });
     this.feed.end();
+  }
+
+  #stamped(body: EventBody): RunEvent {
+    const event = body as RunEvent;
+    event.at = now();
+    event.seq = this.state.lastSeq + 1;
+    return event;
   }
 
   #fail(error: unknown): void {

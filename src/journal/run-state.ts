@@ -23,13 +23,14 @@ export class RunState {
   /** How many subagents each role has had. */
   readonly instances = new Map<string, number>();
   readonly filesChanged = new Set<string>();
-  readonly changed: Omit<EventOf<"settings_changed">, "type" | "at"> = {};
+  readonly changed: Omit<EventOf<"settings_changed">, "type" | "at" | "seq"> = {};
   started: EventOf<"run_started"> | undefined;
   usage: Usage = NO_USAGE;
   title: string | undefined;
   delegations = 0;
   /** Failures among the subagents that have been closed and forgotten. */
   closedFailures = 0;
+  lastSeq = 0;
   lastMailId = 0;
   lastRequestId = 0;
   turn: OpenTurn | undefined;
@@ -52,6 +53,7 @@ export class RunState {
 
   /** `offset` is where the journal holds the event. */
   apply(event: RunEvent, offset?: number): void {
+    this.lastSeq = event.seq;
     this.#applyToRun(event);
     const isLeads = event.type === "turn_started" || event.type === "turn_ended";
     const agent = isLeads ? LEAD : "agent" in event ? event.agent : undefined;
@@ -82,7 +84,7 @@ export class RunState {
         this.#posted(event.message);
         break;
       case "turn_ended": {
-        const { type: _, at: __, ...result } = event;
+        const { type: _, at: __, seq: ___, ...result } = event;
         this.lastTurn = result;
         this.turn = undefined;
         break;

@@ -101,12 +101,15 @@ export type RecordedEvent =
 export type LiveEvent =
   | { type: "model_requested"; agent: string }
   | { type: "text"; agent: string; delta: string }
-  /** The request is held back or will be sent again. Text streamed since `model_requested` is void. */
+  | { type: "reasoning"; agent: string; delta: string }
+  /** What a call at work has printed, with secrets redacted. Its result is the whole account. */
+  | { type: "tool_output"; agent: string; call: string; delta: string }
+  /** The request is held back or will be sent again. Text and reasoning streamed since `model_requested` are void. */
   | { type: "model_waiting"; agent: string; reason: string; waitMs: number };
 
 export type EventBody = RecordedEvent | LiveEvent;
 
-/** `at` is in milliseconds since the epoch. */
-export type RunEvent = EventBody & { at: number };
+/** `at` is in milliseconds since the epoch. `seq` rises with each event; the journal keeps it, with gaps for live ones. */
+export type RunEvent = EventBody & { at: number; seq: number };
 
 export type EventOf<Type extends RunEvent["type"]> = Extract<RunEvent, { type: Type }>;

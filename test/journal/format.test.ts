@@ -78,7 +78,9 @@ test("a journal of format version 1 opens whole, and its run can be resumed", as
   mkdirSync(dirname(path), { recursive: true });
   copyFileSync("test/fixtures/journal-v1.journal", path);
   const expected = readFileSync("test/fixtures/journal-v1.jsonl", "utf8").trimEnd().split("\n");
-  expect([...runs.events("fixture")]).toEqual(expected.map((line) => JSON.parse(line)));
+  expect([...runs.events("fixture")]).toEqual(
+    expected.map((line) => ({ ...JSON.parse(line), seq: expect.any(Number) })),
+  );
   expect(await supervisor.resume("fixture").result).toMatchObject({
     answer: "Merged.",
     reports: [{ text: "It greets." }, { text: "Second half." }],

@@ -135,7 +135,7 @@ export class Session {
     this.thread = id === LEAD ? this.lead : new Thread(id, () => this.columns);
     for (const event of events) this.thread.hear(event);
     const delta = id !== LEAD && this.#roster.saying(id);
-    if (delta) this.thread.hear({ type: "text", agent: id, delta, at: Date.now() });
+    if (delta) this.thread.hear({ type: "text", agent: id, delta, at: Date.now(), seq: 0 });
   }
 
   #replay(): void {

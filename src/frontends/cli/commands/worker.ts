@@ -30,7 +30,7 @@ export function register(program: Command): void {
           signal,
           leaseSeconds: lease,
           onEvent: (event: RunEvent) => event.type !== "notice" && show(event),
-          onNotice: (notice) => show({ ...notice, type: "notice", at: Date.now() }),
+          onNotice: (notice) => show({ ...notice, type: "notice", at: Date.now(), seq: 0 }),
         });
         log.add("Waiting for rows.");
         const reason = await worker.ended;
