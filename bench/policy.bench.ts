@@ -34,7 +34,7 @@ function casesFor(count: number) {
   const policy = compilePolicy({ bash, read }, place);
   const rulebook = new Rulebook([{ source: "the benchmark", rules: rulesOf({ bash }) }], "bash", compileCommands);
   return {
-    matching: () => commands.map((line) => line.map((command) => rulebook.hear(command))),
+    matching: () => commands.map((line) => line.map((command) => rulebook.match(command))),
     shell: () => lines.map((line) => policy.decide("bash", line)),
     path: () => paths.map((path) => policy.decide("read", path)),
   };

@@ -49,7 +49,7 @@ for (const [sources, packages] of [
     const workspace = new Workspace(root, join(place.retinueHome, "state"), process.env);
     const cases = {
       "redaction of 4 KB": () => workspace.secrets.redact(RESULT, who, env),
-      "search for masks": () => workspace.files.denied(scope),
+      "search for masks": () => workspace.deniedPaths(scope),
       "sweeps of a command": () => workspace.changes.during(who, [root], async () => {}),
       "sweeps of 16 at once": () =>
         Promise.all(Array.from({ length: 16 }, () => workspace.changes.during(who, [root], async () => {}))),

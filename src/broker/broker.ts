@@ -6,10 +6,10 @@ import { now, type Recorder } from "../journal/recorder.js";
 import { SUBMIT_REPORT } from "../protocol/actor.js";
 import type { Facts } from "../protocol/calls.js";
 import type { ToolResult } from "../protocol/events.js";
+import { argumentsFor } from "../tools/arguments.js";
 import { type Caller, type Tool, type ToolContext, ToolError } from "../tools/tool.js";
-import { argumentsFor } from "./arguments.js";
 import { type Judged, withToolName } from "./judge.js";
-import { Denied, type Petition, permit } from "./permit.js";
+import { type PendingCall, PolicyDenial, permit } from "./permit.js";
 import type { Requests } from "./requests.js";
 
 /** What one life of one agent may call. */
@@ -21,7 +21,7 @@ export interface Grant {
   recorded: ReadonlyMap<string, ToolResult>;
 }
 
-interface Call {
+interface ActiveCall {
   key: string;
   name: string;
   json: string;
@@ -48,7 +48,7 @@ function merged(earlier: Facts | undefined, later: Facts): Facts {
 /** The one path of a tool call: check, judge, ask, journal, run, redact, cut, journal. */
 export class Broker {
   readonly #controller = sharedController();
-  readonly #atWork = new Map<Promise<unknown>, Call>();
+  readonly #atWork = new Map<Promise<unknown>, ActiveCall>();
   #lastEffect: Promise<unknown> | undefined;
 
   constructor(
@@ -64,7 +64,7 @@ export class Broker {
 
   /** Never rejects: a failure is a result. A report can still be handed in after `revoke`. */
   call(key: string, name: string, json: string): Promise<ToolResult> {
-    const call: Call = { key, name, json, signal: name === SUBMIT_REPORT ? NEVER : this.#controller.signal };
+    const call: ActiveCall = { key, name, json, signal: name === SUBMIT_REPORT ? NEVER : this.#controller.signal };
     const result = this.#track(call, this.#lastEffect);
     // A turn's calls run at once, but none overtakes an earlier one with side effects: "edit, then test" means that.
     if (call.tool?.sideEffects) this.#lastEffect = result;
@@ -77,7 +77,7 @@ export class Broker {
     while (this.#atWork.size > 0) await Promise.all(this.#atWork.keys());
   }
 
-  #track(call: Call, after?: Promise<unknown>): Promise<ToolResult> {
+  #track(call: ActiveCall, after?: Promise<unknown>): Promise<ToolResult> {
     const recorded = this.grant.recorded.get(call.key);
     if (recorded) return Promise.resolve(recorded);
     const result: Promise<ToolResult> = this.#settle(call, after).finally(() => this.#atWork.delete(result));
@@ -85,7 +85,7 @@ export class Broker {
     return result;
   }
 
-  async #settle(call: Call, after: Promise<unknown> | undefined): Promise<ToolResult> {
+  async #settle(call: ActiveCall, after: Promise<unknown> | undefined): Promise<ToolResult> {
     const { caller } = this.grant;
     const startedAt = now();
     let result: ToolResult;
@@ -117,7 +117,7 @@ export class Broker {
     return result;
   }
 
-  async #attempt(call: Call, tool: Tool): Promise<ToolResult> {
+  async #attempt(call: ActiveCall, tool: Tool): Promise<ToolResult> {
     const { caller } = this.grant;
     const { key, signal } = call;
     signal.throwIfAborted();
@@ -125,8 +125,8 @@ export class Broker {
     const accesses = await tool.access(args, caller);
     const subject = shownPath(caller.scope.root, accesses[0]?.subject ?? "");
     call.subject = subject;
-    const petition = { caller, tool, args, signal };
-    const verdicts = await permit(petition, withToolName(tool.name, accesses), this.requests);
+    const pending = { caller, tool, args, signal };
+    const verdicts = await permit(pending, withToolName(tool.name, accesses), this.requests);
     signal.throwIfAborted();
     const repeatable = !tool.sideEffects || tool.resumable === true;
     this.recorder.record({
@@ -142,11 +142,11 @@ export class Broker {
       await this.recorder.sync();
       signal.throwIfAborted();
     }
-    return this.#run(call, petition, verdicts.slice(0, accesses.length));
+    return this.#run(call, pending, verdicts.slice(0, accesses.length));
   }
 
-  async #run(call: Call, petition: Petition, verdicts: Judged[]): Promise<ToolResult> {
-    const { caller, tool, args, signal } = petition;
+  async #run(call: ActiveCall, pending: PendingCall, verdicts: Judged[]): Promise<ToolResult> {
+    const { caller, tool, args, signal } = pending;
     const { key } = call;
     /** The calls that a script makes end with it. */
     let nested: { controller: AbortController; stopListening(): void } | undefined;
@@ -158,7 +158,7 @@ export class Broker {
       observe: (facts) => {
         call.facts = merged(call.facts, facts);
       },
-      permit: async (access) => void (await permit(petition, withToolName(tool.name, [access]), this.requests)),
+      permit: async (access) => void (await permit(pending, withToolName(tool.name, [access]), this.requests)),
       ask: async (question, options) => {
         const request = { kind: "question", agent: caller.id, agentName: caller.name, question, options } as const;
         const { answer } = await this.requests.ask(request, signal);
@@ -192,13 +192,13 @@ export class Broker {
     }
   }
 
-  #failure(call: Call, error: unknown): ToolResult {
+  #failure(call: ActiveCall, error: unknown): ToolResult {
     const isCoded = error instanceof ToolError || error instanceof Refused || error instanceof RetinueError;
     const uncoded = call.signal.aborted ? REVOKED.code : "failed";
     const code = isCoded ? error.code : uncoded;
     const reason = code === REVOKED.code ? REVOKED.message : messageOf(error);
     if (!REFUSALS.has(code)) return { error: code, text: `Error: ${reason}` };
-    const verdict = error instanceof Denied ? error.verdict : undefined;
+    const verdict = error instanceof PolicyDenial ? error.verdict : undefined;
     const subject = verdict
       ? shownPath(this.grant.caller.scope.root, verdict.subject)
       : (call.subject ?? subjectIn(call.json));

@@ -2,9 +2,9 @@ import { keyOf } from "../policy/rules.js";
 import type { Access, ApprovalRequest } from "../protocol/calls.js";
 import { type Caller, type Tool, ToolError } from "../tools/tool.js";
 import { describe, type Judged, judge } from "./judge.js";
-import type { Closing, Requests } from "./requests.js";
+import type { RequestOutcome, Requests } from "./requests.js";
 
-export class Denied extends ToolError {
+export class PolicyDenial extends ToolError {
   constructor(
     readonly verdict: Judged,
     message: string,
@@ -13,7 +13,7 @@ export class Denied extends ToolError {
   }
 }
 
-export interface Petition {
+export interface PendingCall {
   caller: Caller;
   tool: Tool;
   args: unknown;
@@ -22,7 +22,7 @@ export interface Petition {
 
 const sentence = (text: string): string => (/[.!?。！？]$/.test(text) ? text : `${text}.`);
 
-function whyNot({ answer, by }: Closing, verdict: Judged): string {
+function whyNot({ answer, by }: RequestOutcome, verdict: Judged): string {
   const given = answer?.decision === "no" ? answer.reason : undefined;
   if (by === "person") return `The person said no${given ? `: ${sentence(given)}` : "."} Do not try it another way.`;
   const remedy = "Carry on without it, and say in your answer that it is needed.";
@@ -40,8 +40,8 @@ const isSettled = (verdicts: Judged[]): boolean =>
   verdicts.some(({ action }) => action === "deny") || verdicts.every(({ action }) => action === "allow");
 
 /** Judges a call, and asks once for all of it where a rule says so. Throws `Denied` unless it may go ahead. */
-export async function permit(petition: Petition, accesses: Access[], requests: Requests): Promise<Judged[]> {
-  const { caller, tool, args, signal } = petition;
+export async function permit(pending: PendingCall, accesses: Access[], requests: Requests): Promise<Judged[]> {
+  const { caller, tool, args, signal } = pending;
   const judgeAll = (): Judged[] =>
     accesses
       .map((access) => judge(caller.scope.policy, access))
@@ -49,7 +49,7 @@ export async function permit(petition: Petition, accesses: Access[], requests: R
   const unlessDenied = (): Judged[] => {
     const verdicts = judgeAll();
     const denial = verdicts.find(({ action }) => action === "deny");
-    if (denial) throw new Denied(denial, describe(denial));
+    if (denial) throw new PolicyDenial(denial, describe(denial));
     return verdicts;
   };
   const verdicts = unlessDenied();
@@ -72,9 +72,9 @@ export async function permit(petition: Petition, accesses: Access[], requests: R
     needsPerson: asks.some(({ needsPerson }) => needsPerson),
     rules: rulesThatWouldAllow(asks),
   };
-  const closing = await requests.ask(request, signal, () => isSettled(judgeAll()));
+  const outcome = await requests.ask(request, signal, () => isSettled(judgeAll()));
   signal.throwIfAborted();
-  if (closing.answer?.decision === "no") throw new Denied(first, whyNot(closing, first));
+  if (outcome.answer?.decision === "no") throw new PolicyDenial(first, whyNot(outcome, first));
   // The rules may have changed while it waited, and an approval never beats a deny.
   return unlessDenied();
 }

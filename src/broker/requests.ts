@@ -15,20 +15,20 @@ export interface Answerers {
   onQuestion?(question: Question, signal: AbortSignal): string | Promise<string>;
 }
 
-export type Closing = Pick<EventOf<"request_closed">, "answer" | "by">;
+export type RequestOutcome = Pick<EventOf<"request_closed">, "answer" | "by">;
 
-interface Open {
+interface OpenRequest {
   request: Request;
   /** Whether the rules now settle it without an answer. */
   isMoot(): boolean;
-  close(closing: Closing): void;
+  close(outcome: RequestOutcome): void;
 }
 
 const GRANTS = new Set(["once", "always", "save"]);
 
 /** A run's queue of approvals and questions, which any front end can answer. */
 export class Requests {
-  readonly #open = new Map<number, Open>();
+  readonly #open = new Map<number, OpenRequest>();
 
   constructor(
     private readonly recorder: Recorder,
@@ -40,18 +40,18 @@ export class Requests {
     unnumbered: Omit<ApprovalRequest, "id"> | Omit<Question, "id">,
     signal: AbortSignal,
     isMoot = (): boolean => false,
-  ): Promise<Closing> {
+  ): Promise<RequestOutcome> {
     const request = { ...unnumbered, id: this.recorder.state.lastRequestId + 1 };
     const { id, agent } = request;
     const withdrawn = new AbortController();
     return new Promise((resolve) => {
       let stopListening = (): void => {};
-      const close = (closing: Closing): void => {
+      const close = (outcome: RequestOutcome): void => {
         if (!this.#open.delete(id)) return;
         stopListening();
-        this.recorder.record({ type: "request_closed", agent, id, ...closing });
-        if (closing.by !== "person") withdrawn.abort();
-        resolve(closing);
+        this.recorder.record({ type: "request_closed", agent, id, ...outcome });
+        if (outcome.by !== "person") withdrawn.abort();
+        resolve(outcome);
       };
       this.#open.set(id, { request, isMoot, close });
       this.recorder.record({ type: "request_opened", agent, request });
@@ -81,7 +81,7 @@ export class Requests {
     for (const open of this.#open.values()) if (open.isMoot()) open.close({ by: "rule" });
   }
 
-  #offer(request: Request, signal: AbortSignal, close: Open["close"]): void {
+  #offer(request: Request, signal: AbortSignal, close: OpenRequest["close"]): void {
     const { yes, interactive, onApproval, onQuestion } = this.answerers;
     const answerWith = async (callback: () => Answer | Promise<Answer>): Promise<void> => {
       try {

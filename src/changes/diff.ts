@@ -1,7 +1,7 @@
 import { shownPath } from "../base/paths.js";
-import type { Store } from "./store.js";
-import type { Step, Turns } from "./turns.js";
+import type { ChangeLog, FileStep } from "./change-log.js";
 import { stretchesOf } from "./undo.js";
+import type { VersionStore } from "./version-store.js";
 import { type Change, isLink, type Version } from "./versions.js";
 
 const DIFF_TIMEOUT_MS = 2000;
@@ -18,9 +18,9 @@ function modeLines({ before, after }: Change): string[] {
 }
 
 /** All that a run's agents changed and that has not been undone, as a unified diff. */
-export async function diff(root: string, turns: Turns, store: Store): Promise<string> {
+export async function diff(root: string, turns: ChangeLog, store: VersionStore): Promise<string> {
   const { structuredPatch } = await import("diff");
-  const steps = new Map<string, Step[]>();
+  const steps = new Map<string, FileStep[]>();
   for (const turn of turns.standing)
     for (const [path, more] of turn) steps.set(path, [...(steps.get(path) ?? []), ...more]);
   const changes = [...steps.keys()]

@@ -20,7 +20,7 @@ export async function ignoredIn(git: Git, root: string): Promise<string[]> {
 const MOST_QUESTIONS = 4;
 
 /** What git says is ignored, asked once in a walk unless a running command outdates the answer. */
-export class Answers {
+export class IgnoreCache {
   readonly #byRepository = new Map<string, { paths: Set<string> | undefined; askedAt: number; count: number }>();
 
   #glances = 0;

@@ -1,8 +1,8 @@
 import { mkdirSync, mkdtempSync, readdirSync, rmSync, unlinkSync } from "node:fs";
 import { join } from "node:path";
 import { shownPath } from "../base/paths.js";
-import type { Store } from "./store.js";
-import type { Step, Turn, Turns } from "./turns.js";
+import type { ChangeLog, FileStep, Turn } from "./change-log.js";
+import type { VersionStore } from "./version-store.js";
 import { copy, isPlainWay, prune, put, sameVersion, versionAt } from "./versions.js";
 
 export interface Undone {
@@ -12,8 +12,8 @@ export interface Undone {
 }
 
 /** Joins each run of steps that nobody else came between, and drops those that came to nothing. */
-export function stretchesOf(steps: readonly Step[]): Step[] {
-  const stretches: Step[] = [];
+export function stretchesOf(steps: readonly FileStep[]): FileStep[] {
+  const stretches: FileStep[] = [];
   for (const step of steps) {
     const last = stretches.at(-1);
     if (!last || !sameVersion(last.after, step.before)) stretches.push({ ...step });
@@ -22,7 +22,7 @@ export function stretchesOf(steps: readonly Step[]): Step[] {
   return stretches.filter(({ before, after }) => !sameVersion(before, after));
 }
 
-function lastChanging(turns: Turns): Turn | undefined {
+function lastChanging(turns: ChangeLog): Turn | undefined {
   return turns.undoable.findLast((turn) => [...turn.values()].some((steps) => stretchesOf(steps).length > 0));
 }
 
@@ -41,7 +41,7 @@ function rescueFolder(parent: string): string {
 }
 
 /** Takes back the last turn that changed anything. What it replaces is first copied to a folder in `rescues`. */
-export async function undo(root: string, turns: Turns, store: Store, rescues: string): Promise<Undone> {
+export async function undo(root: string, turns: ChangeLog, store: VersionStore, rescues: string): Promise<Undone> {
   const turn = lastChanging(turns);
   if (!turn) return { restored: [], kept: [] };
   const files = [...turn].flatMap(([path, steps]) => {
@@ -53,7 +53,7 @@ export async function undo(root: string, turns: Turns, store: Store, rescues: st
   const unsaved = new Set(wanted.filter((id) => !contents.has(id)));
   const rescue = rescueFolder(rescues);
 
-  const restore = ({ path, before, after, isDoubtful }: Step & { path: string }): boolean => {
+  const restore = ({ path, before, after, isDoubtful }: FileStep & { path: string }): boolean => {
     if (isDoubtful || !isPlainWay(root, path)) return false;
     const now = versionAt(path);
     if (sameVersion(now, before)) return true;

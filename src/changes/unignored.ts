@@ -1,12 +1,12 @@
 import { join } from "node:path";
-import { isUnchanged, look, type Pace, type Stamp, stampOf } from "../files/disk.js";
+import { isUnchanged, look, type Stamp, stampOf, type TimeSlice } from "../files/disk.js";
 import { DEPENDENCY_FOLDERS, type Folder, type Listing } from "../files/folder.js";
 import { type Git, gitDirsOf } from "../files/git.js";
 import { overlap } from "../files/locks.js";
-import { Answers } from "./ignored.js";
+import { IgnoreCache } from "./ignored.js";
 
 /** A folder as git's ignore rules divide it. */
-export interface Sorted {
+export interface SplitListing {
   listing: Listing;
   /** The names of the entries that are ignored. */
   ignored: ReadonlySet<string>;
@@ -39,7 +39,7 @@ const isRepository = (folder: Folder, listing: Listing): boolean =>
   (listing.files.includes(".git") || listing.folders.some(({ name }) => name === ".git")) &&
   gitDirsOf(folder.path) !== undefined;
 
-interface Known extends Sorted {
+interface Known extends SplitListing {
   /** The repository that it belongs to, which may be nested in the workspace's. */
   repository: string | undefined;
   rules: { path: string; stamp: Stamp | undefined }[];
@@ -60,12 +60,12 @@ export class Unignored {
   ) {}
 
   /** Every such folder that is in or on the way to one of `within`, parents first. */
-  async walk(within: readonly string[], pace: Pace): Promise<Map<Folder, Sorted>> {
-    const answers = new Answers(this.git);
-    const found = new Map<Folder, Sorted>();
+  async walk(within: readonly string[], slice: TimeSlice): Promise<Map<Folder, SplitListing>> {
+    const answers = new IgnoreCache(this.git);
+    const found = new Map<Folder, SplitListing>();
     const queue = [{ folder: this.top, repository: undefined as string | undefined, rulesChangedAt: 0 }];
     for (const { folder, repository: outer, rulesChangedAt: above } of queue) {
-      if (pace.isDue) await pace.pause();
+      if (slice.isDue) await slice.pause();
       const listing = folder.list();
       let known = this.#known.get(folder);
       const rulesHold = known?.rules.every(({ path, stamp }) => {
@@ -103,7 +103,13 @@ export class Unignored {
   }
 
   /** `earlier` is how the folder was divided under the same rules. */
-  async #sort(folder: Folder, listing: Listing, repository: string | undefined, answers: Answers, earlier?: Sorted) {
+  async #sort(
+    folder: Folder,
+    listing: Listing,
+    repository: string | undefined,
+    answers: IgnoreCache,
+    earlier?: SplitListing,
+  ) {
     const divide = (isIgnored: (name: string) => boolean, isGuessed = false) => {
       const isLeftOut = (name: string) => name === ".git" || folder.prefix + name === this.skipped || isIgnored(name);
       return { ignored: new Set(namesOf(listing).filter(isLeftOut)), isGuessed };

@@ -16,7 +16,7 @@ import {
 import { readFile } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { isInside } from "../base/paths.js";
-import { look, Pace, SLICE_BYTES } from "../files/disk.js";
+import { look, SLICE_BYTES, TimeSlice } from "../files/disk.js";
 
 /** One state of a file or a symbolic link. */
 export interface Version {
@@ -61,14 +61,14 @@ export function contentAt(path: string): Content | undefined {
 /** The version of a file that is not read: it stays the same while size and time do. */
 export const unreadVersion = ({ mode, size, mtimeMs }: Stats): Version => ({ id: `${size}@${mtimeMs}`, mode });
 
-interface Reading {
+interface VersionRead {
   version: Version;
   bytes?: Buffer;
 }
 
 const blobHash = ({ length }: Buffer) => createHash("sha1").update(`blob ${length}\0`);
 
-function readVersion(path: string, stats: Stats): Reading {
+function readVersion(path: string, stats: Stats): VersionRead {
   const { mode, size } = stats;
   try {
     if (size <= MOST_FILE_BYTES) {
@@ -83,13 +83,13 @@ function readVersion(path: string, stats: Stats): Reading {
 }
 
 /** The same, without holding the event loop for a large file. */
-export async function readVersionInSlices(path: string, stats: Stats): Promise<Reading> {
+export async function readVersionInSlices(path: string, stats: Stats): Promise<VersionRead> {
   if (stats.size <= SLICE_BYTES || stats.size > MOST_FILE_BYTES) return readVersion(path, stats);
   const bytes = await readFile(path).catch(() => undefined);
   if (!bytes) return { version: unreadVersion(stats) };
-  const [hash, pace] = [blobHash(bytes), new Pace()];
+  const [hash, slice] = [blobHash(bytes), new TimeSlice()];
   for (let at = 0; at < bytes.length; at += SLICE_BYTES) {
-    if (pace.isDue) await pace.pause();
+    if (slice.isDue) await slice.pause();
     hash.update(bytes.subarray(at, at + SLICE_BYTES));
   }
   return { version: { id: hash.digest("hex"), mode: stats.mode }, bytes };

@@ -1,6 +1,6 @@
 import { mkdirSync, readdirSync, readlinkSync, rmSync, symlinkSync } from "node:fs";
 import { basename, join } from "node:path";
-import { look, Pace } from "../files/disk.js";
+import { look, TimeSlice } from "../files/disk.js";
 import { DEPENDENCY_FOLDERS } from "../files/folder.js";
 import type { Git } from "../files/git.js";
 import { isSecretFile } from "../secrets/files.js";
@@ -24,7 +24,7 @@ function linkEntries(from: string, to: string): void {
 }
 
 async function copyUncommitted(root: string, path: string, names: string[]): Promise<void> {
-  const pace = new Pace();
+  const slice = new TimeSlice();
   for (const name of names) {
     if (isPlainWay(path, join(path, name))) rmSync(join(path, name), { force: true, recursive: true });
   }
@@ -37,7 +37,7 @@ async function copyUncommitted(root: string, path: string, names: string[]): Pro
       // Another agent's command may have just removed it.
       if (look(from)) throw error;
     }
-    if (pace.isDue) await pace.pause();
+    if (slice.isDue) await slice.pause();
   }
 }
 

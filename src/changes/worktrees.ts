@@ -6,7 +6,7 @@ import { dirname, join } from "node:path";
 import { Refused, RetinueError } from "../base/errors.js";
 import { isInside } from "../base/paths.js";
 import { look } from "../files/disk.js";
-import { type Git, gitDirsOf, type Setting } from "../files/git.js";
+import { type Git, type GitSetting, gitDirsOf } from "../files/git.js";
 import { type Applied, type Applier, applyWork } from "./worktree-apply.js";
 import { fillWorktree } from "./worktree-fill.js";
 import {
@@ -118,7 +118,7 @@ export async function worktreePatch({ git }: Checkout, worktree: Worktree): Prom
   // Text in another encoding would not survive as a string, so every file goes as binary.
   const attributes = recordOf(worktree.path, "attributes");
   writeFileSync(attributes, "* -diff\n");
-  const settings: Setting[] = [["core.attributesFile", attributes]];
+  const settings: GitSetting[] = [["core.attributesFile", attributes]];
   return (await git.run(worktree.path, compare, { env, settings })).stdout.toString();
 }
 

@@ -1,8 +1,8 @@
 import { join, relative } from "node:path";
 import { RetinueError } from "../base/errors.js";
 import { oneLine } from "../base/text.js";
-import { liftingAllows } from "../policy/lifting.js";
 import { literalPattern } from "../policy/path-rules.js";
+import { liftingAllows } from "../policy/policy.js";
 import { type Layer, type Place, rulesOf } from "../policy/rules.js";
 import type { Notice } from "../protocol/events.js";
 import { AGENT_DEFAULTS, TOOL_DEFAULTS } from "./limits.js";

@@ -2,8 +2,9 @@ import { timerFor } from "../base/async.js";
 import type { Environment } from "../config/settings.js";
 import { Output } from "./output.js";
 import type { Pipes } from "./pipes.js";
+import { startTree } from "./process-tree.js";
 
-export interface Launch {
+export interface ShellLaunch {
   /** A bash script. */
   script: string;
   cwd: string;
@@ -38,7 +39,7 @@ export interface Execution extends ExitStatus {
 
 /** Runs what `start` starts to its end, its time limit or an abort, and returns only once all of it is gone. */
 export async function execute(
-  start: (output: Launch["output"]) => Running | Promise<Running>,
+  start: (output: ShellLaunch["output"]) => Running | Promise<Running>,
   pipes: Pipes,
   { timeoutMs, outputBytes, signal }: Bounds,
 ): Promise<Execution> {
@@ -66,4 +67,13 @@ export async function execute(
     pipe.finish();
   }
   return cutShort ? { exitCode: null, output: output.text(), cutShort } : { ...ending, output: output.text() };
+}
+
+/** One word of a shell line, whatever it holds. */
+export const quoted = (text: string): string => `'${text.replaceAll("'", "'\\''")}'`;
+
+/** Runs a script with no sandbox of ours around it. */
+export function startUnconfined({ script, cwd, env, output }: ShellLaunch): Running {
+  const tree = startTree("bash", ["--norc", "-c", script], { cwd, env, stdio: ["ignore", output, output] });
+  return { ended: tree.ended.then((exitCode) => ({ exitCode })), stop: () => void tree.stop() };
 }

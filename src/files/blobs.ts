@@ -1,4 +1,4 @@
-import { Pace } from "./disk.js";
+import { TimeSlice } from "./disk.js";
 import { type Git, type GitOptions, gitDirsOf } from "./git.js";
 
 /** The content of those of `ids` that git has. */
@@ -39,11 +39,11 @@ export async function cleanBlobs(git: Git, root: string): Promise<Map<string, Bl
     git.fields(root, ["diff-files", "-z", "--name-only"]),
   ]);
   const dirty = new Set(modified);
-  const pace = new Pace();
+  const slice = new TimeSlice();
   let input = "";
   // Any tag but H marks a file that git has been told not to look at.
   for (const [, id = "", path = ""] of staged.matchAll(/(?:^|\0)H 1[02]0\d{3} ([\da-f]{40}) 0\t([^\0]+)/g)) {
-    if (pace.isDue) await pace.pause();
+    if (slice.isDue) await slice.pause();
     // Names that are not UTF-8 can read alike, and would put the sizes out of step.
     if (dirty.has(path) || path.includes("\ufffd")) continue;
     clean.set(`${root}/${path}`, { id, size: Number.NaN });
@@ -54,7 +54,7 @@ export async function cleanBlobs(git: Git, root: string): Promise<Map<string, Bl
     /.+/g,
   );
   for (const blob of clean.values()) {
-    if (pace.isDue) await pace.pause();
+    if (slice.isDue) await slice.pause();
     blob.size = Number(sizes.next().value?.[0]);
   }
   return clean;

@@ -28,7 +28,7 @@ const SLICE_MS = 2;
 export const SLICE_BYTES = 2 ** 19;
 
 /** Synchronous file calls are several times as fast as the others. A long run of them pauses for the event loop. */
-export class Pace {
+export class TimeSlice {
   #until = performance.now() + SLICE_MS;
 
   get isDue(): boolean {

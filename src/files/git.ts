@@ -9,7 +9,7 @@ export interface GitOptions {
   input?: string | Buffer;
   /** Further variables, such as `GIT_INDEX_FILE`. */
   env?: Record<string, string>;
-  settings?: Setting[];
+  settings?: GitSetting[];
   /** Which exit codes are answers rather than failures. Default: 0. */
   accepts?(code: number): boolean;
 }
@@ -19,11 +19,11 @@ export interface GitResult {
   code: number;
 }
 
-export type Setting = [key: string, value: string];
+export type GitSetting = [key: string, value: string];
 
 const TIMEOUT_MS = 600_000;
 
-const SAFE_SETTINGS: Setting[] = [
+const SAFE_SETTINGS: GitSetting[] = [
   ["core.hooksPath", "/dev/null"],
   ["core.fsmonitor", "false"],
   ["core.splitIndex", "false"],
@@ -53,7 +53,7 @@ const INHERITED = /^(PATH|HOME|XDG_CONFIG_HOME|SUDO_UID|GIT_CONFIG_(GLOBAL|SYSTE
 const fieldsOf = (output: Buffer): string[] => output.toString().split("\0").slice(0, -1);
 
 /** The variables that add `settings` to those that `env` already gives git. */
-export function settingsAfter(env: Environment, settings: Setting[]): Environment {
+export function settingsAfter(env: Environment, settings: GitSetting[]): Environment {
   const count = Number(env.GIT_CONFIG_COUNT) || 0;
   const variables = settings.flatMap(([key, value], index) => [
     [`GIT_CONFIG_KEY_${count + index}`, key],
@@ -84,12 +84,12 @@ export class Git {
   }
 
   /** Settings that switch off each configured filter. */
-  async #withoutFilters(cwd: string): Promise<Setting[]> {
+  async #withoutFilters(cwd: string): Promise<GitSetting[]> {
     const query = ["config", "-z", "--name-only", "--get-regexp", "^filter\\."];
     const { stdout } = await this.#spawn(cwd, query, { accepts: (code) => code <= 1 });
     const filters = new Set(fieldsOf(stdout).map((key) => key.slice(0, key.lastIndexOf("."))));
     return [...filters].flatMap((filter) =>
-      ["clean", "smudge", "process", "required"].map((key): Setting => [`${filter}.${key}`, ""]),
+      ["clean", "smudge", "process", "required"].map((key): GitSetting => [`${filter}.${key}`, ""]),
     );
   }
 

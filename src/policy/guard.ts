@@ -1,6 +1,6 @@
 import { shownPath } from "../base/paths.js";
 import { type Located, PathRules } from "./path-rules.js";
-import { DEFAULTS, type Default, type Entry } from "./rulebook.js";
+import { DEFAULTS, type Default, type RuleEntry } from "./rulebook.js";
 import type { Rule } from "./rules.js";
 import { HARMLESS_NAMES, HOME_CREDENTIALS, PROTECTED_PATHS, SECRET_NAMES } from "./secrets.js";
 
@@ -27,7 +27,7 @@ function compile(key: string): PathRules {
 }
 
 /** Packages ship agent folders by accident, and an install must be able to replace them. */
-function isInPackage({ rule }: Entry, { path, place }: Located): boolean {
+function isInPackage({ rule }: RuleEntry, { path, place }: Located): boolean {
   const shown = `/${shownPath(place.root, path)}`;
   const packages = shown.indexOf("/node_modules/");
   return packages >= 0 && packages < shown.indexOf(rule.pattern.slice("**".length));
@@ -41,7 +41,7 @@ export function guardedBy(key: "read" | "edit", located: Located): Default[] {
   const rules = compiled[key];
   const matches = rules.matching(located);
   if (matches.length === 0) return [];
-  const isExcepted = (denial: Entry) =>
+  const isExcepted = (denial: RuleEntry) =>
     (denial.rule.reason === PROTECTED && isInPackage(denial, located)) ||
     matches.some((other) => other.rule.action !== "deny" && rules.covers(denial, other, located));
   return matches

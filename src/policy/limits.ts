@@ -2,7 +2,7 @@ import { literalPattern } from "./path-rules.js";
 import type { Layer, Rule } from "./rules.js";
 
 /** A delegation's or a role's limits. Paths are real and absolute. */
-export interface Limits {
+export interface ScopeLimits {
   source: string;
   readOnly?: boolean;
   offline?: boolean;
@@ -23,7 +23,7 @@ function listOf(paths: readonly string[]): string {
 }
 
 /** One layer for each limit. They only narrow. */
-export function limitLayers({ source, readOnly, offline, reads, owns, checkout }: Limits): Layer[] {
+export function limitLayers({ source, readOnly, offline, reads, owns, checkout }: ScopeLimits): Layer[] {
   const layers: Layer[] = [];
   const add = (limit: Layer["limit"], rules: Rule[]) => layers.push({ source, limit, rules });
   const only = (key: string, paths: readonly string[], reason: string): Rule[] => [

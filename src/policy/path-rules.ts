@@ -1,6 +1,6 @@
 import { posix } from "node:path";
 import { isInside, shownPath } from "../base/paths.js";
-import type { Compile, Entry, Matcher } from "./rulebook.js";
+import type { Compile, Matcher, RuleEntry } from "./rulebook.js";
 import type { Place } from "./rules.js";
 import { TextRules } from "./text-rules.js";
 import { Wildcard } from "./wildcard.js";
@@ -17,11 +17,11 @@ type Anchor = string;
 const ANYWHERE: Anchor = "**";
 
 /** One name of a path, or any number of folders. */
-type Step = Wildcard | "**";
+type Segment = Wildcard | "**";
 
-interface Route {
+interface PathPattern {
   anchor: Anchor;
-  steps: Step[];
+  steps: Segment[];
 }
 
 /** The most patterns that the braces of one rule can stand for. Beyond that, they are plain characters. */
@@ -44,7 +44,7 @@ function alternativesOf(pattern: string): string[] {
   return [...patterns];
 }
 
-function routeOf(pattern: string, restricts: boolean): Route {
+function routeOf(pattern: string, restricts: boolean): PathPattern {
   const names = posix.normalize(pattern).split("/");
   let anchor: Anchor = ".";
   if (pattern[0] === "/") anchor = "/";
@@ -58,7 +58,7 @@ function routeOf(pattern: string, restricts: boolean): Route {
     // In `**.pem` the stars cross folders too.
     .flatMap((name) => (/^\*\*[^*]/.test(name) ? ["**", name] : [name]))
     .filter((name, at, all) => name !== "**" || all[at - 1] !== "**")
-    .map((name): Step => (name === "**" ? name : new Wildcard(name, "name")));
+    .map((name): Segment => (name === "**" ? name : new Wildcard(name, "name")));
   if (steps.at(-1) === "**") steps.pop();
   return { anchor, steps };
 }
@@ -71,7 +71,7 @@ function baseOf(anchor: Anchor, { path, place }: Located): string {
   return anchor === "/" ? anchor : posix.resolve(place.root, anchor);
 }
 
-function stepsCover(wide: Step[], narrow: Step[]): boolean {
+function stepsCover(wide: Segment[], narrow: Segment[]): boolean {
   // The places in `narrow` at which the steps so far can end.
   let places = [0];
   for (const step of wide) {
@@ -85,7 +85,7 @@ function stepsCover(wide: Step[], narrow: Step[]): boolean {
 
 /** A tree of steps. A path is walked once, however many rules there are. */
 class Branch {
-  readonly entries: Entry[] = [];
+  readonly entries: RuleEntry[] = [];
   #literal: Map<string, Branch> | undefined;
   #wild: Map<string, Branch> | undefined;
   #index: WildcardIndex<{ wildcard: Wildcard; branch: Branch }> | undefined;
@@ -93,7 +93,7 @@ class Branch {
 
   constructor(private readonly repeats = false) {}
 
-  grow(step: Step): Branch {
+  grow(step: Segment): Branch {
     if (step === "**") {
       this.#deep ??= new Branch(true);
       return this.#deep;
@@ -114,7 +114,7 @@ class Branch {
   }
 
   /** Adds the rules that match `path` from `start` on, or a folder above it. */
-  collect(path: string, start: number, found: Entry[]): void {
+  collect(path: string, start: number, found: RuleEntry[]): void {
     let branches: Branch[] = [];
     this.#enter(branches, found);
     for (let from = start; from < path.length && branches.length > 0; ) {
@@ -133,7 +133,7 @@ class Branch {
     }
   }
 
-  #enter(branches: Branch[], found: Entry[]): void {
+  #enter(branches: Branch[], found: RuleEntry[]): void {
     for (const entry of this.entries) if (!found.includes(entry)) found.push(entry);
     if ((this.#literal || this.#index) && !branches.includes(this)) branches.push(this);
     if (this.#deep) this.#deep.#enter(branches, found);
@@ -141,11 +141,11 @@ class Branch {
 }
 
 export class PathRules implements Matcher<Located> {
-  readonly #catchAlls: Entry[];
+  readonly #catchAlls: RuleEntry[];
   readonly #trees: { anchor: Anchor; tree: Branch }[] = [];
-  readonly #routes = new Map<Entry, Route[]>();
+  readonly #routes = new Map<RuleEntry, PathPattern[]>();
 
-  constructor(entries: Entry[]) {
+  constructor(entries: RuleEntry[]) {
     this.#catchAlls = entries.filter(({ catchAll }) => catchAll);
     for (const entry of entries.filter(({ catchAll }) => !catchAll)) {
       for (const { anchor, steps } of this.#routesOf(entry)) {
@@ -159,7 +159,7 @@ export class PathRules implements Matcher<Located> {
     }
   }
 
-  matching(located: Located): Entry[] {
+  matching(located: Located): RuleEntry[] {
     const found = this.#catchAlls.slice();
     for (const { anchor, tree } of this.#trees) {
       const base = baseOf(anchor, located);
@@ -168,19 +168,19 @@ export class PathRules implements Matcher<Located> {
     return found;
   }
 
-  covers(wide: Entry, narrow: Entry, located: Located): boolean {
-    const fromTop = ({ anchor, steps }: Route): Step[] => [
+  covers(wide: RuleEntry, narrow: RuleEntry, located: Located): boolean {
+    const fromTop = ({ anchor, steps }: PathPattern): Segment[] => [
       ...routeOf(literalPattern(baseOf(anchor, located)), false).steps,
       ...steps,
     ];
-    const covers = (outer: Route, inner: Route) =>
+    const covers = (outer: PathPattern, inner: PathPattern) =>
       baseOf(outer.anchor, located) === baseOf(inner.anchor, located)
         ? stepsCover(outer.steps, inner.steps)
         : stepsCover(fromTop(outer), fromTop(inner));
     return this.#routesOf(narrow).every((inner) => this.#routesOf(wide).some((outer) => covers(outer, inner)));
   }
 
-  #routesOf(entry: Entry): Route[] {
+  #routesOf(entry: RuleEntry): PathPattern[] {
     const { pattern, action } = entry.rule;
     const routes = this.#routes.get(entry) ?? alternativesOf(pattern).map((each) => routeOf(each, action !== "allow"));
     this.#routes.set(entry, routes);
@@ -189,7 +189,7 @@ export class PathRules implements Matcher<Located> {
 }
 
 /** OpenCode matches a pattern against the whole path, relative to the workspace unless the pattern is not. */
-const wholePathRules = (entries: Entry[]) =>
+const wholePathRules = (entries: RuleEntry[]) =>
   new TextRules<Located>(
     entries,
     ({ rule }) => {

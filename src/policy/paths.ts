@@ -7,12 +7,12 @@ import {
   cautionOf,
   conclude,
   type Default,
-  type Entry,
-  type Hearing,
   isSpecific,
   isStricter,
   type Judge,
   Rulebook,
+  type RuleEntry,
+  type RuleMatches,
 } from "./rulebook.js";
 import { keyOf, type Layer, type Place } from "./rules.js";
 
@@ -23,7 +23,7 @@ const OUTSIDE = {
 
 const UNNORMALISED = /^[^/]|\/\/|\/\.{0,2}$|\/\.\.?\/|^$/;
 
-const reachesOutside = ({ rule }: Entry): boolean => /^(?:\/|~|\$HOME|\.\.)/.test(rule.pattern);
+const reachesOutside = ({ rule }: RuleEntry): boolean => /^(?:\/|~|\$HOME|\.\.)/.test(rule.pattern);
 
 export class PathJudge implements Judge {
   readonly rules: Rulebook<Located>;
@@ -55,7 +55,7 @@ export class PathJudge implements Judge {
   }
 
   /** The verdict on a normalised path. `counts` leaves out the rules that have no say. */
-  judge(path: string, counts?: (entry: Entry) => boolean, caution?: string): Verdict {
+  judge(path: string, counts?: (entry: RuleEntry) => boolean, caution?: string): Verdict {
     const { place } = this;
     const key = this.#key;
     const located = { path, place };
@@ -71,23 +71,26 @@ export class PathJudge implements Judge {
       defaults.push({ action: "ask", key, pattern, reason: OUTSIDE[key], needsPerson, liftedBy: reachesOutside });
     }
     if (caution !== undefined) defaults.push(...cautionOf(key, caution, isSpecific));
-    const hearing = this.rules.hear(located, counts);
-    if (inWorkspace || inCheckout) this.#hearAsInCheckout(hearing, path, counts);
-    return conclude(hearing, defaults, path);
+    const matched = this.rules.match(located, counts);
+    if (inWorkspace || inCheckout) this.#hearAsInCheckout(matched, path, counts);
+    return conclude(matched, defaults, path);
   }
 
-  #hearAsInCheckout(hearing: Hearing, path: string, counts?: (entry: Entry) => boolean): void {
+  #hearAsInCheckout(matched: RuleMatches, path: string, counts?: (entry: RuleEntry) => boolean): void {
     const place = this.#checkout;
     if (!place) return;
     const { root } = this.place;
     const twin = isInside(root, path) ? place.root + path.slice(root.length) : path;
-    const { rule } = this.rules.hear({ path: twin, place }, (entry) => !entry.layer.limit && counts?.(entry) !== false);
-    if (rule && isStricter(rule, hearing.rule)) hearing.rule = rule;
+    const { rule } = this.rules.match(
+      { path: twin, place },
+      (entry) => !entry.layer.limit && counts?.(entry) !== false,
+    );
+    if (rule && isStricter(rule, matched.rule)) matched.rule = rule;
   }
 
   #ownFolder(): Default {
     const { root, home, retinueHome } = this.place;
-    const startOf = ({ rule }: Entry) => resolve(root, withHome(rule.pattern.replace(/^\$HOME/, "~"), home));
+    const startOf = ({ rule }: RuleEntry) => resolve(root, withHome(rule.pattern.replace(/^\$HOME/, "~"), home));
     return {
       action: "deny",
       key: this.#key,

@@ -1,10 +1,11 @@
 import { homedir } from "node:os";
 import { join, resolve } from "node:path";
-import { nameJudge } from "./names.js";
 import { PathJudge } from "./paths.js";
 import { type Judge, keyCovers } from "./rulebook.js";
+import type { Rule } from "./rules.js";
 import { keyOf, type Layer, type Permission, type Place, type Policy, rulesOf } from "./rules.js";
 import { ShellJudge } from "./shell/judge.js";
+import { nameJudge } from "./text-rules.js";
 import { urlJudge } from "./urls.js";
 
 function judgeFor(layers: readonly Layer[], key: string, place: Place): Judge {
@@ -59,4 +60,18 @@ export function compilePolicy(permission: Permission, place: Partial<Place> = {}
   const layer = { source: "the given rules", rules: rulesOf(permission), liftsDefaults: true };
   const retinueHome = resolve(place.retinueHome ?? join(home, ".retinue"));
   return policyOf([layer], { root, cwd: resolve(place.cwd ?? root), home, retinueHome });
+}
+
+/** The allows of a layer that would let something run which the defaults ask about or refuse. */
+export function liftingAllows(layer: Layer, place: Place): Rule[] {
+  const rules = layer.rules.filter(({ action }) => action === "allow");
+  const plain = policyOf([{ ...layer, rules, liftsDefaults: false }], place);
+  const lifting = policyOf([{ ...layer, rules, liftsDefaults: true }], place);
+  return rules.filter((rule) => {
+    // Only its server knows whether an MCP tool asks.
+    if (rule.key.startsWith("mcp__")) return true;
+    const key = rule.key === "*" ? "webfetch" : rule.key;
+    const samples = ["", "x"].map((filling) => rule.pattern.replace(/\*+/g, filling));
+    return samples.some((sample) => plain.decide(key, sample).action !== lifting.decide(key, sample).action);
+  });
 }

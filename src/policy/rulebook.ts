@@ -7,7 +7,7 @@ export const DEFAULTS = "Retinue's defaults";
 export const STRICTNESS: Record<Action, number> = { allow: 0, ask: 1, deny: 2 };
 
 /** A rule in its layer. */
-export interface Entry {
+export interface RuleEntry {
   rule: Rule;
   layer: Layer;
   order: number;
@@ -16,28 +16,28 @@ export interface Entry {
 
 /** One layer's rules for one key, indexed for a kind of subject. */
 export interface Matcher<Subject> {
-  matching(subject: Subject): Entry[];
+  matching(subject: Subject): RuleEntry[];
   /** The restrictions that could match once what is unknown in the subject has a value. */
-  mayMatch?(subject: Subject): Entry[];
+  mayMatch?(subject: Subject): RuleEntry[];
   /** Whether the pattern of `wide` takes in all that the pattern of `narrow` does. Neither is a catch-all. */
-  covers(wide: Entry, narrow: Entry, subject: Subject): boolean;
+  covers(wide: RuleEntry, narrow: RuleEntry, subject: Subject): boolean;
 }
 
-export type Compile<Subject> = (entries: Entry[], layer: Layer) => Matcher<Subject>;
+export type Compile<Subject> = (entries: RuleEntry[], layer: Layer) => Matcher<Subject>;
 
-interface Chapter<Subject> {
+interface LayerRules<Subject> {
   layer: Layer;
-  entries: Entry[];
+  entries: RuleEntry[];
   matcher: Matcher<Subject>;
 }
 
 /** What the layers say about a subject. */
-export interface Hearing {
+export interface RuleMatches {
   /** The strictest of the rules that won in their layers. */
-  rule: Entry | undefined;
+  rule: RuleEntry | undefined;
   /** The matching allows that may lift a default. */
-  lifts: Entry[];
-  approval: Entry | undefined;
+  lifts: RuleEntry[];
+  approval: RuleEntry | undefined;
 }
 
 /** A default that applies to the subject at hand. */
@@ -48,7 +48,7 @@ export interface Default {
   reason: string;
   needsPerson?: boolean;
   /** Whether an allow is at least as narrow as this. */
-  liftedBy(allow: Entry): boolean;
+  liftedBy(allow: RuleEntry): boolean;
 }
 
 const hasWildcard = (text: string): boolean => /[*?]/.test(text);
@@ -62,15 +62,15 @@ export const keyCovers = (wide: string, narrow: string): boolean =>
   (hasWildcard(wide) && [narrow, keyOf(narrow)].some((key) => new Wildcard(wide).covers(new Wildcard(key))));
 
 /** Whether a rule names its key outright. */
-export const namesKey = ({ rule }: Entry): boolean => !hasWildcard(rule.key);
+export const namesKey = ({ rule }: RuleEntry): boolean => !hasWildcard(rule.key);
 
-export const isSpecific = ({ catchAll }: Entry): boolean => !catchAll;
+export const isSpecific = ({ catchAll }: RuleEntry): boolean => !catchAll;
 
-const chapters = new WeakMap<Layer, Map<string, Chapter<unknown>>>();
+const layerRules = new WeakMap<Layer, Map<string, LayerRules<unknown>>>();
 
-function chapterOf<Subject>(layer: Layer, key: string, compile: Compile<Subject>): Chapter<Subject> {
-  const known = chapters.get(layer) ?? new Map();
-  chapters.set(layer, known);
+function layerRulesOf<Subject>(layer: Layer, key: string, compile: Compile<Subject>): LayerRules<Subject> {
+  const known = layerRules.get(layer) ?? new Map();
+  layerRules.set(layer, known);
   if (!known.has(key)) {
     const entries = layer.rules
       .filter((rule) => keyCovers(rule.key, key))
@@ -80,38 +80,40 @@ function chapterOf<Subject>(layer: Layer, key: string, compile: Compile<Subject>
   return known.get(key);
 }
 
-export const isStricter = (entry: Entry, other: Entry | undefined): boolean =>
+export const isStricter = (entry: RuleEntry, other: RuleEntry | undefined): boolean =>
   !other || STRICTNESS[entry.rule.action] > STRICTNESS[other.rule.action];
 
 /** Every layer's rules for one key. */
 export class Rulebook<Subject> {
-  readonly #chapters: Chapter<Subject>[];
-  #denial?: Entry | null;
+  readonly #layerRules: LayerRules<Subject>[];
+  #denial?: RuleEntry | null;
 
   constructor(layers: readonly Layer[], key: string, compile: Compile<Subject>) {
-    this.#chapters = layers.map((layer) => chapterOf(layer, key, compile)).filter(({ entries }) => entries.length > 0);
+    this.#layerRules = layers
+      .map((layer) => layerRulesOf(layer, key, compile))
+      .filter(({ entries }) => entries.length > 0);
   }
 
   /** `counts` leaves out the rules that have no say in this case. */
-  hear(subject: Subject, counts?: (entry: Entry) => boolean): Hearing {
-    const hearing: Hearing = { rule: undefined, lifts: [], approval: undefined };
-    for (const { layer, matcher } of this.#chapters) {
+  match(subject: Subject, counts?: (entry: RuleEntry) => boolean): RuleMatches {
+    const matched: RuleMatches = { rule: undefined, lifts: [], approval: undefined };
+    for (const { layer, matcher } of this.#layerRules) {
       const matches = counts ? matcher.matching(subject).filter(counts) : matcher.matching(subject);
       const winner = this.#winner(matches, matcher, subject);
       if (!winner) continue;
-      if (isStricter(winner, hearing.rule)) hearing.rule = winner;
+      if (isStricter(winner, matched.rule)) matched.rule = winner;
       if (winner.rule.action !== "allow") continue;
-      if (layer.approves) hearing.approval = winner;
+      if (layer.approves) matched.approval = winner;
       if (layer.liftsDefaults)
-        for (const match of matches) if (match.rule.action === "allow") hearing.lifts.push(match);
+        for (const match of matches) if (match.rule.action === "allow") matched.lifts.push(match);
     }
-    return hearing;
+    return matched;
   }
 
   /** The strictest rule that could come to decide, once what is unknown in the subject has a value. */
-  suspect(subject: Subject): Entry | undefined {
-    let strictest: Entry | undefined;
-    for (const { matcher } of this.#chapters) {
+  strictestPossible(subject: Subject): RuleEntry | undefined {
+    let strictest: RuleEntry | undefined;
+    for (const { matcher } of this.#layerRules) {
       const matches = matcher.matching(subject);
       for (const entry of matcher.mayMatch?.(subject) ?? []) {
         if (matches.includes(entry) || !isStricter(entry, strictest)) continue;
@@ -122,35 +124,36 @@ export class Rulebook<Subject> {
   }
 
   /** Some rule that denies, if there is one. */
-  get denial(): Entry | undefined {
+  get denial(): RuleEntry | undefined {
     if (this.#denial === undefined) {
       this.#denial =
-        this.#chapters.flatMap(({ entries }) => entries).find(({ rule }) => rule.action === "deny") ?? null;
+        this.#layerRules.flatMap(({ entries }) => entries).find(({ rule }) => rule.action === "deny") ?? null;
     }
     return this.#denial ?? undefined;
   }
 
   /** Whether some layer denies every subject. */
   get deniesAll(): boolean {
-    return this.#chapters.some(({ layer, entries }) => {
-      const escapes = (wall: Entry, entry: Entry) =>
+    return this.#layerRules.some(({ layer, entries }) => {
+      const escapes = (denial: RuleEntry, entry: RuleEntry) =>
         layer.lastMatchWins
-          ? entry.order > wall.order
-          : keyCovers(wall.rule.key, entry.rule.key) && !(entry.catchAll && keyCovers(entry.rule.key, wall.rule.key));
+          ? entry.order > denial.order
+          : keyCovers(denial.rule.key, entry.rule.key) &&
+            !(entry.catchAll && keyCovers(entry.rule.key, denial.rule.key));
       return entries
         .filter(({ rule, catchAll }) => catchAll && rule.action === "deny")
-        .some((wall) => !entries.some((entry) => entry.rule.action !== "deny" && escapes(wall, entry)));
+        .some((denial) => !entries.some((entry) => entry.rule.action !== "deny" && escapes(denial, entry)));
     });
   }
 
-  #winner(matches: Entry[], matcher: Matcher<Subject>, subject: Subject): Entry | undefined {
+  #winner(matches: RuleEntry[], matcher: Matcher<Subject>, subject: Subject): RuleEntry | undefined {
     const [first] = matches;
     if (!first || matches.length === 1) return first;
     if (first.layer.lastMatchWins) return matches.reduce((last, entry) => (entry.order > last.order ? entry : last));
-    const covers = (wide: Entry, narrow: Entry) =>
+    const covers = (wide: RuleEntry, narrow: RuleEntry) =>
       keyCovers(wide.rule.key, narrow.rule.key) &&
       (wide.catchAll || (!narrow.catchAll && matcher.covers(wide, narrow, subject)));
-    let winner: Entry | undefined;
+    let winner: RuleEntry | undefined;
     for (const entry of matches) {
       if (!isStricter(entry, winner)) continue;
       if (!matches.some((other) => other !== entry && covers(entry, other) && !covers(other, entry))) winner = entry;
@@ -159,21 +162,21 @@ export class Rulebook<Subject> {
   }
 }
 
-function reasonOf({ rule: { key, pattern, action, reason }, layer }: Entry): string {
+function reasonOf({ rule: { key, pattern, action, reason }, layer }: RuleEntry): string {
   if (reason) return reason;
   const rule = `The ${key} rule "${pattern}" in ${layer.source}`;
   if (action === "ask") return `${rule} asks for approval.`;
   return `${rule} denies this. Do not try to get round it: go on without it, or say that it is needed.`;
 }
 
-export function verdictOf(entry: Entry, part: string): Verdict {
+export function verdictOf(entry: RuleEntry, part: string): Verdict {
   const { key, pattern, action } = entry.rule;
   const rule = { key, pattern, source: entry.layer.source };
   return action === "allow" ? { action, rule, part } : { action, rule, part, reason: reasonOf(entry) };
 }
 
 /** Weighs what the layers say against the defaults that apply. */
-export function conclude({ rule, lifts, approval }: Hearing, defaults: readonly Default[], part: string): Verdict {
+export function conclude({ rule, lifts, approval }: RuleMatches, defaults: readonly Default[], part: string): Verdict {
   if (rule?.rule.action === "deny") return verdictOf(rule, part);
   const weight = ({ action, needsPerson }: Default) => STRICTNESS[action] * 2 + (needsPerson ? 1 : 0);
   let standing: Default | undefined;

@@ -1,27 +1,29 @@
-import type { Entry, Matcher } from "./rulebook.js";
+import type { Matcher, RuleEntry } from "./rulebook.js";
+import { cautionOf, conclude, type Judge, namesKey, Rulebook } from "./rulebook.js";
+import { keyOf, type Layer } from "./rules.js";
 import { Wildcard } from "./wildcard.js";
 import { WildcardIndex } from "./wildcard-index.js";
 
 /** One way for a rule to match. `maybe` is set when asking whether it could. */
-export interface Reading<Subject> {
+export interface RuleForm<Subject> {
   pattern: string;
   when?(subject: Subject, text: string, maybe: boolean): boolean;
 }
 
-interface Item<Subject> extends Pick<Reading<Subject>, "when"> {
+interface IndexedRule<Subject> extends Pick<RuleForm<Subject>, "when"> {
   wildcard: Wildcard;
-  entry: Entry;
+  entry: RuleEntry;
 }
 
 /** Rules matched against the texts that a subject can be written as. A rule's first reading says how narrow it is. */
 export class TextRules<Subject> implements Matcher<Subject> {
-  readonly #index = new WildcardIndex<Item<Subject>>();
-  readonly #catchAlls: Entry[];
-  readonly #breadth = new Map<Entry, Wildcard>();
+  readonly #index = new WildcardIndex<IndexedRule<Subject>>();
+  readonly #catchAlls: RuleEntry[];
+  readonly #breadth = new Map<RuleEntry, Wildcard>();
 
   constructor(
-    entries: Entry[],
-    readingsOf: (entry: Entry) => Reading<Subject>[],
+    entries: RuleEntry[],
+    readingsOf: (entry: RuleEntry) => RuleForm<Subject>[],
     private readonly textsOf: (subject: Subject, maybe: boolean) => readonly string[],
   ) {
     this.#catchAlls = entries.filter(({ catchAll }) => catchAll);
@@ -34,7 +36,7 @@ export class TextRules<Subject> implements Matcher<Subject> {
     }
   }
 
-  matching(subject: Subject): Entry[] {
+  matching(subject: Subject): RuleEntry[] {
     const found = this.#catchAlls.slice();
     for (const text of this.textsOf(subject, false)) {
       for (const { entry, when } of this.#index.fitting(text)) {
@@ -44,7 +46,7 @@ export class TextRules<Subject> implements Matcher<Subject> {
     return found;
   }
 
-  mayMatch(subject: Subject): Entry[] {
+  mayMatch(subject: Subject): RuleEntry[] {
     return this.textsOf(subject, true).flatMap((text) =>
       this.#index
         .mayFit(text)
@@ -53,8 +55,31 @@ export class TextRules<Subject> implements Matcher<Subject> {
     );
   }
 
-  covers(wide: Entry, narrow: Entry): boolean {
+  covers(wide: RuleEntry, narrow: RuleEntry): boolean {
     const inner = this.#breadth.get(narrow);
     return inner !== undefined && this.#breadth.get(wide)?.covers(inner) === true;
   }
+}
+
+const compile = (entries: RuleEntry[]) =>
+  new TextRules<string>(
+    entries,
+    ({ rule }) => [{ pattern: rule.pattern }],
+    (subject) => [subject],
+  );
+
+/** For keys whose subject is plain text, such as an agent's name or a tool's arguments. */
+export function nameJudge(layers: readonly Layer[], key: string): Judge {
+  const rules = new Rulebook(layers, key, compile);
+  const isNamed = keyOf(key) === "task" || keyOf(key) === "skill";
+  return {
+    rules,
+    decide(subject, caution) {
+      const verdict = conclude(rules.match(subject), cautionOf(key, caution, namesKey), subject);
+      if (verdict.action !== "ask") return verdict;
+      if (!isNamed) verdict.patterns = ["*"];
+      else if (!/[*?]/.test(subject)) verdict.patterns = [subject];
+      return verdict;
+    },
+  };
 }

@@ -1,8 +1,8 @@
 import { domainToASCII } from "node:url";
 import { isPrivateHost, PRIVATE_ADDRESS } from "./addresses.js";
-import { cautionOf, conclude, type Default, type Entry, type Judge, namesKey, Rulebook } from "./rulebook.js";
+import { cautionOf, conclude, type Default, type Judge, namesKey, Rulebook, type RuleEntry } from "./rulebook.js";
 import type { Layer } from "./rules.js";
-import { type Reading, TextRules } from "./text-rules.js";
+import { type RuleForm, TextRules } from "./text-rules.js";
 import { Wildcard } from "./wildcard.js";
 
 interface Address {
@@ -19,19 +19,19 @@ const PATTERN = /^(?:domain:|(?<scheme>[^/:]+):\/\/)?(?<host>\[.*?\]|[^/:]*)(?::
 const plainPath = (path: string): string =>
   path.replace(/%[2-7][\da-f]/gi, (code) => decodeURIComponent(code).match(/[\w.~-]/)?.[0] ?? code);
 
-function partsOf({ rule }: Entry) {
+function partsOf({ rule }: RuleEntry) {
   const { scheme, host = "", port, path } = PATTERN.exec(rule.pattern)?.groups ?? {};
   return { scheme, host: (domainToASCII(host) || host).toLowerCase().replace(/\.$/, ""), port, path };
 }
 
-function readingsOf(entry: Entry): Reading<Address>[] {
+function readingsOf(entry: RuleEntry): RuleForm<Address>[] {
   const { scheme, host, port, path } = partsOf(entry);
   const hosts = new Wildcard(host);
   const schemes = new Wildcard(scheme?.toLowerCase() ?? "*");
   const restricts = entry.rule.action !== "allow";
   const isOrigin = (address: Address) =>
     schemes.fits(address.scheme) && (!scheme || port !== undefined || host.endsWith("*") || !address.hasPort);
-  const byParts: Reading<Address> = {
+  const byParts: RuleForm<Address> = {
     pattern: `${host}:${port ?? "*"}${path || "/*"}`,
     // The host is matched by itself, or `*.example.com` would fit any address that ends so.
     when: (address, text) => text === address.texts[0] && hosts.fits(address.host) && (restricts || isOrigin(address)),
@@ -39,7 +39,7 @@ function readingsOf(entry: Entry): Reading<Address>[] {
   return restricts ? [byParts, { pattern: entry.rule.pattern }] : [byParts];
 }
 
-const compile = (entries: Entry[]) => new TextRules(entries, readingsOf, ({ texts }) => texts);
+const compile = (entries: RuleEntry[]) => new TextRules(entries, readingsOf, ({ texts }) => texts);
 
 const FETCHING: Default = {
   action: "ask",
@@ -49,7 +49,7 @@ const FETCHING: Default = {
   liftedBy: (allow) => namesKey(allow) || !allow.catchAll,
 };
 
-const namesHost = (allow: Entry): boolean => !/[*?]/.test(partsOf(allow).host);
+const namesHost = (allow: RuleEntry): boolean => !/[*?]/.test(partsOf(allow).host);
 
 export function urlJudge(layers: readonly Layer[], key: string): Judge {
   const rules = new Rulebook(layers, key, compile);
@@ -62,9 +62,9 @@ export function urlJudge(layers: readonly Layer[], key: string): Judge {
       const port = url?.port || (scheme === "http" ? 80 : 443);
       const path = url ? plainPath(url.pathname) + url.search : "/";
       const hasPort = Boolean(url?.port);
-      const hearing = rules.hear({ scheme, host, hasPort, texts: [`${host}:${port}${path}`, url?.href ?? subject] });
+      const matched = rules.match({ scheme, host, hasPort, texts: [`${host}:${port}${path}`, url?.href ?? subject] });
       const reasonToAsk = caution ?? (isPrivateHost(host) ? `${host} is ${PRIVATE_ADDRESS}.` : undefined);
-      const verdict = conclude(hearing, [...cautionOf(key, reasonToAsk, namesHost), FETCHING], subject);
+      const verdict = conclude(matched, [...cautionOf(key, reasonToAsk, namesHost), FETCHING], subject);
       if (verdict.action === "ask" && url?.host && !host.includes("*")) verdict.patterns = [`${url.origin}/*`];
       return verdict;
     },

@@ -1,4 +1,4 @@
-import type { Launch, Running } from "../exec/execute.js";
+import type { Running, ShellLaunch } from "../exec/execute.js";
 
 export type Mount =
   | { access: "write" | "read"; path: string }
@@ -25,5 +25,5 @@ export interface Backend {
   replacesFiles: boolean;
   /** What to do when a trial command fails. */
   remedy: string;
-  start(confinement: Confinement, launch: Launch): Running | Promise<Running>;
+  start(confinement: Confinement, launch: ShellLaunch): Running | Promise<Running>;
 }

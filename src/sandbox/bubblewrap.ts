@@ -4,7 +4,7 @@ import { delimiter, isAbsolute, join } from "node:path";
 import type { Readable, Writable } from "node:stream";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Environment } from "../config/settings.js";
-import type { ExitStatus, Launch, Running } from "../exec/execute.js";
+import type { ExitStatus, Running, ShellLaunch } from "../exec/execute.js";
 import type { Backend, Confinement } from "./backend.js";
 import { isShared, layout } from "./bubblewrap-layout.js";
 import { hostSockets, noUnixSockets } from "./host-sockets.js";
@@ -45,7 +45,7 @@ function isProgram(path: string): boolean {
   }
 }
 
-function start(program: string, confinement: Confinement, { script, cwd, env, output }: Launch): Running {
+function start(program: string, confinement: Confinement, { script, cwd, env, output }: ShellLaunch): Running {
   const sockets = hostSockets();
   // Abstract sockets come with the machine's network, and no mount can hide them.
   const filter = confinement.network && sockets.some((name) => name.startsWith("@")) ? noUnixSockets() : undefined;

@@ -3,11 +3,11 @@
 import { mkdirSync, readdirSync, readFileSync, realpathSync, writeFileSync } from "node:fs";
 import { delimiter, join } from "node:path";
 import type { Environment } from "../config/settings.js";
+import { quoted } from "../exec/execute.js";
 import type { Place } from "../policy/rules.js";
 import { existing } from "./mounts.js";
-import { quoted } from "./quote.js";
 
-interface Store {
+interface PackageStore {
   /** Its folder in the cache. */
   name: string;
   /** The user's own. */
@@ -28,7 +28,7 @@ const HELPERS = `
 
 const cacheHome = (env: Environment, home: string) => env.XDG_CACHE_HOME || join(home, ".cache");
 
-const STORES: Store[] = [
+const STORES: PackageStore[] = [
   {
     name: "npm",
     source: (env, home) => env.npm_config_cache || env.NPM_CONFIG_CACHE || join(home, ".npm"),
@@ -107,7 +107,7 @@ export class Cache {
   }
 
   /** The user's stores that a command is likely to need. */
-  storesFor(command: string, env: Environment, { root, cwd, home }: Place): { store: Store; from: string }[] {
+  storesFor(command: string, env: Environment, { root, cwd, home }: Place): { store: PackageStore; from: string }[] {
     const isIn = (file?: string) => file && (existing(join(cwd, file)) || existing(join(root, file)));
     return STORES.flatMap((store) => {
       const from = (store.tool.test(command) || isIn(store.projectFile)) && existing(store.source(env, home))?.path;
@@ -116,7 +116,7 @@ export class Cache {
   }
 
   /** Links in what is new. That is done inside the sandbox, since commands may have left links of their own here. */
-  async seed(stores: { store: Store; from: string }[], run: Confined): Promise<void> {
+  async seed(stores: { store: PackageStore; from: string }[], run: Confined): Promise<void> {
     for (const { store, from } of stores) {
       const file = `${this.folder}.${store.name}.seeded`;
       const stamp = `${from} ${changedAt(from, store.depth)}`;

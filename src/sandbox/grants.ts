@@ -1,7 +1,7 @@
 import type { Scope } from "../policy/scope.js";
 
 /** What a command gets beyond its agent's usual sandbox. */
-export interface Grants {
+export interface CommandGrants {
   network: boolean;
   gitWrite: boolean;
   /** The command itself was asked about, which answers a rule that asks about every file. */
@@ -24,7 +24,7 @@ export const hasFullAccess = (scope: Scope): boolean => scope.sandbox === "dange
 export const mayUseNetwork = (scope: Scope): boolean => scope.sandbox !== "read-only" && !scope.offline;
 
 /** What was permitted, less what the agent's limits rule out. */
-export const grantsFor = (scope: Scope, permitted: Grants): Grants => ({
+export const grantsFor = (scope: Scope, permitted: CommandGrants): CommandGrants => ({
   network: mayUseNetwork(scope) && (permitted.network || scope.sandbox === "danger-full-access"),
   // History holds every file, so an agent that may read only some has no git at all.
   gitWrite: permitted.gitWrite && scope.sandbox !== "read-only" && !scope.reads,

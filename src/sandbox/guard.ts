@@ -2,7 +2,7 @@ import { chmodSync, cpSync, mkdirSync, mkdtempSync, readlinkSync, renameSync, rm
 import { basename, dirname, join } from "node:path";
 import { look } from "../files/disk.js";
 
-export interface Intrusion {
+export interface RevertedChange {
   path: string;
   /** Where what was put there is kept, in case the person made it. Absent when a link was only removed. */
   keptAt?: string;
@@ -16,16 +16,16 @@ const linkAt = (path: string): string | undefined => (look(path)?.isSymbolicLink
  * A mount needs something to stand on, and one made for it would litter the workspace. So protected paths that are
  * missing, or are links, are put back as they were once the command is gone. Returns the function that does so.
  */
-export function guard(paths: readonly string[], keepIn: string): () => Intrusion[] {
+export function guard(paths: readonly string[], keepIn: string): () => RevertedChange[] {
   const links = new Map(
     paths.flatMap((path) => (look(path)?.isSymbolicLink() === false ? [] : [[path, linkAt(path)]])),
   );
   const parents = new Map([...new Set([...links.keys()].map(dirname))].sort().map((path) => [path, linkAt(path)]));
 
   return () => {
-    const intrusions: Intrusion[] = [];
+    const reverted: RevertedChange[] = [];
     const putBack = (path: string, link: string | undefined) => {
-      intrusions.push({ path, keptAt: look(path) && setAside(path, keepIn) });
+      reverted.push({ path, keptAt: look(path) && setAside(path, keepIn) });
       if (link) symlinkSync(link, path);
     };
     // Parents first: what lies behind a new link may be anywhere, and is not ours to move.
@@ -35,7 +35,7 @@ export function guard(paths: readonly string[], keepIn: string): () => Intrusion
       else reopen(parent);
     }
     for (const [path, link] of links) if (link ? linkAt(path) !== link : look(path)) putBack(path, link);
-    return intrusions;
+    return reverted;
   };
 }
 

@@ -2,12 +2,12 @@ import { randomUUID } from "node:crypto";
 import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { isLocked, lockNew } from "../base/lock.js";
-import type { Git, Setting } from "../files/git.js";
+import type { Git, GitSetting } from "../files/git.js";
 
 const STATES: Record<string, "plain" | "skipped"> = { H: "plain", S: "skipped" };
 
 /** In a sparse checkout, git would otherwise take the flag off every file that it finds on disk. */
-export const KEEP_FLAGS: Setting = ["sparse.expectFilesOutsideOfPatterns", "true"];
+export const KEEP_FLAGS: GitSetting = ["sparse.expectFilesOutsideOfPatterns", "true"];
 
 /** The index's entries at and below `paths`. */
 export async function entriesOf(git: Git, root: string, paths: readonly string[]) {
@@ -31,7 +31,7 @@ export const setSkipped = (
     settings: [KEEP_FLAGS],
   });
 
-interface Note {
+interface FlagRecord {
   root: string;
   names: string[];
 }
@@ -64,7 +64,7 @@ export class IndexFlags {
       const id = randomUUID();
       const unlock = lockNew(this.#locks, id);
       mkdirSync(this.#notes, { recursive: true });
-      writeFileSync(join(this.#notes, id), JSON.stringify({ root, names } satisfies Note));
+      writeFileSync(join(this.#notes, id), JSON.stringify({ root, names } satisfies FlagRecord));
       // If the index is locked, git fails on the unreadable mask instead, and still stages nothing.
       await setSkipped(this.git, root, names, true).catch(() => {});
       return () => {
@@ -91,12 +91,12 @@ export class IndexFlags {
     }).catch(() => {});
   }
 
-  #read(): (Note & { id: string })[] {
+  #read(): (FlagRecord & { id: string })[] {
     const ids = existsSync(this.#notes) ? readdirSync(this.#notes) : [];
     return ids.flatMap((id) => {
       const text = readFileSync(join(this.#notes, id), "utf8");
       // An empty note was cut off before any flag was set.
-      return text ? [{ id, ...(JSON.parse(text) as Note) }] : [];
+      return text ? [{ id, ...(JSON.parse(text) as FlagRecord) }] : [];
     });
   }
 

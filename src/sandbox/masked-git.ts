@@ -12,7 +12,7 @@ import { entriesOf, type IndexFlags, KEEP_FLAGS, setSkipped } from "./index-flag
 import { existing, parentsOf } from "./mounts.js";
 
 /** What a command needs so that git takes no mask for a change. */
-export interface Disguise {
+export interface GitMasking {
   mounts: Mount[];
   env?: Environment;
   /** To be called once the command is gone. */
@@ -54,7 +54,7 @@ export class MaskedGit {
   ) {}
 
   /** A command that only reads the index is shown a flagged copy, and the real one is left alone. */
-  async forReading(dirs: GitDirs, masked: readonly string[], env: Environment): Promise<Disguise> {
+  async forReading(dirs: GitDirs, masked: readonly string[], env: Environment): Promise<GitMasking> {
     const copies = byRepository(this.place.root, dirs, masked).map((repository) => {
       const index = existing(join(repository.own, "index"));
       if (!index) return [];
@@ -70,7 +70,7 @@ export class MaskedGit {
     return { mounts, env: mounts.length > 0 ? settingsAfter(env, [KEEP_FLAGS]) : undefined };
   }
 
-  async forWriting(dirs: GitDirs, masked: readonly string[], env: Environment): Promise<Disguise> {
+  async forWriting(dirs: GitDirs, masked: readonly string[], env: Environment): Promise<GitMasking> {
     const path = await this.#writeIgnoreFile(masked, env);
     const holds = byRepository(this.place.root, dirs, masked).map(({ root, masked }) => this.flags.hold(root, masked));
     const releases = (await Promise.all(holds)).filter((release) => release !== undefined);

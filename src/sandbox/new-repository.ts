@@ -2,14 +2,14 @@ import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { look } from "../files/disk.js";
 import type { Git } from "../files/git.js";
-import { type Intrusion, setAside } from "./guard.js";
+import { type RevertedChange, setAside } from "./guard.js";
 
 /** The lines that `git init` writes, and a name and an address to commit under. */
 const PLAIN_SETTING =
   /^\s*(\[(core|user|extensions)\]|(repositoryformatversion|filemode|bare|logallrefupdates|ignorecase|precomposeunicode|symlinks|objectformat|refstorage|name|email) = .*)?$/;
 
 /** `git init` or `cargo init` may make the workspace a repository, but not one with hooks or settings of its choosing. */
-export async function vetNewRepository(git: Git, root: string, keepIn: string): Promise<Intrusion[]> {
+export async function vetNewRepository(git: Git, root: string, keepIn: string): Promise<RevertedChange[]> {
   const dotGit = join(root, ".git");
   const remove = (path: string) => ({ path, keptAt: setAside(path, keepIn) });
   if (!look(dotGit)) return [];
@@ -21,9 +21,9 @@ export async function vetNewRepository(git: Git, root: string, keepIn: string): 
   };
   try {
     const odd = Object.entries(isPlain).filter(([name, test]) => look(join(dotGit, name)) && !test(join(dotGit, name)));
-    const intrusions = odd.map(([name]) => remove(join(dotGit, name)));
-    if (intrusions.length > 0) await git.text(root, ["init", "--quiet", "--template="]);
-    return intrusions;
+    const reverted = odd.map(([name]) => remove(join(dotGit, name)));
+    if (reverted.length > 0) await git.text(root, ["init", "--quiet", "--template="]);
+    return reverted;
   } catch {
     // What cannot be inspected cannot stay.
     return [remove(dotGit)];

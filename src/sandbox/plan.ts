@@ -6,14 +6,14 @@ import type { Scope } from "../policy/scope.js";
 import { HOME_CREDENTIALS, PROTECTED_PATHS } from "../policy/secrets.js";
 import { type GitDirs, keptInGit } from "./git-mounts.js";
 import { existing, MountTable } from "./mounts.js";
-import type { Reach } from "./reach.js";
+import type { PathRights } from "./path-rights.js";
 
 /** Each is a mount. bubblewrap takes 9,000 arguments, and its time grows with the square of the mounts. */
 const MOST_PATHS = 2000;
 
-export interface Situation {
+export interface MountPlanInput {
   scope: Scope;
-  reach: Reach;
+  rights: PathRights;
   ownedByOthers: string[];
   git: GitDirs | undefined;
   gitWrite: boolean;
@@ -23,7 +23,7 @@ export interface Situation {
   standIn(path: string): string | undefined;
 }
 
-export interface Plan {
+export interface MountPlan {
   table: MountTable;
   /** The parts of the workspace that were opened for writing. */
   writable: string[];
@@ -34,10 +34,15 @@ export interface Plan {
 }
 
 /** Decides what a command sees and may write: first all that is opened, then all that is closed again. */
-export function plan({ scope, reach, ownedByOthers, git, gitWrite, cache, standIn }: Situation): Plan {
+export function planMounts({ scope, rights, ownedByOthers, git, gitWrite, cache, standIn }: MountPlanInput): MountPlan {
   const { root, home, checkout, reads } = scope;
-  const count = new Set([...reach.outside, ...reach.unreadable, ...reach.unwritable, ...reach.sealed, ...reach.open])
-    .size;
+  const count = new Set([
+    ...rights.outside,
+    ...rights.unreadable,
+    ...rights.unwritable,
+    ...rights.sealed,
+    ...rights.open,
+  ]).size;
   if (count > MOST_PATHS) {
     throw new Refused(
       `Rules single out ${count} paths here, and the sandbox can hold ${MOST_PATHS}. ` +
@@ -68,7 +73,7 @@ export function plan({ scope, reach, ownedByOthers, git, gitWrite, cache, standI
 
   // These may lie in the machine's temporary folder, which the command does not otherwise see.
   if (home !== "/tmp") open("read", home);
-  reach.outside.forEach(hide);
+  rights.outside.forEach(hide);
   for (const path of [checkout, git?.common, git?.own, root]) open("read", path);
   hide(scope.retinueHome);
   open("read", root);
@@ -77,19 +82,19 @@ export function plan({ scope, reach, ownedByOthers, git, gitWrite, cache, standI
     for (const path of reads) open("read", path);
   }
   // A link in an owned path's place would open what it leads to. A mount cannot cover a single file well.
-  const writable = reach.wanted.filter((path) => {
+  const writable = rights.wanted.filter((path) => {
     const found = existing(path);
     return found?.path === path && (found.stats.isDirectory() || !scope.owns);
   });
   for (const path of writable) open("write", path);
-  for (const path of reach.open) {
+  for (const path of rights.open) {
     if (table.accessTo(path) === "write" && existing(path)?.path === path) open("write", path);
   }
-  for (const path of reach.sealed) if (table.accessTo(path) === "write") open("read", path);
+  for (const path of rights.sealed) if (table.accessTo(path) === "write") open("read", path);
 
   const watched = PROTECTED_PATHS.map((path) => join(root, path));
   const isGitData = (path: string) => gitWrite && git && [git.common, git.own].some((dir) => isInside(dir, path));
-  for (const path of [...watched, ...reach.unwritable, ...ownedByOthers]) if (!isGitData(path)) close(path);
+  for (const path of [...watched, ...rights.unwritable, ...ownedByOthers]) if (!isGitData(path)) close(path);
   if (gitWrite && git) {
     for (const dir of new Set([git.common, git.own])) open("write", dir);
     const kept = keptInGit(git);
@@ -101,9 +106,9 @@ export function plan({ scope, reach, ownedByOthers, git, gitWrite, cache, standI
     (path) => existing(path) && scope.policy.decide("read", path).action !== "allow",
   );
   // Retinue's own folder is hidden already, around the cache and the worktree that lie in it.
-  const masked = [...credentials, ...reach.unreadable].filter((path) => path !== scope.retinueHome).flatMap(hide);
+  const masked = [...credentials, ...rights.unreadable].filter((path) => path !== scope.retinueHome).flatMap(hide);
   open("write", cache);
-  for (const path of reach.throwaway) {
+  for (const path of rights.throwaway) {
     const isPlain = table.accessTo(path) === "read" && look(path)?.isDirectory();
     if (isPlain) table.set({ access: "throwaway", path });
   }

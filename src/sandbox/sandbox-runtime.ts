@@ -1,8 +1,7 @@
 import { isInside } from "../base/paths.js";
-import { startUnconfined } from "../exec/unconfined.js";
+import { quoted, startUnconfined } from "../exec/execute.js";
 import type { Backend } from "./backend.js";
 import { MountTable } from "./mounts.js";
-import { quoted } from "./quote.js";
 
 /** The back end for macOS. It also runs on Linux, where its tests do. */
 export const sandboxRuntime: Backend = {

@@ -3,8 +3,9 @@ import { mkdirSync, readdirSync, realpathSync, writeFileSync } from "node:fs";
 import { rm } from "node:fs/promises";
 import { join } from "node:path";
 import { isLocked, lockNew } from "../base/lock.js";
+import { readText } from "../config/files.js";
 import { Pipes } from "../exec/pipes.js";
-import { npmSettings } from "./npm-settings.js";
+import { existing } from "./mounts.js";
 
 /** A comment, which `.env` loaders and `make` pass over. */
 const NOTICE = "# Retinue's sandbox hides this file, because reading it is not permitted.\n";
@@ -52,4 +53,14 @@ function discarder(folder: string, unlock: () => void): () => void {
     void remove(folder)
       .then(unlock)
       .catch(() => {});
+}
+
+const HARMLESS =
+  /^\s*((?:@[\w.-]+:)?registry|cafile|ignore-scripts|legacy-peer-deps|save-exact)\s*=\s*["']?([^\s@"']+)["']?\s*$/;
+
+/** `~/.npmrc` is masked for its tokens. Without these settings from it, npm would turn to the public registry. */
+function npmSettings(npmrc: string): string {
+  const file = existing(npmrc);
+  const lines = file?.stats.isFile() ? readText(file.path).split(/\r\n?|\n/) : [];
+  return lines.flatMap((line) => (HARMLESS.test(line) ? `${line.trim()}\n` : [])).join("");
 }

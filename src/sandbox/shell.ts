@@ -2,42 +2,41 @@ import { join } from "node:path";
 import { isInside } from "../base/paths.js";
 import type { Config, Environment } from "../config/settings.js";
 import { commandEnvironment } from "../exec/environment.js";
-import { type Bounds, type Execution, execute } from "../exec/execute.js";
-import { startUnconfined } from "../exec/unconfined.js";
+import { type Bounds, type Execution, execute, startUnconfined } from "../exec/execute.js";
 import { look } from "../files/disk.js";
 import { gitDirsOf } from "../files/git.js";
 import type { ScopedAgent } from "../policy/scope.js";
 import type { Workspace } from "../workspace/workspace.js";
 import type { Backend, Confinement } from "./backend.js";
-import { type Blame, blame, undone } from "./blame.js";
 import { Cache } from "./caches.js";
+import { explainFailure, explainRevert, type SandboxNote } from "./explain.js";
 import type { GitDirs } from "./git-mounts.js";
-import type { Grants } from "./grants.js";
+import type { CommandGrants } from "./grants.js";
 import { guard } from "./guard.js";
 import { IndexFlags } from "./index-flags.js";
-import { type Disguise, MaskedGit } from "./masked-git.js";
+import { type GitMasking, MaskedGit } from "./masked-git.js";
 import { holdFolders, namesFolder } from "./mount-points.js";
 import { vetNewRepository } from "./new-repository.js";
 import { onlyReads } from "./only-reads.js";
-import { type Plan, plan } from "./plan.js";
-import { reachOf } from "./reach.js";
+import { pathRightsOf } from "./path-rights.js";
+import { type MountPlan, planMounts } from "./plan.js";
 import { Scratch } from "./scratch.js";
 
-interface Agent extends ScopedAgent {
+interface ShellAgent extends ScopedAgent {
   readonly workspace: Workspace;
   readonly config: Config;
   readonly env: Environment;
 }
 
-interface Command {
+interface ConfinedCommand {
   backend: Backend;
   script: string;
-  grants: Grants;
+  grants: CommandGrants;
   bounds: Bounds;
 }
 
 export interface CommandResult extends Execution {
-  blames: Blame[];
+  notes: SandboxNote[];
   changed: string[];
   changedMeanwhile: string[];
 }
@@ -46,7 +45,7 @@ const sharedByWorkspace = new WeakMap<Workspace, { flags: IndexFlags; caches: Re
 
 /** Runs one agent's commands. */
 export class Shell {
-  readonly #agent: Agent;
+  readonly #agent: ShellAgent;
   readonly #home: string;
   readonly #scratch: Scratch;
   readonly #flags: IndexFlags;
@@ -54,7 +53,7 @@ export class Shell {
   readonly #caches: Record<string, Cache>;
   readonly #env: Environment;
 
-  constructor(agent: Agent) {
+  constructor(agent: ShellAgent) {
     const { scope, workspace, config, env } = agent;
     const home = join(workspace.stateDir, "sandbox");
     const shared = sharedByWorkspace.get(workspace) ?? { flags: new IndexFlags(workspace.git, home), caches: {} };
@@ -82,21 +81,24 @@ export class Shell {
     await this.#flags.tidy();
     const agent: ScopedAgent = { owner, scope: { ...scope, sandbox: "danger-full-access" } };
     const { value, ...changes } = await workspace.changes.during(agent, [scope.root], run);
-    return { ...value, ...changes, blames: [] };
+    return { ...value, ...changes, notes: [] };
   }
 
-  async run(command: Command): Promise<CommandResult> {
+  async run(command: ConfinedCommand): Promise<CommandResult> {
     const { owner, scope, workspace } = this.#agent;
     const grants = { ...command.grants, onlyReads: !command.grants.gitWrite && onlyReads(command.script, scope) };
-    const [reach] = await Promise.all([reachOf(scope, workspace, this.#agent.config, grants), this.#flags.tidy()]);
+    const [rights] = await Promise.all([
+      pathRightsOf(scope, workspace, this.#agent.config, grants),
+      this.#flags.tidy(),
+    ]);
     // Nothing is awaited from here to `during`, so no ownership can change hands in between.
-    const ownedByOthers = reach.wanted.length > 0 ? workspace.ownership.ownedByOthers(owner) : [];
-    const release = holdFolders([...[...reach.wanted, ...ownedByOthers].filter(namesFolder), ...reach.throwaway]);
+    const ownedByOthers = rights.wanted.length > 0 ? workspace.ownership.ownedByOthers(owner) : [];
+    const release = holdFolders([...[...rights.wanted, ...ownedByOthers].filter(namesFolder), ...rights.throwaway]);
     try {
       const git = gitDirsOf(scope.root);
-      const planned = plan({
+      const planned = planMounts({
         scope,
-        reach,
+        rights,
         ownedByOthers,
         git,
         gitWrite: grants.gitWrite,
@@ -113,12 +115,9 @@ export class Shell {
           keepIn,
         );
         const execution = await this.#confined(command, planned, git);
-        const intrusions = [
-          ...restore(),
-          ...(mayInit ? await vetNewRepository(workspace.git, scope.root, keepIn) : []),
-        ];
-        const blames = blame(execution, { scope, grants, mounts: planned.table.list(), ownedByOthers });
-        return { ...execution, blames: [...intrusions.map((intrusion) => undone(intrusion, scope)), ...blames] };
+        const reverted = [...restore(), ...(mayInit ? await vetNewRepository(workspace.git, scope.root, keepIn) : [])];
+        const notes = explainFailure(execution, { scope, grants, mounts: planned.table.list(), ownedByOthers });
+        return { ...execution, notes: [...reverted.map((change) => explainRevert(change, scope)), ...notes] };
       });
       return { ...value, ...changes };
     } finally {
@@ -126,20 +125,24 @@ export class Shell {
     }
   }
 
-  async #confined({ backend, script, grants, bounds }: Command, plan: Plan, git?: GitDirs): Promise<Execution> {
+  async #confined(
+    { backend, script, grants, bounds }: ConfinedCommand,
+    plan: MountPlan,
+    git?: GitDirs,
+  ): Promise<Execution> {
     const { scope } = this.#agent;
     const { table, masked } = plan;
     const stores = this.#cache.storesFor(script, this.#agent.env, scope);
     for (const { from } of stores) if (!table.at(from)) table.set({ access: "read", path: from });
-    let disguise: Disguise = { mounts: [] };
+    let masking: GitMasking = { mounts: [] };
     if (git && masked.length > 0 && !scope.reads) {
       const readsOnly = !grants.gitWrite && backend.replacesFiles;
-      disguise = await (readsOnly
+      masking = await (readsOnly
         ? this.#maskedGit.forReading(git, masked, this.#env)
         : this.#maskedGit.forWriting(git, masked, this.#env));
     }
     try {
-      for (const mount of disguise.mounts) table.set(mount);
+      for (const mount of masking.mounts) table.set(mount);
       const confinement: Confinement = {
         mounts: table.list(),
         temp: this.#scratch.temp,
@@ -149,14 +152,14 @@ export class Shell {
       const isCwdGone = table.accessTo(scope.cwd) === "hidden" && table.within(scope.cwd).length === 0;
       const launch = {
         cwd: isCwdGone ? scope.root : scope.cwd,
-        env: { ...this.#env, ...this.#cache.variables, ...disguise.env },
+        env: { ...this.#env, ...this.#cache.variables, ...masking.env },
       };
       const run = (script: string) =>
         execute((output) => backend.start(confinement, { ...launch, script, output }), this.#scratch.pipes, bounds);
       await this.#cache.seed(stores, async (seeding) => (await run(seeding)).exitCode !== null);
       return await run(script);
     } finally {
-      await disguise.undo?.();
+      await masking.undo?.();
     }
   }
 }

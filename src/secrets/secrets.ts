@@ -1,7 +1,7 @@
 import type { Folder, Trees } from "../files/folder.js";
 import type { Git } from "../files/git.js";
-import { ByRules } from "../policy/by-rules.js";
 import type { Scope, ScopedAgent } from "../policy/scope.js";
+import { ByRules } from "../policy/scope.js";
 import { isKeptFrom, isSecretFile, SecretFiles } from "./files.js";
 import { holdsRedaction, Redactor, withoutPrivateKeys } from "./redactor.js";
 import { type Secret, secretsOfVariable, showsSecretVariable } from "./values.js";
@@ -15,7 +15,7 @@ const likeliest = (paths: string[]): string[] =>
   [...paths.filter(isSecretFile), ...paths.filter((path) => !isSecretFile(path))].slice(0, MOST_FILES);
 
 /** What is hidden from the agents that share one set of rules. A secret stays hidden after its file has changed. */
-class View {
+class KnownSecrets {
   readonly redactor = new Redactor();
   knowsHistory = false;
   readonly #learned = new WeakSet<object>();
@@ -42,7 +42,7 @@ class View {
 export class Secrets {
   readonly #files = new WeakMap<Folder, SecretFiles>();
   #committed: Promise<Map<string, Secret[]>> | undefined;
-  readonly #views = new ByRules(() => new View());
+  readonly #views = new ByRules(() => new KnownSecrets());
 
   constructor(
     private readonly trees: Trees,
@@ -64,7 +64,7 @@ export class Secrets {
     return this.#learnHistory(view, scope).then(() => view.redactor.redact(redacted));
   }
 
-  async #learnHistory(view: View, scope: Scope): Promise<void> {
+  async #learnHistory(view: KnownSecrets, scope: Scope): Promise<void> {
     this.#committed ??= import("./history.js")
       .then(({ committedSecrets }) => committedSecrets(this.git, scope.checkout ?? scope.root))
       .catch(() => new Map());

@@ -2,13 +2,13 @@ import * as z from "zod/mini";
 import { pathAccess } from "../files/locate.js";
 import type { Scope } from "../policy/scope.js";
 import { systemText } from "./arguments.js";
-import { changeFile, type Plan, previewChange } from "./files/change.js";
+import { changeFile, type EditPlan, previewChange } from "./files/change.js";
 import { notFound } from "./files/open.js";
 import { type Edit, replaceIn } from "./files/replace.js";
 import { defineTool } from "./tool.js";
 
 const editing =
-  (edit: Edit, scope: Scope): Plan =>
+  (edit: Edit, scope: Scope): EditPlan =>
   ({ path, shown, old }) => {
     if (!old) throw notFound(scope, path);
     const { bytes, where } = replaceIn(old.bytes, edit, shown);

@@ -1,7 +1,7 @@
 import * as z from "zod/mini";
 import { shownPath } from "../base/paths.js";
 import { optionalCount, pageBytes, systemText } from "./arguments.js";
-import { Listing } from "./files/listing.js";
+import { ResultPage } from "./files/result-page.js";
 import { selectGlob, walk } from "./files/selection.js";
 import { defineTool } from "./tool.js";
 
@@ -16,7 +16,7 @@ export const glob = defineTool({
   access: ({ pattern, path }, { scope }) => selectGlob(scope, path || ".", pattern).access,
   async run({ pattern, path, offset = 0 }, context) {
     const { scope } = context.caller;
-    const listing = new Listing(offset, MAX_FILES, pageBytes(context.caller));
+    const listing = new ResultPage(offset, MAX_FILES, pageBytes(context.caller));
     for await (const found of walk(selectGlob(scope, path || ".", pattern), context)) {
       if (listing.add(shownPath(scope.cwd, found.path)) === "full") break;
     }

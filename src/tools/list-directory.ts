@@ -3,12 +3,12 @@ import { readdir } from "node:fs/promises";
 import { join } from "node:path";
 import * as z from "zod/mini";
 import { shownPath } from "../base/paths.js";
-import { Pace } from "../files/disk.js";
+import { TimeSlice } from "../files/disk.js";
 import { realPathOf } from "../files/locate.js";
 import { optionalCount, pageBytes, systemText } from "./arguments.js";
-import { Listing } from "./files/listing.js";
 import { openPath } from "./files/open.js";
 import type { Pinned } from "./files/pinned.js";
+import { ResultPage } from "./files/result-page.js";
 import { confirm, isVisible, selectPath } from "./files/selection.js";
 import { defineTool, type ToolContext } from "./tool.js";
 
@@ -25,10 +25,10 @@ function rowOf(entry: Dirent, folder: string, context: ToolContext): string | un
 }
 
 async function* rowsIn(folder: Pinned, context: ToolContext): AsyncGenerator<string> {
-  const pace = new Pace();
+  const slice = new TimeSlice();
   const entries = await readdir(folder.handle, { withFileTypes: true });
   for (const entry of entries.sort((a, b) => (a.name < b.name ? -1 : 1))) {
-    if (pace.isDue) await pace.pause();
+    if (slice.isDue) await slice.pause();
     const row = rowOf(entry, folder.path, context);
     if (row) yield row;
   }
@@ -59,7 +59,7 @@ export const listDirectory = defineTool({
   sideEffects: false,
   access: ({ path }, { scope }) => selectPath(scope, path || ".").access,
   async run({ path, offset = 0 }, context) {
-    const listing = new Listing(offset, MAX_ENTRIES, pageBytes(context.caller));
+    const listing = new ResultPage(offset, MAX_ENTRIES, pageBytes(context.caller));
     for await (const row of rowsOf(path || ".", context)) {
       if (listing.add(row) === "full") break;
     }

@@ -3,7 +3,7 @@ import { shownPath } from "../base/paths.js";
 import type { Scope } from "../policy/scope.js";
 import type { FileRead } from "../protocol/calls.js";
 import { optionalCount, pageBytes, systemText } from "./arguments.js";
-import { Listing } from "./files/listing.js";
+import { ResultPage } from "./files/result-page.js";
 import { selectGlob, selectPath, walk } from "./files/selection.js";
 import { defineTool } from "./tool.js";
 
@@ -28,7 +28,7 @@ export const searchFileContent = defineTool({
   access: (args, { scope }) => select(args, scope).access,
   async run(args, context) {
     const { scope } = context.caller;
-    const listing = new Listing(args.offset ?? 0, MAX_HITS, pageBytes(context.caller));
+    const listing = new ResultPage(args.offset ?? 0, MAX_HITS, pageBytes(context.caller));
     const read = new Map<string, FileRead>();
     for await (const { path, hit = "" } of walk(select(args, scope), context, [...FLAGS, `--regexp=${args.pattern}`])) {
       const outcome = listing.add(`${shownPath(scope.cwd, path)}:${hit.replace(/\r$/, "")}`);

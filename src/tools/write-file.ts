@@ -2,7 +2,7 @@ import { isUtf8 } from "node:buffer";
 import * as z from "zod/mini";
 import { pathAccess } from "../files/locate.js";
 import { systemText } from "./arguments.js";
-import { changeFile, type Plan, previewChange } from "./files/change.js";
+import { changeFile, type EditPlan, previewChange } from "./files/change.js";
 import { withLineEnds } from "./files/line-ends.js";
 import { defineTool, ToolError } from "./tool.js";
 
@@ -20,7 +20,7 @@ function inStyleOf(before: string, content: string): string {
 }
 
 const writing =
-  (content: string): Plan =>
+  (content: string): EditPlan =>
   ({ shown, old, seen }) => {
     if (!old) return { bytes: Buffer.from(content), summary: `Created ${shown}.` };
     if (seen !== "whole" && old.bytes.length > 0)

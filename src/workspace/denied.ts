@@ -1,13 +1,13 @@
 import { realpathSync } from "node:fs";
 import { Refused } from "../base/errors.js";
 import { isInside } from "../base/paths.js";
-import { look, Pace } from "../files/disk.js";
+import { look, TimeSlice } from "../files/disk.js";
 import { type Folder, type Listing, LOCKED, type Trees } from "../files/folder.js";
 import { overlap } from "../files/locks.js";
-import { ByRules } from "../policy/by-rules.js";
 import type { Scope } from "../policy/scope.js";
+import { ByRules } from "../policy/scope.js";
 
-export interface Denied {
+export interface DeniedPaths {
   unreadable: string[];
   unwritable: string[];
   /** Folders in which no new file may be made, though they hold something that may be written. */
@@ -16,7 +16,7 @@ export interface Denied {
   open: string[];
 }
 
-type Key = "read" | "edit";
+type FileKey = "read" | "edit";
 
 /** The entries of one listing that one key does not allow. */
 interface Refusals {
@@ -53,7 +53,7 @@ function targetOf(link: string, root: string): string[] {
 }
 
 /** Finds what the sandbox must mask. */
-export class DeniedFiles {
+export class DeniedPathFinder {
   readonly #trees: Trees;
   readonly #refusals = new ByRules(() => ({
     read: new WeakMap<Listing, Refusals>(),
@@ -64,7 +64,7 @@ export class DeniedFiles {
     this.#trees = trees;
   }
 
-  async of(scope: Scope): Promise<Denied> {
+  async of(scope: Scope): Promise<DeniedPaths> {
     const visits = await this.#walk(scope);
     const read = await this.#fold(visits, scope, "read", scope.reads);
     const edit = await this.#fold(scope.sandbox === "read-only" ? [] : visits, scope, "edit", scope.owns);
@@ -85,7 +85,7 @@ export class DeniedFiles {
   async #walk(scope: Scope): Promise<Visit[]> {
     const visits: Visit[] = [{ folder: this.#trees.of(scope.root), listing: NOTHING, children: [] }];
     const limits = scope.reads && [...scope.reads, ...(scope.owns ?? [])];
-    const pace = new Pace();
+    const slice = new TimeSlice();
     for (const visit of visits) {
       if (visits.length > MOST_FOLDERS) {
         throw new Refused(
@@ -93,7 +93,7 @@ export class DeniedFiles {
             "Ask the person to start Retinue in the project's own folder.",
         );
       }
-      if (pace.isDue) await pace.pause();
+      if (slice.isDue) await slice.pause();
       const { folder } = visit;
       // These are judged whole, and would be slow to walk.
       if (folder.name === ".git" || folder.path === scope.retinueHome) continue;
@@ -109,8 +109,8 @@ export class DeniedFiles {
   }
 
   /** The paths within `limits` that `key` does not allow, with a folder in place of all that it holds. */
-  async #fold(visits: Visit[], scope: Scope, key: Key, limits: string[] | undefined) {
-    const pace = new Pace();
+  async #fold(visits: Visit[], scope: Scope, key: FileKey, limits: string[] | undefined) {
+    const slice = new TimeSlice();
     const sealed: Visit[] = [];
     const cache = this.#refusals.of(scope)[key];
     const refuses = (path: string) => scope.policy.decide(key, path).action !== "allow";
@@ -127,7 +127,7 @@ export class DeniedFiles {
         refusals = { isClosed, files: refused(listing.files), links: refused(listing.links) };
         // Empty and unlisted folders share one listing.
         if (listing.files.length + listing.links.length + listing.folders.length > 0) cache.set(listing, refusals);
-        if (pace.isDue) await pace.pause();
+        if (slice.isDue) await slice.pause();
       }
       const { isClosed, files, links } = refusals;
       if (isClosed && applies(folder.path)) {

@@ -2,20 +2,20 @@ import { isInside } from "../base/paths.js";
 import { overlap } from "../files/locks.js";
 import { isSameOwner, type Owner } from "../policy/scope.js";
 
-interface Claim {
+interface HeldPaths {
   owner: Owner;
   paths: readonly string[];
   /** Parts of `paths` that it cannot write after all. */
   except: readonly string[];
 }
 
-const reaches = ({ paths, except }: Claim, path: string): boolean =>
+const reaches = ({ paths, except }: HeldPaths, path: string): boolean =>
   paths.some((held) => overlap(held, path)) && !except.some((folder) => isInside(folder, path));
 
 /** Who may write what. Paths are real and absolute, and need not exist. */
 export class Ownership {
-  readonly #owned = new Set<Claim>();
-  readonly #inUse = new Set<Claim>();
+  readonly #owned = new Set<HeldPaths>();
+  readonly #inUse = new Set<HeldPaths>();
   readonly #listeners = new Set<() => void>();
 
   /** Takes all of `paths` and returns their release, unless another agent owns or is writing any of them. */
@@ -45,7 +45,7 @@ export class Ownership {
     return [...this.#owned].flatMap((claim) => (isSameOwner(claim.owner, owner) ? [] : claim.paths));
   }
 
-  #hold(claims: Set<Claim>, claim: Claim): () => void {
+  #hold(claims: Set<HeldPaths>, claim: HeldPaths): () => void {
     claims.add(claim);
     return () => {
       if (claims.delete(claim)) for (const listener of [...this.#listeners]) listener();

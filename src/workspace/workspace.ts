@@ -1,6 +1,6 @@
 import { join } from "node:path";
+import { ChangeLog } from "../changes/change-log.js";
 import type { Tracker } from "../changes/tracker.js";
-import { Turns } from "../changes/turns.js";
 import type { Undone } from "../changes/undo.js";
 import type { Environment } from "../config/settings.js";
 import { Trees } from "../files/folder.js";
@@ -9,7 +9,7 @@ import { PathLocks } from "../files/locks.js";
 import type { Scope } from "../policy/scope.js";
 import { Secrets } from "../secrets/secrets.js";
 import { Changes } from "./changes.js";
-import { Files } from "./files.js";
+import type { DeniedPathFinder, DeniedPaths } from "./denied.js";
 import { Ownership } from "./ownership.js";
 
 /** What one run's agents have changed in the checkout. */
@@ -27,11 +27,11 @@ export class Workspace {
   readonly trees = new Trees();
   readonly locks = new PathLocks();
   readonly ownership = new Ownership();
-  readonly files = new Files(this.trees);
   readonly changes = new Changes(this.ownership, this.locks, () => this.#loadTracker());
   readonly git: Git;
   readonly secrets: Secrets;
-  readonly #histories = new Map<string, Turns>();
+  readonly #histories = new Map<string, ChangeLog>();
+  #deniedFinder: Promise<DeniedPathFinder> | undefined;
   #tracker: Tracker | undefined;
 
   constructor(
@@ -46,7 +46,7 @@ export class Workspace {
 
   /** Starts to keep what undo needs for that run's agents. */
   history(runId: string): History {
-    const turns = this.#histories.get(runId) ?? new Turns();
+    const turns = this.#histories.get(runId) ?? new ChangeLog();
     this.#histories.set(runId, turns);
     return {
       startTurn: () => turns.start(),
@@ -68,6 +68,15 @@ export class Workspace {
         if (this.#histories.size === 0) this.#tracker?.closeStore();
       },
     };
+  }
+
+  /**
+   * The existing paths that the scope's policy does not allow, folded to folders where whole. What follows from
+   * the scope's read-only mode, `reads` or `owns` is left out.
+   */
+  async deniedPaths(scope: Scope): Promise<DeniedPaths> {
+    this.#deniedFinder ??= import("./denied.js").then(({ DeniedPathFinder }) => new DeniedPathFinder(this.trees));
+    return (await this.#deniedFinder).of(scope);
   }
 
   /** The existing git-ignored folders of the checkout or of a worktree, as absolute paths. */

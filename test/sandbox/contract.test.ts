@@ -31,7 +31,7 @@ describe.skipIf(!has("bwrap", "rg", "socat")).each([bubblewrap(process.env), san
       `echo a > made.txt; echo b > "$TMPDIR/b" && cat "$TMPDIR/b"
        echo c > .retinue/config.toml; echo d > .git/hooks/pre-commit; echo e > ~/notes.txt; exit 7`,
     );
-    expect(result).toMatchObject({ exitCode: 7, changed: ["made.txt"], blames: [{ isRefusal: true }] });
+    expect(result).toMatchObject({ exitCode: 7, changed: ["made.txt"], notes: [{ isRefusal: true }] });
     expect(result.output).toMatch(/^b\n/);
     expect(readdirSync(root).sort()).toEqual([".git", ".retinue", "made.txt"]);
     expect(read(root, ".retinue/config.toml")).toBe("");

@@ -10,7 +10,7 @@ function finder(root, options = {}, home = undefined) {
   const { workspace, agent } = workspaceAt(root, home);
   const { scope } = agent("run/lead", options);
   return async () => {
-    const { unreadable, unwritable } = await workspace.files.denied(scope);
+    const { unreadable, unwritable } = await workspace.deniedPaths(scope);
     const shown = (paths) => paths.map((path) => relative(root, path));
     return { unreadable: shown(unreadable), unwritable: shown(unwritable) };
   };
@@ -64,7 +64,7 @@ test("a folder that takes no new files but holds something writable is sealed, w
   const edit = { "*": "deny", "docs/guide/**": "allow", "NOTES.md": "allow" };
   const { workspace, scope } = workspaceAt(root).agent("run/lead", { permission: { edit } });
   const at = (...paths) => paths.map((path) => join(root, path));
-  expect(await workspace.files.denied(scope)).toEqual({
+  expect(await workspace.deniedPaths(scope)).toEqual({
     unreadable: [],
     unwritable: at("docs/index.html", "src", "top"),
     sealed: at("", "docs"),
@@ -118,7 +118,7 @@ test("the masks cover exactly the files that the policy does not allow", async (
   const property = fc.asyncProperty(fc.array(file, { maxLength: 8 }), rules, async (files, read) => {
     const root = folder(Object.fromEntries(files.map((path) => [path, ""])));
     const { workspace, scope } = workspaceAt(root).agent("run/lead", { permission: { read } });
-    const { unreadable } = await workspace.files.denied(scope);
+    const { unreadable } = await workspace.deniedPaths(scope);
     for (const path of files.map((name) => join(root, name))) {
       const isMasked = unreadable.some((mask) => isInside(mask, path));
       expect(isMasked).toBe(scope.policy.decide("read", path).action !== "allow");

@@ -1,7 +1,7 @@
 // `permission`: OpenCode's and CodeArts' rules.
 
 import { isTable } from "../../config/files.js";
-import { liftingAllows } from "../../policy/lifting.js";
+import { liftingAllows } from "../../policy/policy.js";
 import { keyOf, type Layer, type Rule } from "../../policy/rules.js";
 import type { Action } from "../../protocol/calls.js";
 import { type Field, keyFor, partsOf, writtenKey } from "../source.js";

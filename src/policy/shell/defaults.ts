@@ -1,4 +1,4 @@
-import { type Default, type Entry, isSpecific, namesKey } from "../rulebook.js";
+import { type Default, isSpecific, namesKey, type RuleEntry } from "../rulebook.js";
 import type { Place } from "../rules.js";
 import { HAZARDS, type Hazard } from "./hazards.js";
 import { readLine } from "./line.js";
@@ -37,7 +37,7 @@ export const OUTSIDE_SANDBOX: Default = {
 
 /** An allow is as narrow as this default if its own words, with a harmless one for a final `*`, have the hazard. */
 export function hazardDefault({ kind, pattern }: Hazard, place: Place): Default {
-  const liftedBy = ({ rule, catchAll }: Entry) => {
+  const liftedBy = ({ rule, catchAll }: RuleEntry) => {
     if (rule.key === "network") return kind === "network";
     const ownWords = plainPattern(rule.pattern)
       .replace(/[^\w *./=@:-]/g, "_")

@@ -2,15 +2,15 @@ import { join } from "node:path";
 import { isInside } from "../../base/paths.js";
 import type { Verdict } from "../../protocol/calls.js";
 import { PathJudge } from "../paths.js";
-import { DEFAULTS, type Entry, isSpecific } from "../rulebook.js";
+import { DEFAULTS, isSpecific, type RuleEntry } from "../rulebook.js";
 import type { Layer, Place } from "../rules.js";
 import type { FileUse } from "./line.js";
 
 const DEVICE = /^\/dev\/(?:null|zero|u?random|tty|std(?:in|out|err)|fd\/[^/]+)$/;
 
-const isLimit = ({ layer }: Entry): boolean => layer.limit !== undefined;
+const isLimit = ({ layer }: RuleEntry): boolean => layer.limit !== undefined;
 /** The sandbox also gives an owner the ignored build folders, which only it can tell. */
-const isNotOwnership = ({ layer }: Entry): boolean => layer.limit !== "owns";
+const isNotOwnership = ({ layer }: RuleEntry): boolean => layer.limit !== "owns";
 
 /** Judges the files that a shell line names by the rules for reading and editing. */
 export class FileJudge {

@@ -4,12 +4,12 @@ import {
   conclude,
   DEFAULTS,
   type Default,
-  type Hearing,
   isSpecific,
   isStricter,
   type Judge,
   namesKey,
   Rulebook,
+  type RuleMatches,
   STRICTNESS,
   verdictOf,
 } from "../rulebook.js";
@@ -33,7 +33,7 @@ const isInert = (command: Command): boolean =>
     command.spellings.includes(command.words.join(" ")) &&
     (INERT.has(command.name) || (command.name === "git" && !isOpaque(command))));
 
-const SILENCE: Hearing = { rule: undefined, lifts: [], approval: undefined };
+const SILENCE: RuleMatches = { rule: undefined, lifts: [], approval: undefined };
 
 const weightOf = ({ action, needsPerson, rule }: Verdict): number =>
   STRICTNESS[action] * 4 + (needsPerson ? 2 : 0) + (rule ? 1 : 0);
@@ -89,7 +89,8 @@ export class ShellJudge implements Judge {
     const verdicts = this.#key === "bash" ? this.#judgeRunning(line) : this.#judgeExtraRight(commands);
     if (caution !== undefined) {
       const defaults = cautionOf(this.#key, caution, isSpecific);
-      for (const command of commands) verdicts.push(this.#conclude(command, this.#hear(this.rules, command), defaults));
+      for (const command of commands)
+        verdicts.push(this.#conclude(command, this.#match(this.rules, command), defaults));
     }
     if (line.syntaxError !== undefined) {
       const reason = `The line cannot be judged, because it does not parse: ${line.syntaxError}. Correct its syntax.`;
@@ -115,12 +116,12 @@ export class ShellJudge implements Judge {
     const hasRiders = online && !commands.some(({ hazard }) => hazard?.kind === "install");
     const riders: Verdict[] = [];
     for (const command of commands) {
-      const hearing = this.#hear(this.rules, command);
-      if (online && (usesNetwork(command) || !isInert(command))) this.#addNetworkRules(hearing, command);
-      verdicts.push(this.#conclude(command, hearing, this.#defaultsFor(command)));
+      const matched = this.#match(this.rules, command);
+      if (online && (usesNetwork(command) || !isInert(command))) this.#addNetworkRules(matched, command);
+      verdicts.push(this.#conclude(command, matched, this.#defaultsFor(command)));
       if (hasRiders && !usesNetwork(command) && !isInert(command))
-        riders.push(this.#conclude(command, hearing, [RIDING]));
-      const objection = (writesGit(command) && this.#readOnly(command)) || this.#doubt(command, hearing);
+        riders.push(this.#conclude(command, matched, [RIDING]));
+      const objection = (writesGit(command) && this.#readOnly(command)) || this.#doubt(command, matched);
       if (objection) verdicts.push(objection);
     }
     const opaque = commands.some(writesGit) && commands.find(isOpaque);
@@ -136,37 +137,37 @@ export class ShellJudge implements Judge {
     const active = commands.filter((command) => usesNetwork(command) || !isInert(command));
     const judged = new Set(active.length > 0 ? active : commands);
     return commands.map((command) => {
-      const hearing = this.rules.hear(command, judged.has(command) ? undefined : isSpecific);
+      const matched = this.rules.match(command, judged.has(command) ? undefined : isSpecific);
       if (this.#key === "outside_sandbox") {
-        return conclude({ ...SILENCE, rule: hearing.rule }, [OUTSIDE_SANDBOX], command.part);
+        return conclude({ ...SILENCE, rule: matched.rule }, [OUTSIDE_SANDBOX], command.part);
       }
       const isSettled = !judged.has(command) || this.#isAllowedOnline(command);
-      return this.#doubt(command, hearing) ?? this.#conclude(command, hearing, isSettled ? [] : [NETWORK]);
+      return this.#doubt(command, matched) ?? this.#conclude(command, matched, isSettled ? [] : [NETWORK]);
     });
   }
 
   /** A command that is allowed for what it does on the network needs no second answer. */
   #isAllowedOnline(command: Command): boolean {
     if (!usesNetwork(command)) return false;
-    return conclude(this.#hear(this.#bash, command), this.#defaultsFor(command), "").action === "allow";
+    return conclude(this.#match(this.#bash, command), this.#defaultsFor(command), "").action === "allow";
   }
 
   #defaultsFor({ hazard }: Command): Default[] {
     return hazard ? [hazardDefault(hazard, this.place)] : [];
   }
 
-  #hear(rules: Rulebook<Command>, command: Command): Hearing {
-    return rules.hear(command, command.transparent ? isSpecific : undefined);
+  #match(rules: Rulebook<Command>, command: Command): RuleMatches {
+    return rules.match(command, command.transparent ? isSpecific : undefined);
   }
 
-  #conclude(command: Command, hearing: Hearing, defaults: Default[]): Verdict {
-    return withPattern(conclude(hearing, defaults, command.part), command);
+  #conclude(command: Command, matched: RuleMatches, defaults: Default[]): Verdict {
+    return withPattern(conclude(matched, defaults, command.part), command);
   }
 
-  #addNetworkRules(hearing: Hearing, command: Command): void {
-    const { rule, lifts } = this.#network.hear(command, namesKey);
-    if (rule && rule.rule.action !== "allow" && isStricter(rule, hearing.rule)) hearing.rule = rule;
-    hearing.lifts.push(...lifts);
+  #addNetworkRules(matched: RuleMatches, command: Command): void {
+    const { rule, lifts } = this.#network.match(command, namesKey);
+    if (rule && rule.rule.action !== "allow" && isStricter(rule, matched.rule)) matched.rule = rule;
+    matched.lifts.push(...lifts);
   }
 
   #readOnly({ part }: Command): Verdict | undefined {
@@ -176,15 +177,20 @@ export class ShellJudge implements Judge {
   }
 
   /** An ask, if what the shell computes could turn the command into one that a rule restricts. */
-  #doubt(command: Command, hearing: Hearing): Verdict | undefined {
-    if (hearing.rule?.rule.action === "deny") return undefined;
+  #doubt(command: Command, matched: RuleMatches): Verdict | undefined {
+    if (matched.rule?.rule.action === "deny") return undefined;
     if (!command.isComputed && !command.texts.some(hasUnknown)) return undefined;
-    const suspect = command.isComputed ? this.rules.denial : this.rules.suspect(command);
-    const needsPerson = suspect?.rule.action === "deny";
-    if (!suspect || (!needsPerson && hearing.approval)) return undefined;
+    const possible = command.isComputed ? this.rules.denial : this.rules.strictestPossible(command);
+    const needsPerson = possible?.rule.action === "deny";
+    if (!possible || (!needsPerson && matched.approval)) return undefined;
     const reason =
-      `Part of this command is computed, so it could turn out to match the rule "${suspect.rule.pattern}" in ` +
-      `${suspect.layer.source}. Write the command out in full.`;
-    return { ...verdictOf(suspect, command.part), action: "ask", reason, ...(needsPerson && { needsPerson }) };
+      `Part of this command is computed, so it could turn out to match the rule "${possible.rule.pattern}" in ` +
+      `${possible.layer.source}. Write the command out in full.`;
+    return {
+      ...verdictOf(possible, command.part),
+      action: "ask",
+      reason,
+      ...(needsPerson && { needsPerson }),
+    };
   }
 }

@@ -1,5 +1,5 @@
-import type { Entry } from "../rulebook.js";
-import { type Reading, TextRules } from "../text-rules.js";
+import type { RuleEntry } from "../rulebook.js";
+import { type RuleForm, TextRules } from "../text-rules.js";
 import { ANYTHING } from "../wildcard.js";
 import type { Command } from "./command.js";
 import { hasOption, isOption, mayHoldOption, type Words, wordList } from "./words.js";
@@ -22,7 +22,7 @@ function holdsOption(words: Words, option: string): boolean {
 }
 
 /** `git push --force *` also restricts `git push origin --force`, and `rm -rf *` restricts `rm -f -r x`. */
-function anyOptionOrder(pattern: string): Reading<Command>[] {
+function anyOptionOrder(pattern: string): RuleForm<Command>[] {
   const words = wordList(pattern);
   const first = words.findIndex(isOption);
   const options = words.slice(first, -1);
@@ -33,7 +33,7 @@ function anyOptionOrder(pattern: string): Reading<Command>[] {
   return [{ pattern: `${words.slice(0, first).join(" ")} *`, when }];
 }
 
-function readingsOf({ rule }: Entry): Reading<Command>[] {
+function readingsOf({ rule }: RuleEntry): RuleForm<Command>[] {
   const plain = plainPattern(rule.pattern);
   const patterns = plain === rule.pattern ? [plain] : [plain, rule.pattern];
   const words = wordList(plain);
@@ -58,4 +58,4 @@ function textsOf({ texts, via }: Command, maybe: boolean): readonly string[] {
   return via ? [...texts, ...wrappers] : texts;
 }
 
-export const compileCommands = (entries: Entry[]) => new TextRules(entries, readingsOf, textsOf);
+export const compileCommands = (entries: RuleEntry[]) => new TextRules(entries, readingsOf, textsOf);

@@ -10,7 +10,7 @@ import { howMuchSeen, markSeen, type Seen, versionOf } from "./versions.js";
 
 const DIFF_TIME_LIMIT_MS = 300;
 
-export interface Target {
+export interface EditTarget {
   path: string;
   shown: string;
   /** Absent when there is no file yet. */
@@ -20,9 +20,9 @@ export interface Target {
 }
 
 /** Works out a file's new bytes and what to tell the model, or throws a `ToolError`. */
-export type Plan = (target: Target) => { bytes: Buffer; summary: string };
+export type EditPlan = (target: EditTarget) => { bytes: Buffer; summary: string };
 
-function targetOf(path: string, caller: Caller): Target {
+function targetOf(path: string, caller: Caller): EditTarget {
   const shown = shownPath(caller.scope.cwd, path);
   if (!lstatSync(path, { throwIfNoEntry: false })) return { path, shown, seen: "whole" };
   const file = openFile(caller.scope, path);
@@ -39,7 +39,7 @@ function targetOf(path: string, caller: Caller): Target {
 }
 
 /** Reads, plans and saves with no pause between, so that parallel edits each build on the one before. */
-function apply(path: string, plan: Plan, { caller, signal, observe }: ToolContext): string {
+function apply(path: string, plan: EditPlan, { caller, signal, observe }: ToolContext): string {
   signal.throwIfAborted();
   const target = targetOf(path, caller);
   const { bytes, summary } = plan(target);
@@ -53,7 +53,7 @@ function apply(path: string, plan: Plan, { caller, signal, observe }: ToolContex
 }
 
 /** `newText` is what the model wrote for the file. */
-export async function changeFile(newText: string, plan: Plan, context: ToolContext): Promise<string> {
+export async function changeFile(newText: string, plan: EditPlan, context: ToolContext): Promise<string> {
   const { caller } = context;
   const path = judgedSubject(context);
   if (caller.workspace.secrets.holdsRedaction(newText)) {
@@ -70,7 +70,7 @@ export async function changeFile(newText: string, plan: Plan, context: ToolConte
   }
 }
 
-export async function previewChange(written: string, plan: Plan, caller: Caller): Promise<string> {
+export async function previewChange(written: string, plan: EditPlan, caller: Caller): Promise<string> {
   const { createTwoFilesPatch, FILE_HEADERS_ONLY } = await import("diff");
   const target = targetOf(realPathOf(caller.scope, written), caller);
   const [before, after] = [target.old?.bytes.toString() ?? "", plan(target).bytes.toString()];

@@ -4,10 +4,10 @@ import { oneLine } from "../base/text.js";
 import type { Execution } from "../exec/execute.js";
 import type { Scope } from "../policy/scope.js";
 import type { Mount } from "./backend.js";
-import { type Grants, limitOf, mayUseNetwork } from "./grants.js";
-import type { Intrusion } from "./guard.js";
+import { type CommandGrants, limitOf, mayUseNetwork } from "./grants.js";
+import type { RevertedChange } from "./guard.js";
 
-export interface Blame {
+export interface SandboxNote {
   /** For the model: what the sandbox stopped, and what to do about it. */
   note: string;
   isRefusal: boolean;
@@ -22,16 +22,16 @@ const NO_NETWORK =
   /not resolve host|name resolution|EAI_AGAIN|ENOTFOUND|ENETUNREACH|ECONNREFUSED|Network is unreachable|Connection refused|(Failed to|n't|not) connect|dns error|no such host/i;
 const NO_SOCKET = /\.sock(et)?\b|docker daemon|authentication agent|listen EPERM/i;
 
-interface Circumstances {
+interface CommandContext {
   scope: Scope;
-  grants: Grants;
+  grants: CommandGrants;
   mounts: Mount[];
   ownedByOthers: string[];
 }
 
 /** Reads a command's output for failures that the sandbox caused. */
-export function blame({ output, exitCode }: Execution, circumstances: Circumstances): Blame[] {
-  const { scope, grants, mounts } = circumstances;
+export function explainFailure({ output, exitCode }: Execution, context: CommandContext): SandboxNote[] {
+  const { scope, grants, mounts } = context;
   const closed = mounts.flatMap(({ access, path }) => (access === "write" || isInside(path, scope.root) ? [] : path));
   const failed = exitCode !== 0;
   const line = output
@@ -42,28 +42,28 @@ export function blame({ output, exitCode }: Execution, circumstances: Circumstan
         (failed && /Read-only file system/i.test(line)) ||
         (failed && MOUNT_IN_THE_WAY.test(line) && (process.platform === "darwin" || namesOneOf(line, closed, scope))),
     );
-  const blames: Blame[] = [];
+  const notes: SandboxNote[] = [];
   if (line) {
-    blames.push({
-      note: `The sandbox refused this: ${oneLine(line, 200)}. ${why(line, circumstances)}`,
+    notes.push({
+      note: `The sandbox refused this: ${oneLine(line, 200)}. ${why(line, context)}`,
       isRefusal: true,
     });
   }
   if (failed && NO_SOCKET.test(output)) {
-    blames.push({
-      note: `The sandbox keeps the machine's Unix sockets out of reach.${wayOut(scope)}`,
+    notes.push({
+      note: `The sandbox keeps the machine's Unix sockets out of rights.${wayOut(scope)}`,
       isRefusal: false,
     });
   } else if (failed && !grants.network && NO_NETWORK.test(output)) {
     const remedy = mayUseNetwork(scope)
       ? "If the command needs it, run it again with network: true."
       : `This agent ${limitOf(scope)}, so work with what is here.`;
-    blames.push({ note: `The sandbox has no network, and a localhost of its own. ${remedy}`, isRefusal: false });
+    notes.push({ note: `The sandbox has no network, and a localhost of its own. ${remedy}`, isRefusal: false });
   }
-  return blames;
+  return notes;
 }
 
-export function undone({ path, keptAt }: Intrusion, scope: Scope): Blame {
+export function explainRevert({ path, keptAt }: RevertedChange, scope: Scope): SandboxNote {
   const kept = keptAt ? ` What was put there is kept at ${keptAt}.` : "";
   const note = `The sandbox undid a change to ${shownPath(scope.cwd, path)}, which only the person may make.${kept}`;
   return { note, isRefusal: true };
@@ -81,7 +81,7 @@ function namesOneOf(line: string, paths: string[], { root, cwd }: Scope): boolea
 const wayOut = (scope: Scope): string =>
   limitOf(scope) ? "" : " If it must be done, ask for outside_sandbox: true, which a person has to approve.";
 
-function why(line: string, { scope, grants, ownedByOthers }: Circumstances): string {
+function why(line: string, { scope, grants, ownedByOthers }: CommandContext): string {
   const shown = (paths: string[]) => paths.map((path) => shownPath(scope.cwd, path)).join(", ");
   if (scope.sandbox === "read-only") return "This agent is read-only: use $TMPDIR, and report what should change.";
   if (namesOneOf(line, ownedByOthers, scope)) {

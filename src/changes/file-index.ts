@@ -2,12 +2,12 @@ import type { Stats } from "node:fs";
 import { basename, dirname } from "node:path";
 import { isInside } from "../base/paths.js";
 import { type Blob, cleanBlobs } from "../files/blobs.js";
-import { isUnchanged, look, Pace, type Stamp, stampOf } from "../files/disk.js";
+import { isUnchanged, look, type Stamp, stampOf, TimeSlice } from "../files/disk.js";
 import { type Folder, LOCKED } from "../files/folder.js";
 import type { Git } from "../files/git.js";
 import { overlap } from "../files/locks.js";
-import type { Store } from "./store.js";
-import { type Sorted, Unignored } from "./unignored.js";
+import { type SplitListing, Unignored } from "./unignored.js";
+import type { VersionStore } from "./version-store.js";
 import {
   type Change,
   isFileOrLink,
@@ -22,23 +22,23 @@ interface Entry {
   version: Version;
   stamp: Stamp | undefined;
   /** Where its content can be had. */
-  savedIn: Store | "git" | undefined;
+  savedIn: VersionStore | "git" | undefined;
 }
 
 /** The entries of one folder, by path. */
-type Page = Map<string, Entry>;
+type FolderEntries = Map<string, Entry>;
 
 /** The most that one sweep reads of files that it has not seen change. */
 const MOST_SWEPT_BYTES = 2 ** 29;
 
 /** The last known version of each file of one tree that git does not ignore. */
-export class Ledger {
+export class FileIndex {
   readonly #top: Folder;
   readonly #unignored: Unignored;
-  readonly #pages = new Map<string, Page>();
+  readonly #pages = new Map<string, FolderEntries>();
   /** How each folder was divided when it was last swept. */
-  readonly #swept = new Map<string, Sorted>();
-  readonly #paths = new WeakMap<Sorted, string[]>();
+  readonly #swept = new Map<string, SplitListing>();
+  readonly #paths = new WeakMap<SplitListing, string[]>();
   #clean: { blobs: Map<string, Blob>; asOf: number } | undefined;
   #bytesLeft = 0;
 
@@ -52,19 +52,19 @@ export class Ledger {
   }
 
   /** Brings the record of all that is `within` up to date, and returns what had changed. */
-  async sweep(within: readonly string[], store: Store | undefined): Promise<Map<string, Change>> {
-    const pace = new Pace();
-    const [folders] = await Promise.all([this.#unignored.walk(within, pace), this.#learnClean()]);
+  async sweep(within: readonly string[], store: VersionStore | undefined): Promise<Map<string, Change>> {
+    const slice = new TimeSlice();
+    const [folders] = await Promise.all([this.#unignored.walk(within, slice), this.#learnClean()]);
     const changes = new Map<string, Change>();
     this.#bytesLeft = MOST_SWEPT_BYTES;
     const isWithin = (path: string) => within.some((part) => isInside(part, path));
-    const listed = new Map<Page, string[]>();
+    const listed = new Map<FolderEntries, string[]>();
     for (const [folder, sorted] of folders) {
       const page = this.#pageOf(folder.path);
       const all = this.#pathsOf(folder, sorted);
       const found: string[] = [];
       for (const path of isWithin(folder.path) ? all : all.filter(isWithin)) {
-        if (pace.isDue) await pace.pause();
+        if (slice.isDue) await slice.pause();
         const known = page.get(path);
         const stats = look(path);
         if (isFileOrLink(stats)) found.push(path);
@@ -77,12 +77,12 @@ export class Ledger {
     for (const path of this.#swept.keys()) if (isWithin(path)) this.#swept.delete(path);
     for (const [folder, sorted] of folders) this.#swept.set(folder.path, sorted);
     for (const [folder, page] of this.#pages) {
-      if (pace.isDue) await pace.pause();
+      if (slice.isDue) await slice.pause();
       const found = listed.get(page);
       if (found?.length === page.size || !within.some((part) => overlap(part, folder))) continue;
       const seen = new Set(found);
       for (const [path, { version }] of page) {
-        if (pace.isDue) await pace.pause();
+        if (slice.isDue) await slice.pause();
         if (seen.has(path) || !isWithin(path)) continue;
         page.delete(path);
         const isThere = isFileOrLink(look(path)) && isPlainWay(this.#top.path, path);
@@ -94,14 +94,16 @@ export class Ledger {
   }
 
   /** Brings the record of one file up to date, ignored or not, and returns how it had changed. */
-  check(path: string, store: Store | undefined): Promise<Change | undefined> {
+  check(path: string, store: VersionStore | undefined): Promise<Change | undefined> {
     return this.#update(this.#pageOf(dirname(path)), path, look(path), store, true);
   }
 
   /** The outermost folders that git ignores, those of submodules included. */
   async ignoredFolders(): Promise<string[]> {
     const found: string[] = [];
-    for (const { listing, ignored, isGuessed } of (await this.#unignored.walk([this.#top.path], new Pace())).values()) {
+    for (const { listing, ignored, isGuessed } of (
+      await this.#unignored.walk([this.#top.path], new TimeSlice())
+    ).values()) {
       if (isGuessed || ignored.size === 0) continue;
       for (const { name, path } of listing.folders) {
         if (ignored.has(name) && name !== ".git" && path !== this.retinueHome) found.push(path);
@@ -114,17 +116,17 @@ export class Ledger {
     return this.#pages.get(dirname(path))?.get(path)?.version;
   }
 
-  #pageOf(folder: string): Page {
+  #pageOf(folder: string): FolderEntries {
     const page = this.#pages.get(folder) ?? new Map();
     this.#pages.set(folder, page);
     return page;
   }
 
   async #update(
-    page: Page,
+    page: FolderEntries,
     path: string,
     stats: Stats | undefined,
-    store: Store | undefined,
+    store: VersionStore | undefined,
     isWanted: boolean,
   ): Promise<Change | undefined> {
     const known = page.get(path);
@@ -146,7 +148,7 @@ export class Ledger {
     path: string,
     stats: Stats,
     known: Entry | undefined,
-    store: Store | undefined,
+    store: VersionStore | undefined,
     isWanted: boolean,
   ): Promise<Entry> {
     const stamp = stampOf(stats);
@@ -170,7 +172,7 @@ export class Ledger {
     this.#clean = { asOf, blobs: await cleanBlobs(this.git, this.#top.path).catch(() => new Map()) };
   }
 
-  #pathsOf(folder: Folder, sorted: Sorted): string[] {
+  #pathsOf(folder: Folder, sorted: SplitListing): string[] {
     const { listing, ignored } = sorted;
     const paths =
       this.#paths.get(sorted) ??
@@ -196,4 +198,4 @@ export class Ledger {
   }
 }
 
-const isSaved = ({ savedIn }: Entry, store: Store): boolean => savedIn === "git" || savedIn === store;
+const isSaved = ({ savedIn }: Entry, store: VersionStore): boolean => savedIn === "git" || savedIn === store;

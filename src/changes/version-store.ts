@@ -17,7 +17,7 @@ function isAlive(pid: number): boolean {
 }
 
 /** Copies of the versions that git does not hold, in a private folder outside the repository. */
-export class Store {
+export class VersionStore {
   readonly #ids = new Set<string>();
   #folder: string | undefined;
   #bytes = 0;

@@ -1,15 +1,15 @@
 import type { Change } from "./versions.js";
 
-export interface Step extends Change {
+export interface FileStep extends Change {
   /** Another run's command could have made it. */
   isDoubtful: boolean;
 }
 
 /** The steps that each file went through, oldest first. */
-export type Turn = Map<string, Step[]>;
+export type Turn = Map<string, FileStep[]>;
 
 /** The changes of one run, turn by turn. Turns that changed nothing leave no trace. */
-export class Turns {
+export class ChangeLog {
   /** Those that undo has yet to reach. */
   readonly undoable: Turn[] = [];
   /** Those and what undo had to leave of the others. */

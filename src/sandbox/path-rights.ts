@@ -1,18 +1,19 @@
-import { join, relative } from "node:path";
+import { basename, join, relative } from "node:path";
 import { Refused } from "../base/errors.js";
 import { isInside } from "../base/paths.js";
 import type { Config } from "../config/settings.js";
+import { DEPENDENCY_FOLDERS, type Folder } from "../files/folder.js";
 import { policyOf } from "../policy/policy.js";
 import { keyCovers } from "../policy/rulebook.js";
 import type { Layer, Rule } from "../policy/rules.js";
 import type { Scope } from "../policy/scope.js";
-import type { Denied } from "../workspace/denied.js";
+import type { DeniedPaths } from "../workspace/denied.js";
 import type { Workspace } from "../workspace/workspace.js";
 import { deniedOutside } from "./denied-outside.js";
-import type { Grants } from "./grants.js";
-import { viteFolders } from "./vite-folders.js";
+import type { CommandGrants } from "./grants.js";
+import { existing } from "./mounts.js";
 
-export interface Reach extends Denied {
+export interface PathRights extends DeniedPaths {
   /** What commands may write, before rules take parts away. Owned paths are named whether or not they exist yet. */
   wanted: string[];
   /** What may not be read outside the workspace. */
@@ -34,12 +35,12 @@ const isBlanketAsk = ({ key, pattern, action }: Rule): boolean =>
   action === "ask" && /^\*+$/.test(pattern) && (keyCovers(key, "edit") || keyCovers(key, "read"));
 
 /** Finds the parts of the workspace that an agent's commands may write, and the paths that rules keep from them. */
-export async function reachOf(
+export async function pathRightsOf(
   usual: Scope,
   workspace: Workspace,
   config: Config,
-  { approved, onlyReads }: Grants,
-): Promise<Reach> {
+  { approved, onlyReads }: CommandGrants,
+): Promise<PathRights> {
   const scope = approved ? { ...usual, policy: policyOf(withoutBlanketAsks(usual.policy.layers), usual) } : usual;
   const runLayers = approved ? withoutBlanketAsks(config.layers) : config.layers;
   const { root, checkout, owns, reads, home, retinueHome } = scope;
@@ -52,35 +53,60 @@ export async function reachOf(
     throw new Refused("The workspace is the whole file system. Ask the person to start Retinue in a project's folder.");
   }
   const writes = scope.sandbox !== "read-only" && !onlyReads;
-  const reach = {
-    ...(await workspace.files.denied(writes ? scope : { ...scope, sandbox: "read-only" })),
+  const rights = {
+    ...(await workspace.deniedPaths(writes ? scope : { ...scope, sandbox: "read-only" })),
     outside: deniedOutside(scope),
     wanted: writes ? (owns ?? [root]) : [],
     throwaway: scope.sandbox === "read-only" ? viteFolders(workspace.trees.of(root)) : [],
   };
   if (checkout && !reads) {
     // A worktree's dependencies lie in the checkout, which therefore stays in sight, with its secrets masked too.
-    const twins = reach.unreadable.map((path) => join(checkout, relative(root, path)));
-    reach.unreadable = [
-      ...reach.unreadable,
+    const twins = rights.unreadable.map((path) => join(checkout, relative(root, path)));
+    rights.unreadable = [
+      ...rights.unreadable,
       ...twins,
-      ...(await workspace.files.denied(unlimited(checkout, "read-only"))).unreadable,
+      ...(await workspace.deniedPaths(unlimited(checkout, "read-only"))).unreadable,
     ];
   }
   if (owns && writes) {
     const [ignored, ruled] = await Promise.all([
       workspace.ignoredFolders(scope),
-      workspace.files.denied(unlimited(root, "workspace-write")),
+      workspace.deniedPaths(unlimited(root, "workspace-write")),
     ]);
     const closed = [...ruled.unwritable, ...ruled.sealed];
     const buildFolders = ignored.filter((folder) => !isInAny(closed, folder));
-    reach.wanted = [...reach.wanted, ...buildFolders];
-    reach.unwritable = [...reach.unwritable, ...closed.filter((path) => isInAny(buildFolders, path))];
+    rights.wanted = [...rights.wanted, ...buildFolders];
+    rights.unwritable = [...rights.unwritable, ...closed.filter((path) => isInAny(buildFolders, path))];
   }
   if (reads) {
     // What is mounted for writing can be read.
     const readable = (path: string) => (isInAny(reads, path) ? [path] : reads.filter((read) => isInside(path, read)));
-    reach.wanted = reach.wanted.flatMap(readable);
+    rights.wanted = rights.wanted.flatMap(readable);
   }
-  return reach;
+  return rights;
+}
+
+const CONFIG = /^vite(st)?\.(.+\.)?(config|workspace|projects)\.(.+\.)?[cm]?[jt]s$/;
+
+/** Each costs a mount for every command. Those nearest the root come first. */
+const MOST_FOLDERS = 200;
+
+/** Vite, and so Vitest, cannot load a config file without writing a copy of it into the nearest `node_modules`. */
+function viteFolders(top: Folder): string[] {
+  const found = new Set<string>();
+  const queue = [{ folder: top, packages: undefined as string | undefined }];
+  for (const { folder, packages: outer } of queue) {
+    const { files, links, folders } = folder.list();
+    const hasOwn = links.includes("node_modules") || folders.some(({ name }) => name === "node_modules");
+    const packages = hasOwn ? `${folder.prefix}node_modules` : outer;
+    if (packages && files.some((name) => name.startsWith("vite") && CONFIG.test(name))) found.add(packages);
+    for (const child of folders) {
+      if (child.name !== ".git" && !DEPENDENCY_FOLDERS.has(child.name)) queue.push({ folder: child, packages });
+    }
+  }
+  return [...found].slice(0, MOST_FOLDERS).flatMap((packages) => {
+    const real = existing(packages)?.path;
+    // A link may lead anywhere.
+    return real && basename(real) === "node_modules" ? join(real, ".vite-temp") : [];
+  });
 }

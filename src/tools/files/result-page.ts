@@ -1,7 +1,7 @@
 import { plural } from "../../base/text.js";
 
 /** One page of results, a line or two each. */
-export class Listing {
+export class ResultPage {
   private readonly rows: string[] = [];
   private seen = 0;
   private full = false;

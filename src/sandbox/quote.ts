@@ -1,2 +1,0 @@
-/** One word of a shell line, whatever it holds. */
-export const quoted = (text: string): string => `'${text.replaceAll("'", "'\\''")}'`;
