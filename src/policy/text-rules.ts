@@ -1,5 +1,4 @@
-import type { Matcher, RuleEntry } from "./rulebook.js";
-import { cautionOf, conclude, type Judge, namesKey, Rulebook } from "./rulebook.js";
+import { cautionOf, conclude, type Judge, type Matcher, namesKey, Rulebook, type RuleEntry } from "./rulebook.js";
 import { keyOf, type Layer } from "./rules.js";
 import { Wildcard } from "./wildcard.js";
 import { WildcardIndex } from "./wildcard-index.js";

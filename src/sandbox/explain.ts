@@ -51,7 +51,7 @@ export function explainFailure({ output, exitCode }: Execution, context: Command
   }
   if (failed && NO_SOCKET.test(output)) {
     notes.push({
-      note: `The sandbox keeps the machine's Unix sockets out of rights.${wayOut(scope)}`,
+      note: `The sandbox keeps the machine's Unix sockets out of reach.${wayOut(scope)}`,
       isRefusal: false,
     });
   } else if (failed && !grants.network && NO_NETWORK.test(output)) {

@@ -1,7 +1,6 @@
 import type { Folder, Trees } from "../files/folder.js";
 import type { Git } from "../files/git.js";
-import type { Scope, ScopedAgent } from "../policy/scope.js";
-import { ByRules } from "../policy/scope.js";
+import { ByRules, type Scope, type ScopedAgent } from "../policy/scope.js";
 import { isKeptFrom, isSecretFile, SecretFiles } from "./files.js";
 import { holdsRedaction, Redactor, withoutPrivateKeys } from "./redactor.js";
 import { type Secret, secretsOfVariable, showsSecretVariable } from "./values.js";

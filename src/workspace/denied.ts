@@ -4,8 +4,7 @@ import { isInside } from "../base/paths.js";
 import { look, TimeSlice } from "../files/disk.js";
 import { type Folder, type Listing, LOCKED, type Trees } from "../files/folder.js";
 import { overlap } from "../files/locks.js";
-import type { Scope } from "../policy/scope.js";
-import { ByRules } from "../policy/scope.js";
+import { ByRules, type Scope } from "../policy/scope.js";
 
 export interface DeniedPaths {
   unreadable: string[];
