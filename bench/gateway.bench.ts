@@ -16,9 +16,21 @@ const ROUNDS = 3;
 /** Starts a conversation. Each call of the result adds a 4 KB message and reads a whole reply. */
 type Client = () => () => Promise<unknown>;
 
-function clientsOf(url: string, gateway: Gateway): Record<"gateway" | "node:http" | "openai", Client> {
+function clientsOf(
+  url: string,
+  gateway: Gateway,
+): Record<"gateway" | "node:http" | "openai" | "openai over node:http", Client> {
   const agent = new Agent({ keepAlive: true });
   const stock = new OpenAI({ baseURL: url, apiKey: "key" });
+  const overHttp = new OpenAI({
+    baseURL: url,
+    apiKey: "key",
+    async fetch(address, init) {
+      const headers = Object.fromEntries(new Headers(init?.headers));
+      const sent = request(String(address), { method: "POST", headers, agent }).end(init?.body);
+      return new Response(await text((await once(sent, "response"))[0]));
+    },
+  });
   const provider = { base_url: url, api: "chat", idle_timeout_seconds: 300 } as const;
   const target = { label: "m", model: "m", providerName: "local", provider, context_window: 1e6 };
   const { signal } = new AbortController();
@@ -44,6 +56,9 @@ function clientsOf(url: string, gateway: Gateway): Record<"gateway" | "node:http
     "node:http": resending(async (body) => {
       const sent = request(`${url}/chat/completions`, { method: "POST", agent }).end(JSON.stringify(body));
       return text((await once(sent, "response"))[0]);
+    }),
+    "openai over node:http": resending(async (body) => {
+      await (await overHttp.chat.completions.create(body).asResponse()).text();
     }),
     openai: resending(async (body) => {
       for await (const _ of await stock.chat.completions.create(body));

@@ -1,8 +1,10 @@
 // What went wrong with a request, from whatever a server or the network said.
-import { APIConnectionError, APIError } from "openai/core/error";
+import type { IncomingHttpHeaders } from "node:http";
 import { messageOf, systemCodeOf } from "../base/errors.js";
 import type { ModelFailure } from "../protocol/messages.js";
+import { asText, parseJson } from "./json.js";
 
+/** Its message continues a sentence that starts with the server's name. */
 export class Fault extends Error {
   status?: number;
   /** The server's own words, with the parameter that it blames. */
@@ -41,7 +43,7 @@ const REMEDIES: Record<number, string> = {
 };
 
 /** Finds the error in a body of any provider's shape, and gives it OpenAI's. */
-export function errorIn(body: unknown): Record<string, unknown> {
+function errorIn(body: unknown): Record<string, unknown> {
   const first = Array.isArray(body) ? body[0] : body;
   const error = first?.error && typeof first.error === "object" ? first.error : first;
   if (typeof error !== "object" || error === null) return { message: String(error) };
@@ -54,21 +56,21 @@ export function errorIn(body: unknown): Record<string, unknown> {
   };
 }
 
-/** An error that arrived under a 200, as the error of the status that it stands for. */
-export function errorInStream(body: unknown): APIError {
+/** An error that arrived under a 200, as the fault of the status that it stands for. */
+export function errorInStream(body: unknown): Fault {
   const error = errorIn(body);
   const code = Number(error.code ?? error.status);
   const label = `${error.code} ${error.type}`;
   const implied = /rate.?limit/.test(label) ? 429 : /invalid|policy|content_filter/.test(label) ? 400 : 500;
-  return new APIError(code >= 400 && code < 600 ? code : implied, error, undefined, undefined);
+  return statusFault(code >= 400 && code < 600 ? code : implied, error, {});
 }
 
-function retryAfterMs({ headers }: APIError, said: string): number | undefined {
-  const after = headers?.get("retry-after") ?? "";
+function retryAfterMs(headers: IncomingHttpHeaders, said: string): number | undefined {
+  const after = headers["retry-after"] ?? "";
   const spoken = /(?:try again in|retry in|"retryDelay":") ?((?:[\d.]+ ?(?:ms|s|m|h))+)/i.exec(said)?.[1];
   const parts = [...(spoken ?? "").matchAll(/([\d.]+) ?(ms|s|m|h)/g)];
   const waits = [
-    Number.parseFloat(headers?.get("retry-after-ms") ?? ""),
+    Number.parseFloat(asText(headers["retry-after-ms"])),
     /^[\d.]+$/.test(after) ? Number(after) * 1000 : Date.parse(after) - Date.now(),
     parts.reduce((sum, [, count, unit]) => sum + Number(count) * UNIT_MS[unit as keyof typeof UNIT_MS], 0),
   ];
@@ -87,24 +89,31 @@ function kindOf(status: number, said: string, waitMs: number | undefined): Model
   return status === 408 || status === 409 || (status >= 500 && status !== 501) ? "unavailable" : "rejected";
 }
 
-function statusFault(error: APIError, status: number): Fault {
-  const said = JSON.stringify(error.error ?? error.message).slice(0, 10_000);
-  const waitMs = status === 429 || status >= 500 ? retryAfterMs(error, said) : undefined;
+function statusFault(status: number, error: Record<string, unknown>, headers: IncomingHttpHeaders): Fault {
+  const said = JSON.stringify(error).slice(0, 10_000);
+  const message = asText(error.message) || "with no reason";
+  const waitMs = status === 429 || status >= 500 ? retryAfterMs(headers, said) : undefined;
   const kind = kindOf(status, said, waitMs);
   const window = kind === "context_overflow" ? WINDOW.exec(said) : null;
   const longWait = waitMs && waitMs > LONGEST_WAIT_MS;
-  return new Fault(kind, `answered ${error.message}`, {
+  return new Fault(kind, `answered ${status} ${message}`, {
     status,
-    refusal: `${error.param ?? ""} ${error.message.replace(/^\d+ /, "").slice(0, 1000)}`,
+    refusal: `${error.param ?? ""} ${message.slice(0, 1000)}`,
     retryAfterMs: waitMs,
     contextWindow: Number((window?.[1] ?? window?.[2])?.replaceAll(",", "")) || undefined,
     remedy: longWait ? `It asks for a wait of ${Math.round(waitMs / 60_000)} minutes.` : REMEDIES[status],
   });
 }
 
+/** The fault of a response whose status is not a success. */
+export function responseFault(status: number, body: string, headers: IncomingHttpHeaders): Fault {
+  const title = /<title>([^<]*)/i.exec(body)?.[1];
+  return statusFault(status, errorIn(parseJson(body) || title || body), headers);
+}
+
 export const isDropped = (error: unknown): boolean => ["ECONNRESET", "EPIPE"].includes(systemCodeOf(error) ?? "");
 
-function connectionFault(cause: unknown): Fault {
+export function connectionFault(cause: unknown): Fault {
   const code = systemCodeOf(cause) ?? "";
   const reason = messageOf(cause) || code;
   if (/CERT|SIGNATURE/.test(code)) {
@@ -119,12 +128,7 @@ function connectionFault(cause: unknown): Fault {
   return new Fault("unavailable", `cannot be reached: ${reason}`, { remedy });
 }
 
-/** A fault's message continues a sentence that starts with the server's name. */
 export function faultOf(error: unknown): Fault {
   if (error instanceof Fault) return error;
-  if (error instanceof APIConnectionError) {
-    return error.cause instanceof Fault ? error.cause : connectionFault(error.cause ?? error);
-  }
-  if (error instanceof APIError && error.status) return statusFault(error, error.status);
   return new Fault("rejected", `could not be asked, or its reply read: ${messageOf(error)}`);
 }

@@ -1,13 +1,11 @@
 import type { ModelFailure, Reply } from "../protocol/messages.js";
-import type { Api } from "./api.js";
+import type { Adapter, Encoder } from "./adapter.js";
 import { type Fault, faultOf } from "./faults.js";
-import type { Connection, ModelFacts, Provider } from "./provider.js";
+import { Retries } from "./limits.js";
+import type { ModelFacts, Provider } from "./provider.js";
 import { correctionsFor, type Quirks } from "./quirks.js";
 import { replyOf } from "./reply.js";
-import { BodyEncoder } from "./request-body.js";
-import { Retries } from "./retries.js";
 import type { Completion, ModelRequest, ModelSession, SessionOptions } from "./session.js";
-import { readReply } from "./stream.js";
 import { Exchange } from "./transport.js";
 
 const DEFAULT_WINDOW = 128_000;
@@ -17,11 +15,19 @@ const MAX_CORRECTIONS = 8;
 
 const ABORTED: Completion = { failure: { kind: "aborted", message: "The model request was stopped." } };
 
+/** A request, with how many messages it had when it was made. */
 type Counted = ModelRequest & { count: number };
 
+interface CachedEncoder {
+  /** The quirks that it was made with, apart from the configured ones. */
+  learned: Quirks;
+  encoder: Encoder;
+}
+
+/** Tries each request until it is answered, corrected, stopped or out of retries. */
 export class ProviderSession implements ModelSession {
   readonly #facts: ModelFacts;
-  #encoder: { learned: Quirks; body: BodyEncoder } | undefined;
+  #cache: CachedEncoder | undefined;
   #askedWindow = false;
 
   constructor(
@@ -60,7 +66,7 @@ export class ProviderSession implements ModelSession {
     return signal.aborted || this.closing.aborted;
   }
 
-  async #persist(connection: Connection, request: Counted, retries: Retries): Promise<Completion> {
+  async #persist(adapter: Adapter, request: Counted, retries: Retries): Promise<Completion> {
     const { throttle } = this.provider;
     const facts = this.#facts;
     // Kept for the model only once a request with them has succeeded.
@@ -69,12 +75,12 @@ export class ProviderSession implements ModelSession {
       await throttle.admit(this.options.target.provider.requests_per_minute, request);
       if (this.#isStopped(request) || request.mayStart?.() === false) return ABORTED;
       const learned = corrections.length > 0 ? Object.assign({}, facts.quirks, ...corrections) : facts.quirks;
-      if (!this.#encoder || this.#encoder.learned !== learned) {
-        this.#encoder = { learned, body: this.#newEncoder(connection.api, learned) };
+      if (!this.#cache || this.#cache.learned !== learned) {
+        this.#cache = { learned, encoder: this.#newEncoder(adapter, learned) };
       }
-      const encoder = this.#encoder.body;
+      const { encoder } = this.#cache;
       try {
-        const reply = await this.#attempt(connection, encoder, request);
+        const reply = await this.#attempt(adapter, encoder, request);
         if (corrections.length > 0) facts.quirks = { ...facts.quirks, ...learned };
         throttle.served++;
         return { reply };
@@ -83,7 +89,7 @@ export class ProviderSession implements ModelSession {
         if (this.#isStopped(request)) return ABORTED;
         facts.enforcedWindow = fault.contextWindow ?? facts.enforcedWindow;
         const correction =
-          corrections.length < MAX_CORRECTIONS && this.#correct(fault, connection.api, encoder, request);
+          corrections.length < MAX_CORRECTIONS && this.#correct(fault, adapter, { learned, encoder }, request);
         if (correction) {
           corrections.push(correction);
           request.onWait?.(`${this.provider.describe(fault)} (corrected)`, 0);
@@ -98,38 +104,38 @@ export class ProviderSession implements ModelSession {
     }
   }
 
-  #newEncoder(api: Api, learned: Quirks): BodyEncoder {
-    return new BodyEncoder(api, this.options, { ...learned, ...this.options.target.provider.quirks });
+  #newEncoder(adapter: Adapter, learned: Quirks): Encoder {
+    return adapter.encoder(this.options, { ...learned, ...this.options.target.provider.quirks });
   }
 
-  async #attempt({ api, client }: Connection, encoder: BodyEncoder, request: Counted): Promise<Reply> {
-    const { provider, model, price } = this.options.target;
+  async #attempt(adapter: Adapter, encoder: Encoder, request: Counted): Promise<Reply> {
+    const { target } = this.options;
     const { pieces, estimatedTokens } = encoder.encode(request, request.count);
-    const exchange = new Exchange(pieces, provider.idle_timeout_seconds, [request.signal, this.closing]);
+    const exchange = new Exchange(pieces, target.provider.idle_timeout_seconds, [request.signal, this.closing]);
     try {
-      await client.post(api.path, { body: exchange }).asResponse();
+      await adapter.send(exchange);
       if (!this.#askedWindow && !this.#configuredWindow && estimatedTokens > TOKENS_WORTH_A_LISTING) {
         this.#askedWindow = true;
-        void this.provider.learnWindow(model);
+        void this.provider.learnWindow(target.model);
       }
-      return replyOf(await readReply(exchange, api.reader(request)), encoder.origin, estimatedTokens, price);
+      return replyOf(await adapter.read(exchange, request), target, estimatedTokens);
     } finally {
       exchange.close();
     }
   }
 
   /** The first change that the refusal suggests and that makes the request a different one. */
-  #correct(fault: Fault, api: Api, sent: BodyEncoder, request: Counted): Quirks | undefined {
+  #correct(fault: Fault, adapter: Adapter, sent: CachedEncoder, request: Counted): Quirks | undefined {
     const { kind, status, refusal = "", contextWindow } = fault;
     const suggested: Quirks[] = [];
     // llama.cpp refuses with a 500.
     const refused = kind === "rejected" || (status === 500 && /not supported|must alternate/i.test(refusal));
-    if (refused) suggested.push(...correctionsFor(refusal, sent.maxOutput));
+    if (refused) suggested.push(...correctionsFor(refusal, sent.encoder.maxOutput));
     // Some servers count the output limit against the window, and then no shortening of the history is enough.
-    if (contextWindow && (sent.maxOutput ?? 0) > contextWindow / 2) suggested.push({ no_output_limit: true });
-    const bytesOf = (encoder: BodyEncoder) => Buffer.concat(encoder.encode(request, request.count).pieces);
+    if (contextWindow && (sent.encoder.maxOutput ?? 0) > contextWindow / 2) suggested.push({ no_output_limit: true });
+    const bytesOf = (encoder: Encoder) => Buffer.concat(encoder.encode(request, request.count).pieces);
     return suggested.find(
-      (change) => !bytesOf(this.#newEncoder(api, { ...sent.quirks, ...change })).equals(bytesOf(sent)),
+      (change) => !bytesOf(this.#newEncoder(adapter, { ...sent.learned, ...change })).equals(bytesOf(sent.encoder)),
     );
   }
 

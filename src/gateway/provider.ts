@@ -1,13 +1,11 @@
 import type { Agent } from "node:http";
 import { oneLine } from "../base/text.js";
 import type { Environment, ProviderSettings } from "../config/settings.js";
-import { type Api, parseJson } from "./api.js";
-import { chat } from "./chat.js";
-import type { Client } from "./client.js";
+import type { Adapter, Endpoint, ListedModel } from "./adapter.js";
 import { Fault } from "./faults.js";
+import { Throttle } from "./limits.js";
 import { QUIRKS, type Quirks } from "./quirks.js";
 import type { SharedLimit } from "./session.js";
-import { Throttle } from "./throttle.js";
 import { agentFor, Exchange } from "./transport.js";
 
 /** What has been learned of one model. */
@@ -18,32 +16,23 @@ export interface ModelFacts {
   enforcedWindow?: number;
 }
 
-export interface Connection {
-  api: Api;
-  client: Client;
-}
-
-interface ListedModel {
-  id?: string;
-  context_length?: number;
-  context_window?: number;
-  max_context_length?: number;
-  max_model_len?: number;
-  meta?: { n_ctx?: number };
-}
+/** Each protocol loads on first use. */
+const ADAPTERS: Record<ProviderSettings["api"], () => Promise<{ connect(endpoint: Endpoint): Promise<Adapter> }>> = {
+  chat: () => import("./providers/chat/adapter.js"),
+  responses: () => import("./providers/responses/adapter.js"),
+};
 
 const LISTING_SECONDS = 10;
-const MAX_LISTING_CHARACTERS = 8_000_000;
 /** Anything shorter is a placeholder, and hiding it would garble messages. */
 const SHORTEST_SECRET = 6;
 
-/** What all lines to one provider share: connections, the rate limit, and what is known of its models. */
+/** What all sessions to one provider share: connections, the rate limit, and what is known of its models. */
 export class Provider {
   readonly throttle: Throttle;
   readonly #key: string | undefined;
   readonly #facts = new Map<string, ModelFacts>();
   #agent: Agent | undefined;
-  #connection: Promise<Connection> | undefined;
+  #adapter: Promise<Adapter> | undefined;
   #listing: Promise<ListedModel[]> | undefined;
 
   constructor(
@@ -58,12 +47,12 @@ export class Provider {
     closing.addEventListener("abort", () => this.#agent?.destroy());
   }
 
-  connect(): Promise<Connection> {
-    this.#connection ??= this.#connect();
-    return this.#connection;
+  connect(): Promise<Adapter> {
+    this.#adapter ??= this.#connect();
+    return this.#adapter;
   }
 
-  async #connect(): Promise<Connection> {
+  async #connect(): Promise<Adapter> {
     const { env, settings } = this;
     const key = this.#key;
     if (settings.api_key_env && !key) throw new Fault("auth", "needs a key, and none is set");
@@ -74,16 +63,9 @@ export class Provider {
       throw new Fault("rejected", `is configured with an unknown quirk, "${unknown}"`, { remedy });
     }
     const url = new URL(settings.base_url);
-    const [{ Client }, api, agent] = await Promise.all([
-      import("./client.js"),
-      settings.api === "chat" ? chat : import("./responses.js").then((module) => module.responses),
-      agentFor(url, env),
-    ]);
+    const [{ connect }, agent] = await Promise.all([ADAPTERS[settings.api](), agentFor(url, env)]);
     this.#agent = agent;
-    const account = this.name === "openai" && { organization: env.OPENAI_ORG_ID, project: env.OPENAI_PROJECT_ID };
-    const client = new Client(url, { key, headers: settings.headers, ...account }, agent);
-    await client.routeOf("post", api.path);
-    return { api, client };
+    return connect({ providerName: this.name, url, key, headers: settings.headers, env, agent });
   }
 
   factsOf(model: string): ModelFacts {
@@ -97,19 +79,15 @@ export class Provider {
     this.#listing ??= this.#list().catch(() => []);
     const models = await this.#listing;
     // A server with one model answers to any name.
-    const listed = models.length === 1 ? models[0] : models.find((entry) => entry?.id === model);
-    const { max_model_len, context_length, context_window, max_context_length, meta } = listed ?? {};
-    const window = max_model_len ?? context_length ?? context_window ?? max_context_length ?? meta?.n_ctx;
-    if (typeof window === "number" && window > 0) this.factsOf(model).listedWindow = window;
+    const listed = models.length === 1 ? models[0] : models.find((entry) => entry.id === model);
+    this.factsOf(model).listedWindow = listed?.contextWindow;
   }
 
   async #list(): Promise<ListedModel[]> {
-    const { client } = await this.connect();
+    const adapter = await this.connect();
     const exchange = new Exchange([], LISTING_SECONDS, [this.closing]);
     try {
-      await client.get("/models", { body: exchange }).asResponse();
-      const body = parseJson(await exchange.text(MAX_LISTING_CHARACTERS)) as { data?: unknown } | undefined;
-      return [body?.data, body].find(Array.isArray) ?? [];
+      return await adapter.listModels(exchange);
     } finally {
       exchange.close();
     }

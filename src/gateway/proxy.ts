@@ -1,4 +1,4 @@
-import type { Agent } from "node:http";
+import type { Agent, AgentOptions } from "node:http";
 import type { Environment } from "../config/settings.js";
 import { Fault } from "./faults.js";
 
@@ -31,7 +31,7 @@ export function proxyFor(url: URL, env: Environment): string | undefined {
   return proxy.includes("://") ? proxy : `http://${proxy}`;
 }
 
-export async function proxyAgentFor(url: URL, env: Environment): Promise<Agent | undefined> {
+export async function proxyAgentFor(url: URL, env: Environment, options: AgentOptions): Promise<Agent | undefined> {
   const proxy = proxyFor(url, env);
   if (!proxy) return undefined;
   if (!/^https?:/i.test(proxy) || !URL.canParse(proxy)) {
@@ -39,6 +39,6 @@ export async function proxyAgentFor(url: URL, env: Environment): Promise<Agent |
     throw new Fault("rejected", "cannot be reached through the proxy that the environment names", { remedy });
   }
   return url.protocol === "https:"
-    ? new (await import("https-proxy-agent")).HttpsProxyAgent(proxy, { keepAlive: true })
-    : new (await import("http-proxy-agent")).HttpProxyAgent(proxy, { keepAlive: true });
+    ? new (await import("https-proxy-agent")).HttpsProxyAgent(proxy, options)
+    : new (await import("http-proxy-agent")).HttpProxyAgent(proxy, options);
 }

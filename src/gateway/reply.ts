@@ -1,7 +1,6 @@
-import type { ModelSettings } from "../config/settings.js";
+import type { ModelSettings, ModelTarget } from "../config/settings.js";
 import type { AssistantMessage, Reply, ToolCall, Usage } from "../protocol/messages.js";
-import type { Draft } from "./api.js";
-import { BYTES_PER_TOKEN } from "./history.js";
+import { BYTES_PER_TOKEN, type Draft, originOf } from "./adapter.js";
 
 /** Nine letters and digits, which every provider accepts. */
 const newCallId = (): string => Array.from({ length: 9 }, () => Math.floor(Math.random() * 36).toString(36)).join("");
@@ -36,12 +35,12 @@ function usageOf({ text, calls, carry, tokens }: Draft, estimatedInput: number, 
 }
 
 /** Fills in what the server left out. */
-export function replyOf(draft: Draft, origin: string, estimatedInput: number, price: ModelSettings["price"]): Reply {
-  const message = messageOf(draft, origin);
+export function replyOf(draft: Draft, target: ModelTarget, estimatedInput: number): Reply {
+  const message = messageOf(draft, originOf(target));
   const finish = draft.finish ?? "stop";
   return {
     message,
     finish: finish === "stop" && message.calls.length > 0 ? "tool_calls" : finish,
-    usage: usageOf(draft, estimatedInput, price),
+    usage: usageOf(draft, estimatedInput, target.price),
   };
 }

@@ -1,12 +1,24 @@
 import { createParser } from "eventsource-parser";
-import { type Draft, parseJson, type ReplyReader } from "./api.js";
+import type { Draft } from "./adapter.js";
 import { errorInStream, Fault } from "./faults.js";
+import { parseJson } from "./json.js";
 import type { Exchange } from "./transport.js";
 
-/** A reply goes to an actor, whose heap limit does not survive one very large message. */
+/** Far above what a model writes at once. It bounds what a faulty server can make the process hold. */
 const MAX_REPLY_CHARACTERS = 2 * 1024 * 1024;
 /** Room for a whole reply, escaped, in one event. */
 const MAX_EVENT_CHARACTERS = 4 * MAX_REPLY_CHARACTERS;
+
+/** Assembles one reply. */
+export interface ReplyReader<Event = never> {
+  /** Takes a stream event or a whole body, and returns how many characters it added. Throws the errors it holds. */
+  take(event: Event): number;
+  /** Whether the server has said why the model stopped. */
+  readonly finished: boolean;
+  /** Whether nothing more can follow. */
+  readonly closed: boolean;
+  draft(): Draft;
+}
 
 const tooLarge = (): Fault =>
   new Fault("rejected", "sent a reply of more than 2 MB", { remedy: "Set max_output_tokens for the model." });

@@ -1,14 +1,18 @@
 // HTTP without fetch, whose web streams cost more than the rest of a request and whose timeouts cannot be lifted.
 import type { Agent, ClientRequest, IncomingMessage, OutgoingHttpHeaders } from "node:http";
-import { timerFor } from "../base/async.js";
+import { onAbort, timerFor } from "../base/async.js";
+import { messageOf } from "../base/errors.js";
 import type { Environment } from "../config/settings.js";
-import { Fault, isDropped } from "./faults.js";
+import { connectionFault, Fault, isDropped, responseFault } from "./faults.js";
 
 // Importing node:http as a module would evaluate its lazy exports, which load undici on Node 22.
 const builtin = (url: URL) => process.getBuiltinModule(url.protocol === "https:" ? "node:https" : "node:http");
 
 const CONNECT_MS = 20_000;
 const MAX_REDIRECTS = 3;
+const MAX_ERROR_CHARACTERS = 100_000;
+/** By default only 256 idle connections are kept, and further agents would connect anew for each request. */
+const KEEP_ALL = { keepAlive: true, maxFreeSockets: Number.POSITIVE_INFINITY };
 
 export interface Route {
   url: URL;
@@ -18,14 +22,14 @@ export interface Route {
 
 export async function agentFor(url: URL, env: Environment): Promise<Agent> {
   const mayProxy = Object.keys(env).some((name) => /^(https?|all)_proxy$/i.test(name));
-  const proxied = mayProxy && (await (await import("./proxy.js")).proxyAgentFor(url, env));
-  return proxied || new (builtin(url).Agent)({ keepAlive: true });
+  const proxied = mayProxy && (await (await import("./proxy.js")).proxyAgentFor(url, env, KEEP_ALL));
+  return proxied || new (builtin(url).Agent)(KEEP_ALL);
 }
 
 /** One request and its response, ended by an abort or by silence. Its owner must `close` it. */
 export class Exchange {
   readonly #silence: NodeJS.Timeout;
-  readonly #onAbort = () => this.#fail(new Fault("aborted", "was not waited for"));
+  readonly #stopListening: (() => void)[];
   #request: ClientRequest | undefined;
   #response: IncomingMessage | undefined;
   #failure: Error | undefined;
@@ -34,19 +38,26 @@ export class Exchange {
   constructor(
     private readonly pieces: readonly Buffer[],
     idleSeconds: number,
-    private readonly signals: readonly AbortSignal[],
+    signals: readonly AbortSignal[],
   ) {
     const remedy = "If the model is only slow, raise the provider's idle_timeout_seconds.";
     const giveUp = () => this.#fail(new Fault("unavailable", `was silent for ${idleSeconds} s`, { remedy }));
     this.#silence = timerFor(idleSeconds * 1000, giveUp);
-    for (const signal of signals) {
-      if (signal.aborted) this.#onAbort();
-      signal.addEventListener("abort", this.#onAbort);
-    }
+    const abort = () => this.#fail(new Fault("aborted", "was not waited for"));
+    this.#stopListening = signals.map((signal) => onAbort(signal, abort));
   }
 
-  /** Resolves with the response's head. Redirects are followed within the origin only, as the key goes along. */
-  async send({ url, method, headers }: Route, agent: Agent): Promise<IncomingMessage> {
+  /** Resolves once a successful response's head has come. Anything else is a `Fault`. */
+  async send(route: Route, agent: Agent): Promise<void> {
+    const { statusCode = 0, headers } = await this.#follow(route, agent).catch((error) => {
+      throw error instanceof Fault ? error : connectionFault(error);
+    });
+    if (statusCode >= 300)
+      throw responseFault(statusCode, await this.text(MAX_ERROR_CHARACTERS).catch(messageOf), headers);
+  }
+
+  /** Redirects are followed within the origin only, as the key goes along. */
+  async #follow({ url, method, headers }: Route, agent: Agent): Promise<IncomingMessage> {
     const length = this.pieces.reduce((sum, piece) => sum + piece.length, 0);
     const options = { method, agent, headers: length > 0 ? { ...headers, "content-length": length } : headers };
     for (let redirects = 0; ; ) {
@@ -127,7 +138,7 @@ export class Exchange {
 
   close(): void {
     clearTimeout(this.#silence);
-    for (const signal of this.signals) signal.removeEventListener("abort", this.#onAbort);
+    for (const stop of this.#stopListening) stop();
     const response = this.#response;
     if (!response || response.resume().complete || response.destroyed) return;
     // The last bytes usually follow at once, and then the connection can be used again.

@@ -9,7 +9,7 @@ const ONCE = { provider: { max_retries: 0 } };
 
 test("each provider gets its own credentials, and nothing comes from the process's environment", async () => {
   for (const name of ["API_KEY", "ADMIN_KEY", "ORG_ID", "PROJECT_ID"]) vi.stubEnv(`OPENAI_${name}`, "ambient");
-  vi.stubEnv("OPENAI_CUSTOM_HEADERS", "x-extra: ambient");
+  vi.stubEnv("OPENAI_CUSTOM_HEADERS", "x-extra: ambient\nauthorization: ambient");
   onTestFinished(() => vi.unstubAllEnvs());
   const model = await serve(says("ok"));
   const gateway = newGateway({ KEY: "key-a\r\n", OTHER: "key-b", OPENAI_ORG_ID: "org", OPENAI_PROJECT_ID: "project" });
@@ -28,6 +28,7 @@ test("each provider gets its own credentials, and nothing comes from the process
     { authorization: "Bearer key-b", "x-team": "t" },
     {},
   ]);
+  expect(process.env.OPENAI_CUSTOM_HEADERS).toBe("x-extra: ambient\nauthorization: ambient");
 });
 
 test.each([{}, { KEY: "secret-one\nsecret-two" }])(
@@ -93,6 +94,22 @@ test("requests share a connection, leave no listener, and the connection ends wi
   expect([sockets.size, getEventListeners(signal, "abort")]).toEqual([1, []]);
   gateway.close();
   await once([...sockets][0], "close");
+});
+
+test("300 agents that wait at once keep their connections between requests", async () => {
+  const sockets = new Set();
+  const waiting = [];
+  const url = await httpServer((request, response) => {
+    sockets.add(request.socket);
+    if (waiting.push(response) === 300) for (const each of waiting.splice(0)) each.end(HELLO);
+  });
+  const gateway = newGateway();
+  const agents = Array.from({ length: 300 }, () => agentOn(gateway, targetAt(url)));
+  for (const _ of [1, 2]) {
+    await Promise.all(agents.map((agent) => agent.turn()));
+    await new Promise(setImmediate);
+  }
+  expect(sockets.size).toBe(300);
 });
 
 test("a kept connection that the server has dropped costs no attempt", async () => {

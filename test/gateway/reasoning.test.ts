@@ -8,6 +8,34 @@ const call = (id, fields?) => ({
 const signed = (thought_signature) => ({ extra_content: { google: { thought_signature } } });
 const assistants = (body) => body.messages.filter((message) => message.role === "assistant");
 
+const inChat = (deltaOf) => streams(deltaOf("Let"), deltaOf(" me"), { content: "ok" });
+const inResponses = (type) =>
+  raw([
+    { type, delta: "Let" },
+    { type, delta: " me" },
+    { type: "response.output_text.delta", delta: "ok" },
+    { type: "response.completed", response: { output: [] } },
+  ]);
+const details = (text) => [{ type: "reasoning.text", index: 0, text }];
+
+test.each([
+  ["reasoning_content", "chat", inChat((text) => ({ reasoning_content: text }))],
+  ["reasoning", "chat", inChat((text) => ({ reasoning: text }))],
+  ["reasoning_details", "chat", inChat((text) => ({ reasoning_details: details(text) }))],
+  [
+    "all three",
+    "chat",
+    inChat((text) => ({ reasoning_content: text, reasoning: text, reasoning_details: details(text) })),
+  ],
+  ["reasoning text", "responses", inResponses("response.reasoning_text.delta")],
+  ["a summary", "responses", inResponses("response.reasoning_summary_text.delta")],
+])("reasoning sent as %s on %s is passed on once, apart from the text", async (_, api, reply) => {
+  const { agent } = await setUp(reply, { api });
+  const deltas = [];
+  await agent.ask({ onReasoning: (delta) => deltas.push(delta) });
+  expect([deltas, agent.shown]).toEqual([["Let", " me"], "ok"]);
+});
+
 test("reasoning_content and thought signatures go back unchanged, turn after turn", async () => {
   const thinks = ({ turn }) =>
     streams({ reasoning_content: "step " }, { reasoning_content: `${turn}\n` }, call(`c${turn}`, signed(`sig${turn}`)));

@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import { calls, callsAll, fails, says } from "../../src/testing/index.js";
-import { APIS, setUp } from "./support.js";
+import { calls, callsAll, fails, inTurn, says } from "../../src/testing/index.js";
+import { APIS, setUp, TOOLS } from "./support.js";
 
 const IMAGE = { kind: "image", mediaType: "image/png", base64: "aW1hZ2U=" };
 
@@ -38,6 +38,43 @@ describe.each(APIS)("on %s", (api) => {
       expect(model.requests().at(-1).userTexts).toEqual(texts.map((text) => text.toWellFormed()));
     });
     await fc.assert(property, { numRuns: 15 });
+  });
+
+  test("a session that has made requests sends what a new one would, whatever changed between them", async () => {
+    const { gateway, target, bodies } = await setUp(says("ok"), { api });
+    const toolSets = [[], TOOLS, [{ ...TOOLS[0], name: "write" }]];
+    const step = fc.record({
+      system: fc.constantFrom("one", "two"),
+      tools: fc.constantFrom(...toolSets),
+      withoutTools: fc.boolean(),
+      added: fc.array(fc.string(), { minLength: 1, maxLength: 3 }),
+      shortened: fc.integer({ min: 0, max: 29 }).map((n) => n === 0),
+    });
+    const { signal } = new AbortController();
+    const property = fc.asyncProperty(fc.array(step, { minLength: 25, maxLength: 40 }), async (steps) => {
+      const session = gateway.open({ target });
+      let messages = [];
+      for (const { added, shortened, ...prompt } of steps) {
+        if (shortened) messages = messages.slice(1);
+        messages.push(...added.map((text) => ({ role: "user", text })));
+        for (const each of [session, gateway.open({ target })]) {
+          expect(await each.complete({ ...prompt, messages, signal })).toHaveProperty("reply");
+        }
+        const [kept, fresh] = bodies().slice(-2);
+        expect(kept).toEqual(fresh);
+        expect(kept.messages ?? kept.input).toHaveLength(1 + messages.length);
+      }
+    });
+    await fc.assert(property, { numRuns: 3, seed: 1 });
+  });
+
+  test("a message added during a request waits for the next one, even across a retry", async () => {
+    const { agent, model } = await setUp(inTurn(fails(500, "oops"), says("ok")), { api });
+    const asked = agent.ask();
+    agent.messages.push({ role: "user", text: "later" });
+    await asked;
+    await agent.ask();
+    expect(model.requests().map(({ userTexts }) => userTexts)).toEqual([["task"], ["task"], ["task", "later"]]);
   });
 
   test("a request without tools keeps the calls in its history", async () => {

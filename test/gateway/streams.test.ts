@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { CallAssembler } from "../../src/gateway/chat-calls.js";
+import { CallAssembler } from "../../src/gateway/providers/chat/calls.js";
 import { raw, says } from "../../src/testing/index.js";
 import { APIS, agentOn, DONE, delta, httpServer, newGateway, setUp, streams, targetAt } from "./support.js";
 

@@ -1,3 +1,5 @@
+// When a request may start, and whether it is tried again.
+import { onAbort, timerFor } from "../base/async.js";
 import { Fault } from "./faults.js";
 import type { ModelRequest, SharedLimit } from "./session.js";
 
@@ -40,19 +42,20 @@ export class Throttle {
   }
 
   /** Ends early with the value of `answer`. */
-  #sleep(ms: number, signal: AbortSignal, answer?: Promise<number>): Promise<number> {
-    const signals = [signal, this.closing];
-    return new Promise((resolve, reject) => {
-      const wake = (value: unknown): void => {
-        clearTimeout(timer);
-        for (const each of signals) each.removeEventListener("abort", wake);
-        if (signals.some((each) => each.aborted)) reject(new Fault("aborted", "was not waited for"));
-        else resolve(Number(value));
-      };
-      const timer = setTimeout(wake, signals.some((each) => each.aborted) ? 0 : ms, 0);
-      for (const each of signals) each.addEventListener("abort", wake);
-      answer?.then(wake, () => wake(0));
-    });
+  async #sleep(ms: number, signal: AbortSignal, answer?: Promise<number>): Promise<number> {
+    let timer: NodeJS.Timeout | undefined;
+    let stopListening: (() => void)[] = [];
+    try {
+      return await new Promise((resolve, reject) => {
+        const giveUp = () => reject(new Fault("aborted", "was not waited for"));
+        timer = timerFor(ms, () => resolve(0));
+        stopListening = [onAbort(signal, giveUp), onAbort(this.closing, giveUp)];
+        answer?.then(resolve, () => resolve(0));
+      });
+    } finally {
+      clearTimeout(timer);
+      for (const stop of stopListening) stop();
+    }
   }
 
   async admit(perMinute: number | undefined, options: ModelRequest): Promise<void> {
@@ -81,8 +84,47 @@ export class Throttle {
   async #claim(shared: SharedLimit, perMinute: number | undefined, options: ModelRequest): Promise<void> {
     for (;;) {
       const ms = await this.#sleep(SHARED_ANSWER_MS, options.signal, shared.claim(this.provider, perMinute));
-      if (ms <= 0) return;
+      if (!(ms > 0)) return;
       await this.wait(`the rate limit of ${this.provider} is shared`, ms + Math.random() * LEAST_SPREAD_MS, options);
     }
+  }
+}
+
+const PASSING = { retries: 3, firstMs: 250, growth: 3 };
+const RATE_LIMIT = { retries: 5, firstMs: 1000, growth: 2 };
+const LONGEST_BACK_OFF_MS = 30_000;
+/** How many times the usual retries a request gets while the provider is answering others. */
+const PATIENCE = 4;
+
+const backOff = ({ firstMs, growth }: typeof PASSING, failures: number): number =>
+  Math.min(LONGEST_BACK_OFF_MS, firstMs * growth ** (failures - 1)) * (1 - Math.random() / 4);
+
+/** Counts the failed attempts at one request. */
+export class Retries {
+  #passing = 0;
+  #limited = 0;
+  #limitedInARow = 0;
+  #served = 0;
+
+  constructor(private readonly configured: number | undefined) {}
+
+  get attempts(): number {
+    return this.#passing + this.#limited;
+  }
+
+  /** Records a fault, given how many requests the provider has answered so far. */
+  after(fault: Fault, served: number): { again: boolean; waitMs: number } {
+    if (fault.kind === "unavailable") {
+      const again = ++this.#passing <= (this.configured ?? PASSING.retries);
+      return { again, waitMs: fault.retryAfterMs ?? backOff(PASSING, this.#passing) };
+    }
+    if (fault.kind !== "rate_limit") return { again: false, waitMs: 0 };
+    // Losing a place to a sibling is not the same as a provider that serves nobody.
+    this.#limitedInARow = served > this.#served ? 1 : this.#limitedInARow + 1;
+    this.#served = served;
+    const again =
+      ++this.#limited <= (this.configured ?? RATE_LIMIT.retries * PATIENCE) &&
+      this.#limitedInARow <= (this.configured ?? RATE_LIMIT.retries);
+    return { again, waitMs: fault.retryAfterMs ?? backOff(RATE_LIMIT, this.#limitedInARow) };
   }
 }

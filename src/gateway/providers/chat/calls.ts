@@ -1,5 +1,5 @@
-import type { ToolCall } from "../protocol/messages.js";
-import { asText, isJsonObject } from "./api.js";
+import type { ToolCall } from "../../../protocol/messages.js";
+import { asText, isJsonObject } from "../../json.js";
 
 export interface CallPiece {
   index?: number | null;

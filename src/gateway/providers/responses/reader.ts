@@ -1,7 +1,9 @@
 import type { Response, ResponseOutputItem, ResponseStreamEvent } from "openai/resources/responses/responses";
-import { asText, type Draft, type ReplyReader } from "./api.js";
-import { errorInStream } from "./faults.js";
-import type { Listeners } from "./session.js";
+import type { Draft } from "../../adapter.js";
+import { errorInStream } from "../../faults.js";
+import { asText } from "../../json.js";
+import type { Listeners } from "../../session.js";
+import type { ReplyReader } from "../../stream.js";
 
 type Event = ResponseStreamEvent | (Response & { type?: undefined });
 

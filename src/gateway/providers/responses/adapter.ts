@@ -1,7 +1,9 @@
 import type { FunctionTool, ResponseInputContent } from "openai/resources/responses/responses";
-import type { AssistantMessage, Attachment, Message } from "../protocol/messages.js";
-import { type Api, dataUrl } from "./api.js";
-import { ResponsesReader } from "./responses-reader.js";
+import type { AssistantMessage, Attachment, Message } from "../../../protocol/messages.js";
+import type { Adapter, Endpoint } from "../../adapter.js";
+import { openAiAdapter } from "../openai/adapter.js";
+import { dataUrl, type Format } from "../openai/format.js";
+import { ResponsesReader } from "./reader.js";
 
 const partOf = (attachment: Attachment): ResponseInputContent =>
   attachment.kind === "image"
@@ -28,7 +30,7 @@ function itemsOf(message: Message): object[] {
   return [{ role: "user", content: [{ type: "input_text", text }, ...attachments.map(partOf)] }];
 }
 
-export const responses: Api = {
+const FORMAT: Format = {
   path: "/responses",
   historyField: "input",
   fields: ({ model, maxOutput, effort, temperature, topP }, quirks) => ({
@@ -49,7 +51,8 @@ export const responses: Api = {
     parameters: { ...parameters },
     strict: false,
   }),
-  system: (content) => ({ role: "system", content }),
   items: itemsOf,
   reader: (listeners) => new ResponsesReader(listeners),
 };
+
+export const connect = (endpoint: Endpoint): Promise<Adapter> => openAiAdapter(FORMAT, endpoint);

@@ -1,8 +1,10 @@
 import type { CompletionUsage } from "openai/resources/completions";
-import { asText, type Draft, type ReplyReader } from "./api.js";
-import { CallAssembler, type CallPiece } from "./chat-calls.js";
-import { errorInStream } from "./faults.js";
-import type { Listeners } from "./session.js";
+import type { Draft } from "../../adapter.js";
+import { errorInStream } from "../../faults.js";
+import { asText } from "../../json.js";
+import type { Listeners } from "../../session.js";
+import type { ReplyReader } from "../../stream.js";
+import { CallAssembler, type CallPiece } from "./calls.js";
 
 /** One of OpenRouter's blocks of reasoning, or a fragment of one. */
 interface Detail {

@@ -3,10 +3,12 @@ import type {
   ChatCompletionFunctionTool,
   ChatCompletionMessageParam,
 } from "openai/resources/chat/completions";
-import type { AssistantMessage, Attachment, Message } from "../protocol/messages.js";
-import { type Api, dataUrl } from "./api.js";
-import { ChatReader } from "./chat-reader.js";
-import type { Quirks } from "./quirks.js";
+import type { AssistantMessage, Attachment, Message } from "../../../protocol/messages.js";
+import type { Adapter, Endpoint } from "../../adapter.js";
+import type { Quirks } from "../../quirks.js";
+import { openAiAdapter } from "../openai/adapter.js";
+import { dataUrl, type Format } from "../openai/format.js";
+import { ChatReader } from "./reader.js";
 
 /** What Gemini accepts on a call that another model made. */
 const UNSIGNED = { extra_content: { google: { thought_signature: "skip_thought_signature_validator" } } };
@@ -41,7 +43,7 @@ function messageOf(message: Message, quirks: Quirks): ChatCompletionMessageParam
   return { role: "user", content: attachments?.length ? [{ type: "text", text }, ...attachments.map(partOf)] : text };
 }
 
-export const chat: Api = {
+const FORMAT: Format = {
   path: "/chat/completions",
   historyField: "messages",
   fields: ({ model, maxOutput, effort, temperature, topP }, quirks) => ({
@@ -57,7 +59,8 @@ export const chat: Api = {
     type: "function",
     function: { name, description, parameters: { ...parameters } },
   }),
-  system: (content) => ({ role: "system", content }),
   items: (message, quirks) => [messageOf(message, quirks)],
   reader: (listeners) => new ChatReader(listeners),
 };
+
+export const connect = (endpoint: Endpoint): Promise<Adapter> => openAiAdapter(FORMAT, endpoint);

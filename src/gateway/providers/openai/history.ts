@@ -1,9 +1,10 @@
 /// <reference lib="es2024.string" />
-import type { AssistantMessage, Attachment, Message, ToolCall, UserMessage } from "../protocol/messages.js";
-import { type Api, isJsonObject } from "./api.js";
-import type { Quirks } from "./quirks.js";
+import type { AssistantMessage, Attachment, Message, ToolCall, UserMessage } from "../../../protocol/messages.js";
+import { BYTES_PER_TOKEN } from "../../adapter.js";
+import { EncodedList, isJsonObject } from "../../json.js";
+import type { Quirks } from "../../quirks.js";
+import type { Format } from "./format.js";
 
-export const BYTES_PER_TOKEN = 4;
 const TOKENS_PER_ATTACHMENT = 1000;
 
 function shortId(id: string): string {
@@ -11,10 +12,10 @@ function shortId(id: string): string {
   return process.getBuiltinModule("node:crypto").createHash("sha256").update(id).digest("hex").slice(0, 9);
 }
 
-/** A conversation as the bytes of a JSON list's items. Bytes once written never change, so requests share them. */
+/** A conversation as servers accept it, with each message encoded once. */
 export class EncodedHistory {
-  #buffer = Buffer.alloc(0);
-  #length = 0;
+  readonly #list = new EncodedList();
+  readonly #unencoded: object[] = [];
   #messageCount = 0;
   #lastRole: Message["role"] | undefined;
   /** Corrects for attachments, whose size says nothing of their cost. */
@@ -22,18 +23,18 @@ export class EncodedHistory {
 
   /** `origin` names the model and API, and only what came from there is carried back. */
   constructor(
-    private readonly api: Api,
+    private readonly format: Format,
     private readonly origin: string,
     private readonly quirks: Quirks,
   ) {}
 
   /** Each item follows a comma. */
-  get bytes(): Buffer {
-    return this.#buffer.subarray(0, this.#length);
+  get pieces(): readonly Buffer[] {
+    return this.#list.pieces;
   }
 
   get estimatedTokens(): number {
-    return this.#length / BYTES_PER_TOKEN + this.#tokenAdjustment;
+    return this.#list.byteLength / BYTES_PER_TOKEN + this.#tokenAdjustment;
   }
 
   /** Encodes the messages that it has not seen yet. */
@@ -47,11 +48,12 @@ export class EncodedHistory {
       else {
         this.#write({ role: "tool", callId: this.#id(message.callId), text: message.text.toWellFormed() });
         held.push(...(message.attachments ?? []));
-        if (held.length > 0 && messages[this.#messageCount]?.role !== "tool") {
+        if (held.length > 0 && (this.#messageCount === count || messages[this.#messageCount]?.role !== "tool")) {
           this.#writeUser({ role: "user", text: "Attached by the tool calls above:", attachments: held.splice(0) });
         }
       }
     }
+    this.#list.add(this.#unencoded.splice(0));
   }
 
   #id(id: string): string {
@@ -97,17 +99,6 @@ export class EncodedHistory {
 
   #write(message: Message): void {
     this.#lastRole = message.role;
-    for (const item of this.api.items(message, this.quirks)) {
-      const json = JSON.stringify(item);
-      const needed = this.#length + 1 + Buffer.byteLength(json);
-      if (needed > this.#buffer.length) {
-        const larger = Buffer.allocUnsafeSlow(needed * 2);
-        this.#buffer.copy(larger, 0, 0, this.#length);
-        this.#buffer = larger;
-      }
-      this.#buffer.write(",", this.#length);
-      this.#buffer.write(json, this.#length + 1);
-      this.#length = needed;
-    }
+    this.#unencoded.push(...this.format.items(message, this.quirks));
   }
 }
