@@ -50,6 +50,7 @@ async function agentAmong(files: number): Promise<Caller> {
     config,
     env,
     remainingMs: () => Infinity,
+    transcript: () => [],
   };
 }
 
@@ -57,7 +58,7 @@ async function toolCall(caller: Caller, command = MAY_WRITE): Promise<void> {
   const args = { command };
   const access = await runShellCommand.access(args, caller);
   const verdicts = access.map((entry) => ({ ...entry, ...caller.scope.policy.decide(entry.key, entry.subject) }));
-  const context = { caller, verdicts, signal: new AbortController().signal, observe() {} };
+  const context = { caller, verdicts, signal: new AbortController().signal, stream() {}, observe() {} };
   const result = await runShellCommand.run(args, context as unknown as ToolContext);
   if (typeof result === "string" || result.text !== "[Exit code 0]") throw new Error(JSON.stringify(result));
 }

@@ -24,6 +24,7 @@ const caller: Caller = {
   config: { tools: { max_result_bytes: 32_768 } } as Config,
   env: {},
   remainingMs: () => Number.POSITIVE_INFINITY,
+  transcript: () => [],
 };
 const { signal } = new AbortController();
 

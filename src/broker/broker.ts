@@ -9,6 +9,7 @@ import type { ToolResult } from "../protocol/events.js";
 import { argumentsFor } from "../tools/arguments.js";
 import { type Caller, type Tool, type ToolContext, ToolError } from "../tools/tool.js";
 import { type Judged, withToolName } from "./judge.js";
+import { OutputStream } from "./output-stream.js";
 import { type PendingCall, PolicyDenial, permit } from "./permit.js";
 import type { Requests } from "./requests.js";
 
@@ -150,6 +151,8 @@ export class Broker {
     const { key } = call;
     /** The calls that a script makes end with it. */
     let nested: { controller: AbortController; stopListening(): void } | undefined;
+    let stream: OutputStream | undefined;
+    let hasEnded = false;
     const context: ToolContext = {
       caller,
       key,
@@ -157,6 +160,13 @@ export class Broker {
       verdicts,
       observe: (facts) => {
         call.facts = merged(call.facts, facts);
+      },
+      stream: (text) => {
+        if (hasEnded) return;
+        stream ??= new OutputStream(caller, (delta) =>
+          this.recorder.announce({ type: "tool_output", agent: caller.id, call: key, delta }),
+        );
+        stream.write(text);
       },
       permit: async (access) => void (await permit(pending, withToolName(tool.name, [access]), this.requests)),
       ask: async (question, options) => {
@@ -187,6 +197,8 @@ export class Broker {
         : running);
       return typeof output === "string" ? { text: output } : output;
     } finally {
+      hasEnded = true;
+      stream?.close();
       nested?.stopListening();
       nested?.controller.abort(REVOKED);
     }

@@ -1,3 +1,4 @@
+import { StringDecoder } from "node:string_decoder";
 import { timerFor } from "../base/async.js";
 import type { Environment } from "../config/settings.js";
 import { Output } from "./output.js";
@@ -30,6 +31,8 @@ export interface Bounds {
   timeoutMs: number;
   outputBytes: number;
   signal?: AbortSignal;
+  /** Hears all of the output as it comes. */
+  onOutput?(text: string): void;
 }
 
 export interface Execution extends ExitStatus {
@@ -41,11 +44,15 @@ export interface Execution extends ExitStatus {
 export async function execute(
   start: (output: ShellLaunch["output"]) => Running | Promise<Running>,
   pipes: Pipes,
-  { timeoutMs, outputBytes, signal }: Bounds,
+  { timeoutMs, outputBytes, signal, onOutput }: Bounds,
 ): Promise<Execution> {
   if (signal?.aborted) return { exitCode: null, output: "", cutShort: "stopped" };
   const output = new Output(outputBytes);
-  const pipe = await pipes.open((chunk) => output.add(chunk));
+  const decoder = new StringDecoder();
+  const pipe = await pipes.open((chunk) => {
+    output.add(chunk);
+    onOutput?.(decoder.write(chunk));
+  });
   let running: Running;
   let ending: ExitStatus;
   let cutShort: Execution["cutShort"];

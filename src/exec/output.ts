@@ -36,4 +36,4 @@ export class Output {
 }
 
 /** A progress bar's carriage returns become line ends, and colours and control characters go. */
-const readable = (bytes: Buffer): string => inert(bytes.toString().replace(/\r+\n?/g, "\n"));
+export const readable = (output: Buffer | string): string => inert(output.toString().replace(/\r+\n?/g, "\n"));

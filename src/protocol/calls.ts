@@ -59,9 +59,18 @@ export interface FileRead {
   lines: [first: number, last: number][];
 }
 
+/** Bytes of one version of a file that an agent was shown or wrote, from `start` up to `end`. */
+export interface SeenBytes {
+  path: string;
+  version: string;
+  start: number;
+  end: number;
+}
+
 /** What the broker saw a call do. Paths are relative to the agent's workspace root. */
 export interface Facts {
   read?: FileRead[];
+  seen?: SeenBytes[];
   changed?: string[];
   /** Changed while a command ran, when someone else could have done it too. */
   changedMeanwhile?: string[];

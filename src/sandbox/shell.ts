@@ -154,10 +154,11 @@ export class Shell {
         cwd: isCwdGone ? scope.root : scope.cwd,
         env: { ...this.#env, ...this.#cache.variables, ...masking.env },
       };
-      const run = (script: string) =>
+      const run = (script: string, bounds: Bounds) =>
         execute((output) => backend.start(confinement, { ...launch, script, output }), this.#scratch.pipes, bounds);
-      await this.#cache.seed(stores, async (seeding) => (await run(seeding)).exitCode !== null);
-      return await run(script);
+      const silent = { ...bounds, onOutput: undefined };
+      await this.#cache.seed(stores, async (seeding) => (await run(seeding, silent)).exitCode !== null);
+      return await run(script, bounds);
     } finally {
       await masking.undo?.();
     }

@@ -32,6 +32,8 @@ export class SecretFiles {
   #topListing: Listing | undefined;
   #freshUntil = 0;
   #activity = -1;
+  /** When the last search began, by `performance.now()`. */
+  searchedAt = 0;
 
   constructor(top: Folder, retinueHome: string) {
     this.#top = top;
@@ -50,6 +52,7 @@ export class SecretFiles {
     if (found.length !== old.length || found.some((path, index) => path !== old[index])) this.#candidates = found;
     this.#topListing = topListing;
     this.#activity = activity;
+    this.searchedAt = start;
     this.#freshUntil = start + Math.min(5000, (performance.now() - start) * REST);
     return this.#candidates;
   }

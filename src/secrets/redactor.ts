@@ -38,6 +38,7 @@ export const withoutPrivateKeys = (text: string): string =>
 export class Redactor {
   readonly #names = new Map<string, string>();
   readonly #patterns = new Map<string, string>();
+  readonly #multiline = new Set<string>();
   #pattern: RegExp | undefined;
 
   add(secrets: Iterable<Secret>): void {
@@ -46,8 +47,21 @@ export class Redactor {
       if (this.#patterns.has(pattern)) continue;
       this.#patterns.set(pattern, value);
       if (!this.#names.has(value)) this.#names.set(value, name);
+      if (value.trim().includes("\n")) this.#multiline.add(value.trim());
       this.#pattern = undefined;
     }
+  }
+
+  /** How much of `lines` is clear of any secret of several lines that may go on after them. It ends with a line. */
+  settledLength(lines: string): number {
+    for (const value of this.#multiline) {
+      for (let end = value.indexOf("\n") + 1; end > 0 && end < value.length; end = value.indexOf("\n", end) + 1) {
+        if (!lines.endsWith(value.slice(0, end))) continue;
+        const earlier = lines.slice(0, -end);
+        return this.settledLength(earlier.slice(0, earlier.lastIndexOf("\n") + 1));
+      }
+    }
+    return lines.length;
   }
 
   redact(text: string): string {

@@ -63,6 +63,30 @@ export class Secrets {
     return this.#learnHistory(view, scope).then(() => view.redactor.redact(redacted));
   }
 
+  /**
+   * For text that is still arriving: redacts whole `lines`, which follow `before`. It uses only those that are safe
+   * to show without knowing what comes next.
+   */
+  async redactNext(before: string, lines: string, agent: ScopedAgent, env: Variables) {
+    // This learns every secret that the lines give away.
+    await this.redact(before + lines, agent, env);
+    const { redactor } = this.#views.of(agent.scope);
+    const used = Math.max(0, redactor.settledLength(before + lines) - before.length);
+    const old = withoutPrivateKeys(redactor.redact(before));
+    const all = withoutPrivateKeys(redactor.redact(before + lines.slice(0, used)));
+    // They differ where a secret begins in `before` and ends after it.
+    let same = 0;
+    while (same < old.length && old[same] === all[same]) same++;
+    return { redacted: all.slice(same), used };
+  }
+
+  /** Whether a secret file that existed at `time` is known. It searches if a search is due, which in a large tree is seldom. */
+  hasSearchedSince(time: number, { scope }: ScopedAgent): boolean {
+    const files = this.#filesOf(scope.root, scope);
+    if (files.searchedAt < time) files.candidates(this.activity());
+    return files.searchedAt >= time;
+  }
+
   async #learnHistory(view: KnownSecrets, scope: Scope): Promise<void> {
     this.#committed ??= import("./history.js")
       .then(({ committedSecrets }) => committedSecrets(this.git, scope.checkout ?? scope.root))

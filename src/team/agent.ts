@@ -8,7 +8,7 @@ import type { Ledger } from "../journal/ledger.js";
 import { now } from "../journal/recorder.js";
 import type { Owner, Scope } from "../policy/scope.js";
 import type { Ending } from "../protocol/actor.js";
-import { LEAD } from "../protocol/events.js";
+import { LEAD, type RunEvent } from "../protocol/events.js";
 import { introduction } from "../protocol/identity.js";
 import { totalTokens, type UserMessage } from "../protocol/messages.js";
 import type { Report } from "../protocol/report.js";
@@ -88,6 +88,10 @@ export abstract class Agent implements Caller {
 
   remainingMs(): number {
     return Math.max(0, this.limitMs - this.ledger.workedMs(now()));
+  }
+
+  transcript(): RunEvent[] {
+    return this.stage.recorder.transcript(this.id);
   }
 
   /** Which budget allows no further request, if any. */

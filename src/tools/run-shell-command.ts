@@ -81,11 +81,12 @@ export const runShellCommand = defineTool<Args>({
     return access;
   },
 
-  async run(args, { caller, signal, verdicts, observe }) {
+  async run(args, { caller, signal, verdicts, observe, stream }) {
     const { command } = args;
     const { command_timeout_seconds, max_result_bytes } = caller.config.tools;
     const timeoutMs = Math.min((args.timeout_seconds ?? command_timeout_seconds) * 1000, caller.remainingMs());
-    const bounds = { timeoutMs, outputBytes: Math.max(max_result_bytes - NOTES_BYTES, max_result_bytes / 2), signal };
+    const outputBytes = Math.max(max_result_bytes - NOTES_BYTES, max_result_bytes / 2);
+    const bounds = { timeoutMs, outputBytes, signal, onOutput: stream };
     const grants = grantsFor(caller.scope, {
       network: verdicts.some(({ key, needs }) => key === "network" || needs?.network),
       gitWrite: verdicts.some(({ needs }) => needs?.gitWrite),

@@ -3,7 +3,7 @@ import type { Awaitable } from "../base/async.js";
 import type { Config, Environment } from "../config/settings.js";
 import type { Owner, Scope } from "../policy/scope.js";
 import type { Access, Facts, Verdict } from "../protocol/calls.js";
-import type { ToolResult } from "../protocol/events.js";
+import type { RunEvent, ToolResult } from "../protocol/events.js";
 import type { Workspace } from "../workspace/workspace.js";
 
 /** The agent behind a call. The object lasts as long as the agent, so a tool may key a `WeakMap` on it. */
@@ -18,6 +18,8 @@ export interface Caller {
   readonly env: Environment;
   /** Working time left; `Infinity` for the lead. */
   remainingMs(): number;
+  /** Its own events, read from the journal. */
+  transcript(): RunEvent[];
 }
 
 export interface ToolContext {
@@ -30,6 +32,8 @@ export interface ToolContext {
   readonly verdicts: readonly (Pick<Access, "key" | "subject"> & Verdict)[];
   /** Records what the call did, even if it then fails. */
   observe(facts: Facts): void;
+  /** Shows output to whoever watches, while the call runs. Pieces may end anywhere; the broker redacts and bounds them. */
+  stream(text: string): void;
   /** Judges something found on the way, such as a redirect, and asks if need be. Throws when it is refused. */
   permit(access: Access): Promise<void>;
   /** Asks the person. Resolves with nothing when there is nobody to ask, or they decline. */

@@ -11,6 +11,7 @@ const BOM = "\ufeff";
 const UNSEEN = {
   never: "exists and you have not read it. Read it first",
   part: "has text that you have not read. Read the rest first",
+  unknown_version: "may have changed since you saw it, before this run was resumed. Read it again",
   stale: "has changed since you read it, so this write is stale. Read it again",
 };
 
@@ -23,8 +24,7 @@ const writing =
   (content: string): EditPlan =>
   ({ shown, old, seen }) => {
     if (!old) return { bytes: Buffer.from(content), summary: `Created ${shown}.` };
-    if (seen !== "whole" && old.bytes.length > 0)
-      throw new ToolError("stale", `${shown} ${UNSEEN[seen]}, or use edit_file.`);
+    if (seen !== "whole") throw new ToolError("stale", `${shown} ${UNSEEN[seen]}, or use edit_file.`);
     if (!isUtf8(old.bytes)) {
       throw new ToolError(
         "not_utf8",

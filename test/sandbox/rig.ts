@@ -47,7 +47,7 @@ export async function sh(caller, command, { signal = new AbortController().signa
   }));
   const facts = {};
   const observe = (seen) => Object.assign(facts, seen);
-  const result = await runShellCommand.run(args, { caller, signal, verdicts, observe });
+  const result = await runShellCommand.run(args, { caller, signal, verdicts, observe, stream() {} });
   return { ...result, ...facts, access, exitCode: facts.command?.exitCode };
 }
 

@@ -31,7 +31,7 @@ function targetOf(path: string, caller: Caller): EditTarget {
     refuseTooLarge(stats.size, shown);
     const bytes = file.read(0, stats.size);
     refuseBinary(bytes, shown);
-    const seen = howMuchSeen(caller, path, versionOf(stats, bytes), bytes.length);
+    const seen = bytes.length === 0 ? "whole" : howMuchSeen(caller, path, versionOf(stats, bytes), bytes.length);
     return { path, shown, old: { bytes, stats }, seen };
   } finally {
     file.close();
@@ -39,7 +39,8 @@ function targetOf(path: string, caller: Caller): EditTarget {
 }
 
 /** Reads, plans and saves with no pause between, so that parallel edits each build on the one before. */
-function apply(path: string, plan: EditPlan, { caller, signal, observe }: ToolContext): string {
+function apply(path: string, plan: EditPlan, context: ToolContext): string {
+  const { caller, signal, observe } = context;
   signal.throwIfAborted();
   const target = targetOf(path, caller);
   const { bytes, summary } = plan(target);
@@ -47,7 +48,8 @@ function apply(path: string, plan: EditPlan, { caller, signal, observe }: ToolCo
   refuseTooLarge(bytes.length, target.shown);
   const stats = save(path, bytes, target.old?.stats);
   // An edit on top of someone else's change does not show the agent that change.
-  if (target.seen === "whole") markSeen(caller, path, versionOf(stats, bytes), 0, bytes.length);
+  if (target.seen === "whole")
+    markSeen(context, path, { version: versionOf(stats, bytes), start: 0, end: bytes.length });
   observe({ changed: [shownPath(caller.scope.root, path)] });
   return summary;
 }
