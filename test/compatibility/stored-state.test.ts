@@ -1,0 +1,35 @@
+import { parse } from "csv-parse/sync";
+import { expect, test } from "vitest";
+import { PromptHistory } from "../../src/frontends/terminal/history.js";
+import { says } from "../../src/testing/index.js";
+import { afterUpgrade } from "./release.js";
+
+test("a batch that 0.1.0 left unfinished runs only its other rows", async () => {
+  const { cli, model, text } = await afterUpgrade({ explorer: ({ task }) => says(`New ${task[4]}`) });
+
+  const args = ["batch", "rows.csv", "--agent", "explorer", "--task", "Row {n}", "--out", "out.csv"];
+  expect(await cli(args)).toMatchObject({ code: 0, stdout: expect.stringContaining("2 had finished before") });
+
+  expect(model.requestCount()).toBe(2);
+  const rows = parse(text("out.csv"), { columns: true });
+  expect(rows.map(({ result }) => result)).toEqual(["Stored 1", "New 2", "Stored 3", "New 4"]);
+});
+
+test("a fact that 0.1.0 saved reaches a new run", async () => {
+  const { run, model } = await afterUpgrade({ lead: says("Done.") });
+  await run();
+  expect(JSON.stringify(model.requests("lead")[0].body)).toContain("The tests run with make check.");
+});
+
+test("a config and an agent file that were trusted under 0.1.0 still are", async () => {
+  const { supervisor, cli } = await afterUpgrade();
+  const { config, agents } = await supervisor.project();
+  expect(config.tools.command_timeout_seconds).toBe(900);
+  expect(JSON.stringify(agents.find(({ name }) => name === "scout"))).toContain("docs-server");
+  expect((await cli(["trust", "--check"])).code).toBe(0);
+});
+
+test("prompts that were typed in 0.1.0 can be recalled", async () => {
+  const { place } = await (await afterUpgrade()).supervisor.project();
+  expect(new PromptHistory(place).entries).toEqual(["Remember how the tests run."]);
+});
