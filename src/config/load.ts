@@ -91,11 +91,12 @@ function webSearchOf(search: NonNullable<Settings["web_search"]>): WebSearchSett
   return { ...(search.engine === "brave" && brave), ...search } as WebSearchSettings;
 }
 
-function configOf(settings: Settings, layers: Layer[], env: Environment): Config {
+function configOf(settings: Settings, sources: Source[], layers: Layer[], env: Environment): Config {
   const { web_search, providers = {}, mcp_servers = {}, ...rest } = settings;
   const servers = Object.entries(mcp_servers).filter(([, server]) => isDefinition(server));
   return {
     ...(rest as Pick<Config, "sandbox" | "agents" | "tools" | "models">),
+    writtenAgents: Object.assign({}, ...sources.map((source) => source.settings.agents)),
     providers: providersOf(providers, env),
     mcp_servers: Object.fromEntries(servers),
     ...(web_search && { web_search: webSearchOf(web_search) }),
@@ -143,6 +144,6 @@ export async function loadConfig({ place, env, userFiles, settings = {} }: LoadO
   const model = env.RETINUE_MODEL?.trim();
   if (model) apply({ name: "RETINUE_MODEL", settings: { model } });
   apply(givenSource("the given settings", settings));
-  const config = configOf(merged, layers, env);
+  const config = configOf(merged, applied, layers, env);
   return { config, notices: [...notices, ...applied.flatMap((source) => unfinishedServers(source, config))], trust };
 }

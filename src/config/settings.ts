@@ -78,6 +78,8 @@ export interface Config {
   max_tokens?: number;
   max_cost?: number;
   agents: AgentsSettings;
+  /** What files, flags or the program set under `agents`, without the defaults. A value here may equal its default. */
+  writtenAgents: Partial<AgentsSettings>;
   tools: ToolsSettings;
   /** The presets, and those configured. */
   providers: Record<string, ProviderSettings>;

@@ -2,7 +2,7 @@
 import { join, relative } from "node:path";
 import type { AgentDefinition } from "../agents/definition.js";
 import { mayUse } from "../agents/tool-list.js";
-import { AGENT_DEFAULTS, SANDBOX_MODES } from "../config/limits.js";
+import { SANDBOX_MODES } from "../config/limits.js";
 import { resolveModel } from "../config/models.js";
 import type { Config, Environment, ModelTarget } from "../config/settings.js";
 import { limitLayers } from "../policy/limits.js";
@@ -95,18 +95,17 @@ export function modelOf(
   return resolveModel(config, name, inherited);
 }
 
-/** A file may set any limit in place of a default, but only lower one that the user chose. */
-function limitOf(own: number | undefined, configured: number, byDefault: number): number {
-  return own === undefined ? configured : configured === byDefault ? own : Math.min(own, configured);
+/** An agent's file may set any limit in place of a default, but only lower one that is written, whatever its value. */
+function limitOf(own: number | undefined, config: Config, key: "max_turns" | "job_max_runtime_seconds"): number {
+  return Math.min(own ?? config.agents[key], config.writtenAgents[key] ?? Number.POSITIVE_INFINITY);
 }
 
 export function timeAndTurnsOf(
   config: Config,
   definition: AgentDefinition,
 ): { maxTurns: number; timeoutSeconds: number } {
-  const { max_turns, job_max_runtime_seconds } = config.agents;
   return {
-    maxTurns: limitOf(definition.maxTurns, max_turns, AGENT_DEFAULTS.max_turns),
-    timeoutSeconds: limitOf(definition.timeoutSeconds, job_max_runtime_seconds, AGENT_DEFAULTS.job_max_runtime_seconds),
+    maxTurns: limitOf(definition.maxTurns, config, "max_turns"),
+    timeoutSeconds: limitOf(definition.timeoutSeconds, config, "job_max_runtime_seconds"),
   };
 }

@@ -46,6 +46,23 @@ describe.skipIf(!has("redis-server"))("a queued batch", () => {
     expect(await redis.keys("retinue:rows:*-*-*")).toEqual([]);
   });
 
+  test.each([
+    [undefined, undefined],
+    [1800, 1800],
+  ])("with the time limit %s written sends its workers %s", async (written, sent) => {
+    const rig = await queued(1, echoes, { config: { agents: { job_max_runtime_seconds: written } } });
+    const redis = new Redis(rig.queue);
+    const queue = new Queue("rows", { connection: redis, prefix: "retinue" });
+    onTestFinished(() => queue.close().then(() => redis.disconnect()));
+
+    const batch = rig.batch();
+    const job = await until(async () => (await queue.getWaiting())[0]);
+    await rig.addWorker();
+
+    expect(await batch).toMatchObject({ succeeded: 1 });
+    expect(job.data.timeoutSeconds).toBe(sent);
+  });
+
   test("returns a row's edits as a patch, and leaves the worker's checkout as it was", async () => {
     const rig = await queued(4, (request) => writes(`row-${rowOf(request)}.txt`)[request.turn]);
     const { cwd } = await rig.addWorker();

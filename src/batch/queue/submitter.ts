@@ -5,7 +5,6 @@ import { Queue } from "bullmq";
 import type { Run } from "../../api/types.js";
 import { onAbort, unlessAborted } from "../../base/async.js";
 import { messageOf } from "../../base/errors.js";
-import { AGENT_DEFAULTS } from "../../config/limits.js";
 import { addUsage, NO_USAGE } from "../../protocol/messages.js";
 import type { BatchListeners } from "../api.js";
 import type { Plan } from "../plan.js";
@@ -70,14 +69,13 @@ export class Submitter implements Runner {
     if (this.#halt) return Promise.resolve({ halt: this.#halt, usage: NO_USAGE });
     const { batch, run } = this.options;
     const { config } = run.project;
-    const seconds = config.agents.job_max_runtime_seconds;
     const data: QueuedRow = {
       format: FORMAT,
       batch: batch.id,
       ...delegation,
       schema: this.#schema,
       readOnly: config.sandbox === "read-only",
-      timeoutSeconds: seconds === AGENT_DEFAULTS.job_max_runtime_seconds ? undefined : seconds,
+      timeoutSeconds: config.writtenAgents.job_max_runtime_seconds,
     };
     this.#polling ??= this.#poll();
     return new Promise((settle) => this.#waiting.set(id, { data, settle, isSent: false }));
