@@ -1,4 +1,4 @@
-// Imports point down. Biome finds cycles between files; this checks the direction between folders.
+// Imports point down between folders. With --cycles, no file may lead back to itself, by a type or a lazy import either.
 import { readdirSync, readFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 
@@ -41,7 +41,7 @@ const partOf = (path) =>
     .replace(/[/.].*/, "");
 const levelOf = (part) => LEVELS.findIndex((level) => level.includes(LEVELS.flat().includes(part) ? part : "*"));
 
-const imports = ["src", "workers"]
+const allImports = ["src", "workers"]
   .flatMap((folder) => readdirSync(folder, { recursive: true }).map((path) => join(folder, path)))
   .filter((file) => /\.tsx?$/.test(file))
   .flatMap((file) =>
@@ -49,8 +49,8 @@ const imports = ["src", "workers"]
       const target = join(dirname(file), path ?? lazyPath);
       return { file, target, from: partOf(file), to: partOf(target), isType: Boolean(type ?? typeOf) };
     }),
-  )
-  .filter(({ from, to, target }) => from !== to && !target.endsWith(".json"));
+  );
+const imports = allImports.filter(({ from, to, target }) => from !== to && !target.endsWith(".json"));
 
 function faultOf({ from, to, isType }) {
   if (from === "frontends" && isType) return undefined;
@@ -61,7 +61,28 @@ function faultOf({ from, to, isType }) {
   return isMutual ? `${from} and ${to} import each other` : undefined;
 }
 
+/** One cycle for each import that closes one, in a depth-first walk. Without those imports there would be none. */
+function findCycles() {
+  const moduleOf = (path) => path.replace(/\.[jt]sx?$/, "");
+  const files = new Map(allImports.map(({ file }) => [moduleOf(file), file]));
+  const targets = new Map([...files.values()].map((file) => [file, new Set()]));
+  for (const { file, target } of allImports) targets.get(file).add(files.get(moduleOf(target)));
+  const cycles = [];
+  const done = new Set();
+  const visit = (file, trail) => {
+    if (trail.includes(file)) cycles.push([...trail.slice(trail.indexOf(file)), file]);
+    else if (file && !done.has(file)) {
+      for (const target of targets.get(file)) visit(target, [...trail, file]);
+      done.add(file);
+    }
+  };
+  for (const file of [...targets.keys()].sort()) visit(file, []);
+  return cycles;
+}
+
+const cycles = process.argv.includes("--cycles") ? findCycles() : [];
+for (const cycle of cycles) console.error(`${cycle.join(" -> ")}: these import each other in a cycle`);
 const faults = imports.filter(faultOf);
 for (const fault of faults) console.error(`${fault.file} imports ${fault.target}: ${faultOf(fault)}`);
 console.log(`${imports.length} imports between folders, ${faults.length} in the wrong direction`);
-process.exitCode = faults.length > 0 ? 1 : 0;
+process.exitCode = faults.length + cycles.length > 0 ? 1 : 0;

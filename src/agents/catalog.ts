@@ -1,31 +1,18 @@
 import { parse } from "node:path";
 import { isInside } from "../base/paths.js";
-import type { Environment, Trust } from "../config/settings.js";
-import type { Layer, Place } from "../policy/rules.js";
 import { BUILT_IN_AGENTS } from "./built-in.js";
 import type { AgentDefinition } from "./definition.js";
 import { nameKey } from "./find.js";
 import { type Location, locationsOf } from "./locations.js";
+import type { Catalog, ReadOptions } from "./precedence.js";
 import type { AgentNotice } from "./source.js";
 
 export type { AgentNotice };
 
-export interface CatalogOptions {
-  place: Place;
-  env: Environment;
+export interface CatalogOptions extends ReadOptions {
   /** Whether to read the user's own folders too. */
   userFiles: boolean;
   builtin: boolean;
-  trust: Trust;
-  /** The config's rules. A file that they keep from agents is not pulled into a prompt without trust. */
-  layers?: readonly Layer[];
-  /** Agents from code. They beat every file. */
-  defined?: AgentDefinition[];
-}
-
-export interface Catalog {
-  agents: AgentDefinition[];
-  notices: AgentNotice[];
 }
 
 /** Every agent of a workspace, nearest first. A bad file costs a notice, and never throws. */

@@ -2,8 +2,9 @@
 import { shownPath } from "../base/paths.js";
 import { oneLine } from "../base/text.js";
 import { SyntaxFault } from "../config/files.js";
+import type { Environment, Trust } from "../config/settings.js";
+import type { Layer, Place } from "../policy/rules.js";
 import { BUILT_IN_AGENTS } from "./built-in.js";
-import type { Catalog, CatalogOptions } from "./catalog.js";
 import { configFields, declaredInFile } from "./declarations.js";
 import { define } from "./define.js";
 import type { AgentDefinition } from "./definition.js";
@@ -16,6 +17,21 @@ import type { Location, Owner } from "./locations.js";
 import { type AgentNotice, type Field, hasTooManyValues, MAX_VALUES, type SourceFile, textFor } from "./source.js";
 
 const MAX_NAME_LENGTH = 100;
+
+export interface ReadOptions {
+  place: Place;
+  env: Environment;
+  trust: Trust;
+  /** The config's rules. A file that they keep from agents is not pulled into a prompt without trust. */
+  layers?: readonly Layer[];
+  /** Agents from code. They beat every file. */
+  defined?: AgentDefinition[];
+}
+
+export interface Catalog {
+  agents: AgentDefinition[];
+  notices: AgentNotice[];
+}
 
 interface Candidate extends Declaration {
   name: string;
@@ -110,7 +126,7 @@ const distinct = (notices: AgentNotice[]): AgentNotice[] => [
 ];
 
 /** The agents of the files in `locations`. `names` also holds the keys of those that are turned off. */
-export async function agentsIn(locations: Location[], options: CatalogOptions): Promise<Catalog & { names: string[] }> {
+export async function agentsIn(locations: Location[], options: ReadOptions): Promise<Catalog & { names: string[] }> {
   const access = new FileAccess(options.place, options.env, options.trust, options.layers ?? []);
   const settings: Settings = {};
   const inCode = new Set(options.defined?.map(({ name }) => nameKey(name)));

@@ -16,8 +16,6 @@ const input = z.object({
   restart: z.optional(z.boolean()),
 });
 
-export type BatchArguments = z.infer<typeof input>;
-
 const runBatchTool = (run: Run) =>
   defineTool({
     name: "run_batch",

@@ -5,11 +5,14 @@ import { onAbort, sharedController } from "../base/async.js";
 import { shownPath } from "../base/paths.js";
 import { oneLine, plural } from "../base/text.js";
 import type { ToolContext } from "../tools/tool.js";
-import type { BatchResult } from "./api.js";
+import type { BatchResult, BatchSpec } from "./api.js";
 import { Batch } from "./batch.js";
-import type { BatchArguments } from "./extension.js";
 import { withPlan } from "./plan.js";
 import { localRunner, type Runner } from "./row.js";
+
+interface BatchArguments extends Pick<BatchSpec, "file" | "task" | "out" | "schema" | "restart"> {
+  retry_failed?: boolean;
+}
 
 /** A few failed rows stay among the run's reports, where the person sees them and they decide the exit code. */
 const FAILURES_KEPT = 5;

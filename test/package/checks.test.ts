@@ -28,6 +28,28 @@ test("the import check names each import that points the wrong way", () => {
   ]);
 });
 
+test("the import check names each cycle between files, of types and of lazy imports too", () => {
+  const root = folder({
+    "src/base/a.ts": 'import { b } from "./b.js";',
+    "src/base/b.ts": 'export { c } from "./deep/c.js";',
+    "src/base/deep/c.tsx": 'import type {\n  A,\n} from "../a.js";',
+    "src/config/eager.ts": 'const lazy = () => import("./lazy.js");',
+    "src/config/lazy.ts": 'type Eager = typeof import("./eager.js");',
+    "workers/top.ts": 'import "./left.js";\nimport "./right.js";',
+    "workers/left.ts": 'import "./right.js";',
+    "workers/right.ts": 'import "./leaf.js";',
+    "workers/leaf.ts": "",
+  });
+  const { status, stderr } = node(root, "scripts/check-imports.mjs", "--cycles");
+  expect([status, stderr.match(/^[^:\n]+/gm)]).toEqual([
+    1,
+    [
+      "src/base/a.ts -> src/base/b.ts -> src/base/deep/c.tsx -> src/base/a.ts",
+      "src/config/eager.ts -> src/config/lazy.ts -> src/config/eager.ts",
+    ],
+  ]);
+});
+
 test.each([
   [["passed", "passed"], [], 0, "2 passed, 0 failed"],
   [["passed", "skipped"], [], 1, "1 passed, 1 failed"],
