@@ -1,16 +1,26 @@
-// Usage: summary.mjs VITEST_JSON [FAILED_STEP...]. A test that did not run counts as failed.
+// Usage: summary.mjs STEP.json... [FAILED_STEP...], with Vitest's report of each step that runs tests.
+// A test that did not run counts as failed.
 import { existsSync, readFileSync } from "node:fs";
+import { basename } from "node:path";
 
-const [report, ...steps] = process.argv.slice(2);
-const files = existsSync(report) ? JSON.parse(readFileSync(report, "utf8")).testResults : [];
-const tests = files.flatMap((file) => file.assertionResults);
+const args = process.argv.slice(2);
+const reports = args.filter((arg) => arg.endsWith(".json"));
+const failedSteps = args.filter((arg) => !reports.includes(arg));
+
+const suites = reports.map((report) => {
+  const files = existsSync(report) ? JSON.parse(readFileSync(report, "utf8")).testResults : [];
+  return { step: basename(report, ".json"), tests: files.flatMap((file) => file.assertionResults) };
+});
+const tests = suites.flatMap((suite) => suite.tests);
 const passed = tests.filter(({ status }) => status === "passed");
-const explained = tests.some(({ status }) => status === "failed");
+const explained = suites
+  .filter((suite) => suite.tests.some(({ status }) => status === "failed"))
+  .map(({ step }) => step);
 
 const failures = [
   ...tests.filter(({ status }) => status !== "passed").map(({ status, fullName }) => `${status}: ${fullName}`),
-  ...steps.filter((step) => step !== "tests" || !explained).map((step) => `failed step: ${step}`),
-  ...(tests.length === 0 ? ["no test ran"] : []),
+  ...failedSteps.filter((step) => !explained.includes(step)).map((step) => `failed step: ${step}`),
+  ...suites.filter((suite) => suite.tests.length === 0).map(({ step }) => `no test ran: ${step}`),
 ];
 console.log(["", ...failures, `${passed.length} passed, ${failures.length} failed`].join("\n"));
 process.exitCode = failures.length > 0 ? 1 : 0;

@@ -1,15 +1,14 @@
 import { execFile } from "node:child_process";
 import { existsSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import fc from "fast-check";
 import { expect, test, vi } from "vitest";
 import { calls, callsAll, fails, hangs, inTurn, says } from "../../src/testing/index.js";
 import { writeFiles } from "../support/files.js";
 import { CLI, delegatesTo, delegation, harness } from "../support/harness.js";
 import { has } from "../support/programs.js";
+import { testKills } from "./kill-trial.js";
 
 const until = (holds) => vi.waitUntil(holds, { timeout: 30_000, interval: 5 });
-const lastEvent = (stdout) => JSON.parse(stdout.trimEnd().split("\n").at(-1));
 
 test("an actor rebuilt from its journal sends the same request as the live one did", async () => {
   const { supervisor, model } = await harness(
@@ -129,70 +128,7 @@ test("with nowhere to write a journal, no request is sent", async () => {
   expect(model.requestCount()).toBe(0);
 });
 
-// `KILLS=100 npx vitest run test/journal/resume` is the full trial.
-const KILLS = Number(process.env.KILLS ?? 6);
-const TASKS = ["a", "b", "c", "d"];
-
-test.skipIf(!has("bwrap")).each(fc.sample(fc.tuple(fc.nat(70), fc.nat(12)), KILLS))(
-  "killed after %i records and again after %i more, it ends with every report once and nothing done twice",
-  async (...moments) => {
-    const repeated = [];
-    let finished = new Set();
-    const step = (reply) => (request) => {
-      const who = request.role === "lead" ? "lead" : `worker-${TASKS.indexOf(request.task) + 1}`;
-      if (finished.has(`${who} ${request.turn}`)) repeated.push(`${who} ${request.turn}`);
-      return reply(request);
-    };
-    const { start, cli, model, root, supervisor } = await harness(
-      {
-        lead: step(({ turn }) =>
-          turn === 0
-            ? callsAll(...TASKS.map((task, n) => delegation("worker", task, { background: n < 2 })))
-            : turn === 1
-              ? calls("wait_for_agents")
-              : says("Done."),
-        ),
-        worker: step(({ turn, task }) =>
-          turn < 2
-            ? calls("run_shell_command", { command: `echo ${task}${turn} >> ${task}.log` })
-            : turn === 2
-              ? calls("glob", { pattern: "*" })
-              : says(`report-${task}`),
-        ),
-      },
-      { server: { latencyMs: 5 } },
-    );
-    const { runs } = await supervisor.project();
-    const recorded = () => (runs.list().length > 0 ? [...runs.events()] : []);
-    const nextCommand = () =>
-      recorded().some(({ type }) => type === "turn_started") ? ["runs", "resume"] : ["run", "Go."];
-    for (const moment of moments) {
-      const target = recorded().length + moment;
-      const { child, done } = start(nextCommand());
-      await vi.waitUntil(() => child.exitCode !== null || recorded().length > target, { timeout: 30_000, interval: 1 });
-      child.kill("SIGKILL");
-      await done;
-      const repliers = recorded().flatMap(({ type, agent }) => (type === "reply" ? agent : []));
-      finished = new Set(
-        repliers.map((agent, at) => `${agent} ${repliers.slice(0, at).filter((other) => other === agent).length}`),
-      );
-    }
-    const { code, stdout } = await cli([...nextCommand(), "--json"]);
-    expect([code, lastEvent(stdout).answer, repeated]).toEqual([0, "Done.", []]);
-    expect(
-      recorded()
-        .flatMap(({ report }) => report?.text ?? [])
-        .sort(),
-    ).toEqual(TASKS.map((task) => `report-${task}`));
-    const heard = JSON.stringify(model.requests("lead").at(-1).body);
-    for (const task of TASKS) {
-      expect(heard.split(`report-${task}`)).toHaveLength(2);
-      const log = join(root, `${task}.log`);
-      const lines = existsSync(log) ? readFileSync(log, "utf8").trimEnd().split("\n") : [];
-      expect(lines).toEqual([...new Set(lines)]);
-    }
-  },
-);
+testKills(6, [8, 1, 8, 2]);
 
 test("a prompt that went straight to a subagent and failed is taken up by that subagent", async () => {
   const { run, supervisor, model } = await harness({ worker: inTurn(fails(400, "down"), says("Up again.")) });

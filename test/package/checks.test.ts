@@ -62,3 +62,16 @@ test.each([
   const { status, stdout } = node(root, ".ci/summary.mjs", "tests.json", ...steps);
   expect([status, stdout.trim().split("\n").at(-1)]).toEqual([code, line]);
 });
+
+test.each([
+  [["passed"], [], "1 passed, 1 failed"],
+  [["skipped"], ["tests"], "0 passed, 2 failed"],
+  [["failed"], ["tests", "slow-tests"], "0 passed, 2 failed"],
+  [["passed"], ["tests", "slow-tests"], "1 passed, 2 failed"],
+  [[], ["tests"], "0 passed, 2 failed"],
+])("beside a failed test, CI counts the slow tests %j and the failed steps %j", (statuses, steps, line) => {
+  const reportOf = (all) => JSON.stringify({ testResults: [{ assertionResults: all.map((status) => ({ status })) }] });
+  const root = folder({ "tests.json": reportOf(["failed"]), "slow-tests.json": reportOf(statuses) });
+  const { status, stdout } = node(root, ".ci/summary.mjs", "tests.json", "slow-tests.json", ...steps);
+  expect([status, stdout.trim().split("\n").at(-1)]).toEqual([1, line]);
+});
