@@ -1,65 +1,66 @@
-// The path of a message: the mailbox, the port, the broker and the journal, and what it costs to start an actor.
+// The path of a message: the step, the port, the broker and the journal, and what it costs to start an actor.
+
 import assert from "node:assert/strict";
 import { once } from "node:events";
 import { join } from "node:path";
 import { isMainThread, MessageChannel, type MessagePort, Worker, workerData } from "node:worker_threads";
 import { wrap } from "comlink";
-import { Threads } from "../src/actor/pool.js";
+import { Actor, type Effects } from "../src/actor/actor.js";
+import { ActorPool } from "../src/actor/pool.js";
 import { serve } from "../src/actor/port.js";
+import { systemClock } from "../src/base/clock.js";
 import { packageFile } from "../src/base/paths.js";
 import { Broker } from "../src/broker/broker.js";
 import { Requests } from "../src/broker/requests.js";
 import { Feed } from "../src/journal/feed.js";
 import { Recorder } from "../src/journal/recorder.js";
 import { RunStore } from "../src/journal/store.js";
-import type { Host } from "../src/protocol/actor.js";
+import type { ActorPort, Effect, EffectResult, Input } from "../src/protocol/actor.js";
 import { endpointOf } from "../src/protocol/endpoint.js";
-import { NO_USAGE } from "../src/protocol/messages.js";
 import { scopeOf } from "../src/roles/rights.js";
 import { builtInTools } from "../src/tools/built-in.js";
 import type { Caller, Tool } from "../src/tools/tool.js";
 import { Workspace } from "../src/workspace/workspace.js";
-import { Mailbox } from "../workers/mailbox.js";
+import { step } from "../workers/step.js";
 import { figure, measure } from "./measure.js";
 import { type Rig, withRig } from "./rig.js";
 
 const TEXT = `${"x".repeat(63)}\n`.repeat(64);
 const CALL = { id: "call", name: "read_file", arguments: '{"path":"small.txt"}' };
 
+const STATUS = { mailbox: [], timeIsShort: false, bytes: 0, fixedBytes: 0, contextWindow: 128_000 };
+const EFFECT: Effect = { kind: "call", ids: [CALL.id] };
+const CALLED: Input = { result: { kind: "called", digest: "d", tool: CALL.name, submitted: false }, status: STATUS };
+const REPLY = { text: "Done.", callIds: [], finish: "stop" };
+
 /** Answers at once, so that only the way there and back is timed. */
-const host: Host = {
-  complete: async () => ({
-    contextWindow: 128_000,
-    reply: { message: { role: "assistant", text: "Done.", calls: [] }, finish: "stop", usage: NO_USAGE },
-  }),
-  call: async () => ({ text: TEXT }),
-  summarise: async () => undefined,
-  rewrite: async () => {},
-  finish: async () => true,
+const effects: Effects = {
+  start: () => ({ kind: "start", turnsLeft: 9, begun: "", compactOnly: false }),
+  status: () => STATUS,
+  perform: async ({ kind }): Promise<EffectResult> =>
+    kind === "ask"
+      ? { kind: "replied", reply: REPLY, inputTokens: 1, requestBytes: 4 }
+      : { kind: "offered", accepted: true, text: REPLY.text },
 };
 
 async function messages(): Promise<void> {
   const [bare, served] = [new MessageChannel(), new MessageChannel()];
   const transferList = [bare.port2, served.port2];
   const thread = new Worker(new URL(import.meta.url), { workerData: transferList, transferList });
-  const { call } = wrap<Host>(endpointOf(served.port1, () => true));
+  const { perform } = wrap<ActorPort>(endpointOf(served.port1));
   let answered = (): void => {};
   bare.port1.on("message", () => answered());
-  const mailbox = new Mailbox([]);
-  const message = { role: "user", text: TEXT } as const;
+  const { state } = step(undefined, { result: effects.start(), status: STATUS });
   const medians = await measure({
-    "mailbox, 100 messages in and out"() {
-      for (let count = 0; count < 100; count++) mailbox.receive({ signal: "mail", message });
-      return mailbox.take();
-    },
-    "bare port, 4 KB back": async () =>
+    "a step": () => step(state, CALLED),
+    "bare port, there and back": async () =>
       new Promise<void>((resolve) => {
         answered = resolve;
-        bare.port1.postMessage(CALL);
+        bare.port1.postMessage(EFFECT);
       }),
-    "actor's port, 4 KB back": async () => call(CALL),
+    "actor's port, there and back": async () => perform(EFFECT),
   });
-  figure("actor's port ÷ bare port", medians["actor's port, 4 KB back"] / medians["bare port, 4 KB back"]);
+  figure("actor's port ÷ bare port", medians["actor's port, there and back"] / medians["bare port, there and back"]);
   bare.port1.close();
   served.port1.close();
   await once(thread, "exit");
@@ -106,13 +107,10 @@ async function calls({ cwd, library }: Rig): Promise<void> {
 }
 
 async function actors(): Promise<void> {
-  const newPool = () => new Threads(packageFile("dist/workers/actor.cjs"), 1, 512);
-  const { signal } = new AbortController();
-  const start = () => ({ history: [], mail: [], turnsLeft: 9, contextWindow: 128_000, fixedBytes: 0 });
-  const live = async (threads: Threads): Promise<void> => {
-    const actor = await threads.launch({ host, start, signal, onStarted() {} });
-    assert.equal((await actor?.ended)?.outcome, "completed");
-  };
+  const entry = packageFile("dist/workers/actor.cjs");
+  const newPool = () => new ActorPool({ entry, threads: 1, heapMb: 512, keepWarm: true }, systemClock);
+  const live = async (pool: ActorPool): Promise<void> =>
+    assert.equal((await new Actor(pool, effects, { stepMs: 10_000, graceMs: 0 }).ended).outcome, "completed");
   const warm = newPool();
   await measure({ "an actor of one turn, on a warm thread": async () => live(warm) });
   await warm.close();
@@ -137,6 +135,6 @@ if (isMainThread) {
   await actors();
 } else {
   const [bare, served] = workerData as [MessagePort, MessagePort];
-  bare.on("message", () => bare.postMessage({ text: TEXT }));
-  serve(host, served);
+  bare.on("message", () => bare.postMessage(CALLED));
+  serve({ start: async () => CALLED, perform: async () => CALLED }, served);
 }

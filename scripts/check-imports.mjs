@@ -10,6 +10,9 @@ const LEVELS = [
   // Every folder that is not listed: a feature built on the supervisor, such as batch or mcp.
   ["*"],
   ["run"],
+  ["team"],
+  ["actor"],
+  ["roles"],
   ["api"],
   ["broker", "gateway", "journal", "agents"],
   ["tools"],
@@ -37,7 +40,6 @@ const partOf = (path) =>
     .replace(/^src\//, "")
     .replace(/^frontends\/mcp/, "mcp")
     .replace(/^stress/, "frontends")
-    .replace(/^(team|actor|roles)/, "run")
     .replace(/[/.].*/, "");
 const levelOf = (part) => LEVELS.findIndex((level) => level.includes(LEVELS.flat().includes(part) ? part : "*"));
 

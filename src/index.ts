@@ -2,7 +2,7 @@ import type { Supervisor, SupervisorOptions } from "./api/types.js";
 import { batchExtension } from "./batch/extension.js";
 import { sandboxNoticeExtension } from "./doctor/sandbox-notice.js";
 import { mcpExtension } from "./mcp/extension.js";
-import { Supervision } from "./run/supervisor.js";
+import { LiveSupervisor } from "./run/supervisor.js";
 import { scriptsExtension } from "./scripts/extension.js";
 import { skillsExtension } from "./skills/extension.js";
 import { tracingExtension } from "./tracing/extension.js";
@@ -40,7 +40,7 @@ export type * from "./protocol/runs.js";
 
 /** Nothing starts until the first run. Close it to let the process exit at once. */
 export const createSupervisor = (options: SupervisorOptions = {}): Supervisor =>
-  new Supervision(options, [
+  new LiveSupervisor(options, [
     scriptsExtension(),
     skillsExtension(),
     mcpExtension(),

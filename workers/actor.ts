@@ -1,30 +1,32 @@
-import { type MessagePort, threadId } from "node:worker_threads";
+import type { MessagePort } from "node:worker_threads";
 import { wrap } from "comlink";
-import type { ActorStart, Ending, Hello, Host } from "../src/protocol/actor.js";
+import type { ActorPort, Exit, Input, Parked } from "../src/protocol/actor.js";
 import { endpointOf } from "../src/protocol/endpoint.js";
-import { Loop } from "./loop.js";
-import { Mailbox } from "./mailbox.js";
+import { type ActorState, step } from "./step.js";
 
 export interface ActorTask {
   port: MessagePort;
-  start: ActorStart;
+  /** Set for an actor that was parked: its state, and what it was waiting for. */
+  waking?: Parked<ActorState> & { input: Input };
 }
 
-/** One actor's life, which is one task of the thread pool. */
-export async function act({ port, start }: ActorTask, adapt = (host: Host): Host => host): Promise<Ending> {
-  const mailbox = new Mailbox(start.mail);
-  port.on("message", (data) => {
-    if ("signal" in data) mailbox.receive(data);
-  });
-  port.postMessage({ threadId } satisfies Hello);
-  // Each use of a comlink property makes a proxy, so take them once.
-  const { complete, call, summarise, rewrite, finish } = wrap<Host>(endpointOf(port, (data) => "id" in data));
-  const loop = new Loop(adapt({ complete, call, summarise, rewrite, finish }), mailbox, start);
+/** One task of the thread pool: an actor takes steps until it ends or is told to leave the thread. */
+export async function act({ port, waking }: ActorTask, takeStep = step): Promise<Exit<ActorState>> {
+  const supervisor = wrap<ActorPort>(endpointOf(port));
+  // Each use of a comlink property makes a proxy, so take it once.
+  const { perform } = supervisor;
   try {
-    // Calls on a revoked port never settle, so a stopped loop is simply left behind.
-    return await Promise.race([loop.run(), mailbox.stopped.then((): Ending => ({ outcome: "stopped", text: "" }))]);
+    let state = waking?.state;
+    let input = waking?.input ?? (await supervisor.start());
+    while (input) {
+      const taken = takeStep(state, input);
+      if (taken.next.kind === "end") return { ending: taken.next.ending };
+      state = taken.state;
+      input = await perform(taken.next);
+    }
+    return { state };
   } finally {
-    // comlink keeps the port until its proxies are finalised, and the listeners would keep the mail with it.
+    // comlink keeps the port until its proxies are finalised.
     port.removeAllListeners("message").close();
   }
 }

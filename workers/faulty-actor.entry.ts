@@ -1,6 +1,7 @@
 // The actor, with faults on cue: for stress runs and for tests of supervision.
-import type { Ending, Host } from "../src/protocol/actor.js";
+import type { Exit } from "../src/protocol/actor.js";
 import { type ActorTask, act as actNormally } from "./actor.js";
+import { step } from "./step.js";
 
 function misbehave(cue: string): void {
   if (cue === "FAULT:throw") throw new Error("The actor was told to crash.");
@@ -9,14 +10,9 @@ function misbehave(cue: string): void {
   if (cue === "FAULT:heap") for (const hoard: number[][] = []; ; ) hoard.push(new Array(10_000).fill(hoard.length));
 }
 
-export const act = (task: ActorTask): Promise<Ending> =>
-  actNormally(
-    task,
-    (host): Host => ({
-      ...host,
-      finish(text) {
-        misbehave(text);
-        return host.finish(text);
-      },
-    }),
-  );
+export const act = (task: ActorTask): Promise<Exit> =>
+  actNormally(task, (state, input) => {
+    const taken = step(state, input);
+    if (taken.next.kind === "offer") misbehave(taken.next.text);
+    return taken;
+  });

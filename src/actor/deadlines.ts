@@ -1,73 +1,83 @@
-import { timerFor } from "../base/async.js";
+import type { Clock } from "../base/clock.js";
 import type { Ending } from "../protocol/actor.js";
-import type { Agent } from "../team/agent.js";
 
 /** The end of the time limit is kept for a last turn: this share of it, up to a minute. */
 const LAST_TURN_SHARE = 0.15;
 const LAST_TURN_MS = 60_000;
 
-export interface Watched {
-  /** Whether it waits for something that has a deadline of its own, or for others. */
-  isWaiting(): boolean;
-  timeIsShort(): void;
+/** What the deadlines are about. */
+export interface Timed {
+  limitMs: number;
+  stallMs: number;
+  remainingMs(): number;
+  /** Its clock stops while it waits for a person. */
+  isWorking(): boolean;
+  /** Whether it waits for tools, none of which has a deadline of its own or waits for others. */
+  mayStall(): boolean;
+  onTimeIsShort(): void;
   stop(cause: Ending): void;
 }
 
-/** The two timers of a life: its time limit, and the longest that it may show no sign of life. */
-export class Watchdog {
-  #timeIsShort = false;
-  #deadline: NodeJS.Timeout | undefined;
-  /** Set while it watches. */
-  #stall: NodeJS.Timeout | undefined;
+/** An actor's time limit, and the longest that its tools may give no result. */
+export class Deadlines {
+  timeIsShort = false;
+  #isRunning = false;
+  #progressAt = 0;
+  #cancelLimit = (): void => {};
+  #cancelStall = (): void => {};
 
   constructor(
-    private readonly agent: Agent,
-    private readonly watched: Watched,
+    private readonly timed: Timed,
+    private readonly clock: Clock,
   ) {}
 
   start(): void {
-    this.#stall = timerFor(this.agent.config.agents.stall_seconds * 1000, () => this.#stalled());
-    this.setDeadline();
+    this.#isRunning = true;
+    this.progressed();
+    this.#checkStall();
+    this.clockChanged();
   }
 
   end(): void {
-    clearTimeout(this.#deadline);
-    clearTimeout(this.#stall);
-    this.#stall = undefined;
+    this.#isRunning = false;
+    this.#cancelLimit();
+    this.#cancelStall();
   }
 
-  signOfLife(): void {
-    this.#stall?.refresh();
+  progressed(): void {
+    this.#progressAt = this.clock.now();
   }
 
   /** Called whenever the agent's clock starts or stops. */
-  setDeadline(): void {
-    clearTimeout(this.#deadline);
-    const { agent } = this;
-    if (!this.#stall || !agent.ledger.isWorking || !Number.isFinite(agent.limitMs)) return;
-    const kept = this.#timeIsShort ? 0 : Math.min(LAST_TURN_MS, agent.limitMs * LAST_TURN_SHARE);
-    this.#deadline = timerFor(agent.remainingMs() - kept, () => this.#timeIsUp());
+  clockChanged(): void {
+    const { timed } = this;
+    this.#cancelLimit();
+    this.progressed();
+    if (!this.#isRunning || !timed.isWorking() || !Number.isFinite(timed.limitMs)) return;
+    const kept = this.timeIsShort ? 0 : Math.min(LAST_TURN_MS, timed.limitMs * LAST_TURN_SHARE);
+    this.#cancelLimit = this.clock.after(timed.remainingMs() - kept, () => this.#timeIsUp());
   }
 
   #timeIsUp(): void {
-    if (this.#timeIsShort) {
-      this.watched.stop({ outcome: "timed_out", text: "" });
+    if (this.timeIsShort) {
+      this.timed.stop({ outcome: "timed_out", text: "" });
     } else {
-      this.#timeIsShort = true;
-      this.watched.timeIsShort();
-      this.setDeadline();
+      this.timeIsShort = true;
+      this.timed.onTimeIsShort();
+      this.clockChanged();
     }
   }
 
-  #stalled(): void {
-    const { ledger, config } = this.agent;
-    const span = `${config.agents.stall_seconds} s (stall_seconds)`;
-    if (this.watched.isWaiting() || !ledger.isWorking) {
-      this.signOfLife();
-    } else if (ledger.calls.length > 0) {
-      this.watched.stop({ outcome: "timed_out", text: "", reason: `A tool gave no result for ${span}.` });
+  /** Its timer is always set, which also keeps the process alive while every actor is parked. */
+  #checkStall(): void {
+    const { timed, clock } = this;
+    if (!timed.mayStall() || !timed.isWorking()) this.progressed();
+    const leftMs = this.#progressAt + timed.stallMs - clock.now();
+    if (leftMs > 0) {
+      this.#cancelStall = clock.after(leftMs, () => this.#checkStall());
     } else {
-      this.watched.stop({ outcome: "crashed", text: "", reason: `It did not respond for ${span}.` });
+      const reason = `A tool gave no result for ${timed.stallMs / 1000} s (stall_seconds).`;
+      timed.stop({ outcome: "timed_out", text: "", reason });
     }
   }
 }

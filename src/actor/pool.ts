@@ -1,48 +1,60 @@
-import { MessageChannel, type Worker } from "node:worker_threads";
+import type { MessagePort, Worker } from "node:worker_threads";
 import { Piscina } from "piscina";
-import { onAbort } from "../base/async.js";
+import type { Clock } from "../base/clock.js";
 import { messageOf, systemCodeOf } from "../base/errors.js";
-import type { ActorStart, Ending, Hello, Host, ToActor } from "../protocol/actor.js";
-import { Pace } from "./pace.js";
-import { serve } from "./port.js";
+import type { Exit } from "../protocol/actor.js";
 
 const IDLE_MS = 30_000;
+/** Steps are timed in ticks, so that a main thread that was blocked, or a machine that slept, blames no actor. */
+const TICK_MS = 250;
+/** A step takes under a millisecond. After this long its thread counts as lost, and another may start in its place. */
+const STUCK_MS = 2 * TICK_MS;
 
-export interface ActorThread {
-  post(message: ToActor): void;
-  /** Revokes the port and asks the actor to stop. If it has not after `graceMs`, its thread is terminated. */
-  stop(graceMs: number): void;
-  /** Resolves once the actor has ended or its thread is gone. */
-  ended: Promise<Ending>;
+export interface PoolSettings {
+  entry: string;
+  /** Past this many, actors that only wait are parked. */
+  threads: number;
+  heapMb: number;
+  /** Keep a thread even when there is nothing to do. */
+  keepWarm: boolean;
 }
 
-export interface Launch {
-  /** Called when a thread is free for the actor, so that it holds the latest mail. */
-  start(): ActorStart;
-  host: Host;
-  onStarted(): void;
-  /** Gives up the wait for a thread. */
-  signal: AbortSignal;
+/** An actor, as the pool sees it. */
+export interface Pooled {
+  /** There is a thread for it: it must call `run` at once. */
+  enterThread(): void;
+  /** It is waiting, and must give its thread up. */
+  leaveThread(): void;
+  /** Called at each tick of a step, with about how long the step has taken. */
+  checkStep(ms: number): void;
 }
 
-/** The worker threads. One piscina task is one actor's life. */
-export class Threads {
-  readonly #pool: Piscina;
-  readonly #waiting = new Set<() => void>();
-  readonly #pace = new Pace(() => this.#pump());
-  #live = 0;
-  #starting = 0;
+/** The worker threads, and who gets one. A thread holds one actor at a time, as one piscina task. */
+export class ActorPool {
+  readonly #piscina: Piscina;
+  /** Actors that have a step to take and no thread, in order of arrival. */
+  readonly #queued = new Set<Pooled>();
+  readonly #inThreads = new Set<Pooled>();
+  /** Of those in threads: who takes a step and for how long, who waits (longest first), and who has been told to leave. */
+  readonly #stepping = new Map<Pooled, number>();
+  readonly #waiting = new Set<Pooled>();
+  readonly #leaving = new Set<Pooled>();
+  /** The threads that have become ready and have not exited. */
+  readonly #ready = new Set<Worker>();
+  #cancelTick: (() => void) | undefined;
+  #parking: NodeJS.Immediate | undefined;
+  #stuck = 0;
 
   constructor(
-    entry: string,
-    maxThreads: number,
-    readonly heapMb: number,
+    private readonly settings: PoolSettings,
+    readonly clock: Clock,
   ) {
-    this.#pool = new Piscina({
-      filename: entry,
+    this.#piscina = new Piscina({
+      filename: settings.entry,
       name: "act",
-      minThreads: 1,
-      maxThreads,
+      minThreads: settings.keepWarm ? 1 : 0,
+      // The limit is applied here, where it can leave out the threads that are stuck.
+      maxThreads: Number.MAX_SAFE_INTEGER,
       idleTimeout: IDLE_MS,
       // A thread that blocks in Atomics.wait would not hear its port.
       atomics: "disabled",
@@ -50,94 +62,139 @@ export class Threads {
       // An actor sees no keys, and runs none of the host's preloads.
       env: {},
       execArgv: process.execArgv.filter((flag) => flag.startsWith("--cpu-prof")),
-      resourceLimits: { maxOldGenerationSizeMb: heapMb, maxYoungGenerationSizeMb: 3 },
+      resourceLimits: { maxOldGenerationSizeMb: settings.heapMb, maxYoungGenerationSizeMb: 3 },
     });
     // A thread that dies while idle harms no actor, and the pool replaces it.
-    this.#pool.on("error", () => {});
-  }
-
-  /** Resolves with nothing if the signal aborted first. */
-  launch(launch: Launch): Promise<ActorThread | undefined> {
-    return new Promise((resolve) => {
-      const go = (): void => {
-        stopListening();
-        resolve(this.#run(launch));
-      };
-      this.#waiting.add(go);
-      const stopListening = onAbort(launch.signal, () => {
-        this.#waiting.delete(go);
-        resolve(undefined);
-      });
-      this.#pump();
+    this.#piscina.on("error", () => {});
+    this.#piscina.on("workerDestroy", () => queueMicrotask(() => this.#assign()));
+    this.#piscina.on("workerCreate", ({ id }) => {
+      const thread = this.#piscina.threads.find(({ threadId }) => threadId === id);
+      if (thread) this.#ready.add(thread.once("exit", () => this.#ready.delete(thread)));
+      // After piscina has given it any task that was waiting for it.
+      queueMicrotask(() => this.#assign());
     });
   }
 
-  close(): Promise<void> {
-    return this.#pool.destroy();
+  enqueue(actor: Pooled): void {
+    this.#queued.add(actor);
+    this.#assign();
   }
 
-  #pump(): void {
-    for (const go of this.#waiting) {
-      if (this.#pool.idleThreads === 0 && !this.#pace.mayStartThread(this.#live, this.#starting)) return;
-      this.#pace.served();
-      this.#waiting.delete(go);
-      go();
+  /** Returns whether it was in the queue. */
+  dequeue(actor: Pooled): boolean {
+    return this.#queued.delete(actor);
+  }
+
+  /** Resolves once the actor has left its thread, or the thread is gone. Aborting `kill` terminates it. */
+  async run(actor: Pooled, task: { port: MessagePort; waking?: object }, kill: AbortSignal): Promise<Exit> {
+    this.#inThreads.add(actor);
+    try {
+      return await this.#piscina.run(task, { transferList: [task.port], signal: kill });
+    } catch (error) {
+      this.#forget(actor);
+      // piscina rejects before a thread is gone. One whose actor only threw stays, and may be another's by now.
+      const { threads } = this.#piscina;
+      await Promise.all([...this.#ready].filter((thread) => !threads.includes(thread)).map((gone) => gone.terminate()));
+      const outOfMemory = systemCodeOf(error) === "ERR_WORKER_OUT_OF_MEMORY";
+      const reason = outOfMemory ? `It ran out of memory (heap limit: ${this.settings.heapMb} MB).` : messageOf(error);
+      return { ending: { outcome: "crashed", text: "", reason } };
+    } finally {
+      this.#forget(actor);
+      this.#assign();
     }
   }
 
-  #run({ start, host, onStarted }: Launch): ActorThread {
-    const { port1: port, port2 } = new MessageChannel();
-    // Through the pool, so that it never gives a dying thread to another actor.
-    const kill = new AbortController();
-    let thread: Worker | undefined;
-    let isStarting = true;
-    let isOver = false;
-    let graceTimer: NodeJS.Timeout | undefined;
-    let graceMs: number | undefined;
-    const endStart = (): void => {
-      if (isStarting) this.#starting--;
-      isStarting = false;
-      this.#pump();
-    };
-    const killAfterGrace = (): void => {
-      if (thread && graceMs !== undefined && !isOver) graceTimer ??= setTimeout(() => kill.abort(), graceMs);
-    };
-    this.#starting++;
-    this.#live++;
-    port.once("message", ({ threadId }: Hello) => {
-      thread = this.#pool.threads.find((candidate) => candidate.threadId === threadId);
-      if (graceMs === undefined && !isOver) onStarted();
-      killAfterGrace();
-      endStart();
+  /** The actor has been handed an input, or told to leave, and must be heard from soon. */
+  stepBegan(actor: Pooled): void {
+    if (!this.#inThreads.has(actor)) return;
+    this.#waiting.delete(actor);
+    this.#stepping.set(actor, 0);
+    this.#cancelTick ??= this.clock.after(TICK_MS, () => this.#tick());
+  }
+
+  /** The actor now waits for an effect. */
+  stepEnded(actor: Pooled): void {
+    if (!this.#inThreads.has(actor)) return;
+    this.#stepping.delete(actor);
+    this.#waiting.add(actor);
+    this.#parkSoon();
+  }
+
+  close(): Promise<void> {
+    this.#cancelTick?.();
+    clearImmediate(this.#parking);
+    return this.#piscina.destroy();
+  }
+
+  get #limit(): number {
+    return this.settings.threads + this.#stuck;
+  }
+
+  get #isStartingThread(): boolean {
+    return this.#piscina.threads.some((thread) => !this.#ready.has(thread));
+  }
+
+  #forget(actor: Pooled): void {
+    for (const actors of [this.#inThreads, this.#stepping, this.#waiting, this.#leaving]) actors.delete(actor);
+  }
+
+  /** Threads start one at a time: one costs as much as a short actor's whole work, and another may come free first. */
+  #assign(): void {
+    for (const actor of this.#queued) {
+      const piscina = this.#piscina;
+      if (piscina.idleThreads === 0 && (piscina.threads.length >= this.#limit || this.#isStartingThread)) break;
+      this.#queued.delete(actor);
+      actor.enterThread();
+    }
+    this.#parkSoon();
+  }
+
+  /** Not at once, so that an actor keeps its thread through an effect that takes no time. */
+  #parkSoon(): void {
+    if (this.#queued.size === 0 || this.#waiting.size === 0) return;
+    this.#parking ??= setImmediate(() => {
+      this.#parking = undefined;
+      for (const actor of this.#waiting) {
+        if (this.#queued.size + this.#inThreads.size - this.#leaving.size <= this.#limit) break;
+        this.#leaving.add(actor);
+        actor.leaveThread();
+      }
     });
-    port.on("message", this.#pace.heard);
-    const revoke = serve(host, port);
-    const ended = this.#pool
-      .run({ port: port2, start: start() }, { transferList: [port2], signal: kill.signal })
-      .catch(async (error): Promise<Ending> => {
-        revoke();
-        // piscina rejects before a thread is gone. One whose actor only threw stays, and may be another's by now.
-        if (thread && !this.#pool.threads.includes(thread)) await thread.terminate();
-        const outOfMemory = systemCodeOf(error) === "ERR_WORKER_OUT_OF_MEMORY";
-        const reason = outOfMemory ? `It ran out of memory (heap limit: ${this.heapMb} MB).` : messageOf(error);
-        return { outcome: "crashed", text: "", reason };
-      })
-      .finally(() => {
-        isOver = true;
-        this.#live--;
-        clearTimeout(graceTimer);
-        port.close();
-        endStart();
-      });
-    return {
-      ended,
-      post: (message) => port.postMessage(message),
-      stop(ms) {
-        revoke();
-        port.postMessage({ signal: "stop" } satisfies ToActor);
-        graceMs = ms;
-        killAfterGrace();
-      },
-    };
+  }
+
+  #tick(): void {
+    // An actor that wakes in a thread that is still starting has not begun its step.
+    const passed = this.#isStartingThread ? 0 : TICK_MS;
+    this.#stuck = 0;
+    for (const [actor, ms] of [...this.#stepping]) {
+      this.#stepping.set(actor, ms + passed);
+      if (ms >= STUCK_MS) this.#stuck++;
+      actor.checkStep(ms);
+    }
+    this.#cancelTick = this.#stepping.size > 0 ? this.clock.after(TICK_MS, () => this.#tick()) : undefined;
+    this.#assign();
+  }
+}
+
+/** A supervisor's pools. A thread's heap limit is set when it starts, so runs with other settings get other threads. */
+export class ActorPools {
+  readonly #pools = new Map<string, ActorPool>();
+
+  constructor(
+    private readonly entry: string,
+    private readonly clock: Clock,
+  ) {}
+
+  with(threads: number, heapMb: number): ActorPool {
+    const { entry, clock } = this;
+    const key = `${threads} ${heapMb}`;
+    const keepWarm = this.#pools.size === 0;
+    const pool = this.#pools.get(key) ?? new ActorPool({ entry, threads, heapMb, keepWarm }, clock);
+    this.#pools.set(key, pool);
+    return pool;
+  }
+
+  async close(): Promise<void> {
+    await Promise.all([...this.#pools.values()].map((pool) => pool.close()));
   }
 }

@@ -1,245 +1,299 @@
+import { hash } from "node:crypto";
 import { sharedController } from "../base/async.js";
 import { Broker } from "../broker/broker.js";
-import type { ModelTarget } from "../config/settings.js";
-import type { Completion, ModelSession, Prompt } from "../gateway/session.js";
-import { now } from "../journal/recorder.js";
-import { callKey, replay } from "../journal/replay.js";
-import type { ActorStart, Answered, Ending, Host } from "../protocol/actor.js";
-import type { ToolResult } from "../protocol/events.js";
-import type { Message, ToolCall } from "../protocol/messages.js";
-import type { Role } from "../roles/roles.js";
-import type { Stage } from "../run/stage.js";
-import type { Agent } from "../team/agent.js";
-import { Watchdog } from "./deadlines.js";
-import type { ActorThread } from "./pool.js";
+import type { Requests } from "../broker/requests.js";
+import type { Gateway } from "../gateway/gateway.js";
+import type { Completion, Listeners, ModelSession, Prompt, SessionOptions } from "../gateway/session.js";
+import type { AgentRecord } from "../journal/agent-record.js";
+import type { Recorder } from "../journal/recorder.js";
+import {
+  type ActorStatus,
+  type Addition,
+  type Effect,
+  type EffectResult,
+  type Ending,
+  type ReplyOutline,
+  type SizeBudget,
+  type Start,
+  SUBMIT_REPORT,
+} from "../protocol/actor.js";
+import type { ModelFailure, Reply, UserMessage } from "../protocol/messages.js";
+import type { Report } from "../protocol/report.js";
+import { modeNote } from "../roles/prompts.js";
+import type { Toolset } from "../roles/toolset.js";
+import type { Caller } from "../tools/tool.js";
+import { Actor, type Effects } from "./actor.js";
+import { bytesOf, compact, SUMMARY_PROMPT, sizeOf } from "./compaction.js";
+import { Conversation, recordedResults } from "./conversation.js";
+import { Deadlines } from "./deadlines.js";
+import type { ActorPool } from "./pool.js";
 
-const SUMMARISE = `Summarise this part of an agent's work so that it can carry on without it. Keep every instruction that it was given, decisions, findings with their files and lines, what was changed, and what is left. Be brief.`;
+const MOST_STEP_MS = 10_000;
 
-export interface Casting {
-  role: Role;
-  system: string;
-  target: ModelTarget;
-  compactOnly?: boolean;
+/** No thread's heap limit covers a conversation. Past this it is compacted, whatever the context window. */
+const MOST_CONVERSATION_MB = 64;
+const TOO_LARGE: ModelFailure = {
+  kind: "context_overflow",
+  message: `The conversation is larger than ${MOST_CONVERSATION_MB} MB, and cannot be shortened. Attach less at once.`,
+};
+
+/** A ready-made reason, since the default one captures a stack trace for every actor. */
+const HALTED = new Error("The actor has ended.");
+
+/** The agent that an actor works for. */
+export interface RunnerAgent extends Caller {
+  readonly record: AgentRecord;
+  readonly maxTurns: number;
+  readonly limitMs: number;
+  readonly worktree: Report["worktree"];
+  /** Its tools under the rights that hold now. */
+  tools(): Promise<Toolset>;
+  /** Which budget allows no further request, if any. */
+  spent(): string | undefined;
+  /** Whether the actor may end with this answer. If not, there is mail for it. */
+  mayFinish(text: string, signal: AbortSignal): Promise<boolean>;
 }
 
-/** One actor in one thread, from its start until it and its commands are gone. It is also all that the actor can call. */
-export class Life implements Host {
+/** What is fixed from an actor's start to its end. */
+export interface RunnerTask {
+  system: string;
+  model: SessionOptions;
+  /** Those that it starts with. */
+  tools: Toolset;
+  compactOnly: boolean;
+}
+
+export interface RunnerParts {
+  pool: ActorPool;
+  gateway: Gateway;
+  recorder: Recorder;
+  requests: Requests;
+}
+
+const outlineOf = ({ message, finish }: Reply): ReplyOutline => ({
+  text: message.text,
+  callIds: message.calls.map(({ id }) => id),
+  finish,
+});
+
+/** Runs one actor, from its start until it and its commands are gone, and carries out its effects. */
+export class ActorRunner implements Effects {
+  /** Never rejects. */
+  readonly ended: Promise<Ending>;
+  readonly deadlines: Deadlines;
   /** What the model has streamed of the reply under way. */
   partialText = "";
   lastActivity: string | undefined;
-  readonly watchdog: Watchdog;
   readonly #controller = sharedController();
+  readonly #conversation: Conversation;
+  readonly #session: ModelSession;
   readonly #broker: Broker;
-  readonly #line: ModelSession;
-  #messages: Message[];
-  readonly #start: Omit<ActorStart, "mail">;
-  #thread: ActorThread | undefined;
-  /** The actor has been sent all mail up to this id. */
-  #postedUpTo = Number.POSITIVE_INFINITY;
-  #cause: Ending | undefined;
-  /** Host calls that have deadlines of their own or wait for others. */
-  #patient = 0;
+  readonly #actor: Actor;
+  #tools: Toolset;
+  #isCalling = false;
 
   constructor(
-    private readonly agent: Agent,
-    private readonly stage: Stage,
-    private readonly casting: Casting,
+    private readonly agent: RunnerAgent,
+    private readonly task: RunnerTask,
+    private readonly parts: RunnerParts,
   ) {
-    const { role, system, target, compactOnly } = casting;
-    const { ledger, definition } = agent;
-    const { results, ...replayed } = replay(ledger.hasHistory ? stage.recorder.transcript(agent.id) : []);
-    const { temperature, topP } = definition;
-    this.#broker = new Broker(
-      { caller: agent, toolNamed: (name) => role.tools.named(name), recorded: results },
-      stage.recorder,
-      stage.requests,
+    const { pool, gateway, recorder, requests } = parts;
+    const { stall_seconds, grace_seconds } = agent.config.agents;
+    const events = agent.record.hasHistory ? recorder.transcript(agent.id) : [];
+    this.#conversation = new Conversation(events);
+    this.#tools = task.tools;
+    this.#session = gateway.open(task.model);
+    const toolNamed = (name: string) => this.#tools.named(name);
+    this.#broker = new Broker({ caller: agent, toolNamed, recorded: recordedResults(events) }, recorder, requests);
+    this.deadlines = new Deadlines(
+      {
+        limitMs: agent.limitMs,
+        stallMs: stall_seconds * 1000,
+        remainingMs: () => agent.remainingMs(),
+        isWorking: () => agent.record.isWorking,
+        mayStall: () => this.#isCalling && !this.#broker.isWaiting,
+        onTimeIsShort: () => this.#endCalls(),
+        stop: (cause) => this.stop(cause),
+      },
+      pool.clock,
     );
-    this.watchdog = new Watchdog(agent, {
-      isWaiting: () => this.#patient > 0 || this.#broker.isWaiting,
-      timeIsShort: () => this.#timeIsShort(),
-      stop: (cause) => this.stop(cause),
+    const unfollow = recorder.follow(agent.id, (event) => this.#conversation.apply(event));
+    const stepMs = Math.min(MOST_STEP_MS, stall_seconds * 1000);
+    this.#actor = new Actor(pool, this, { stepMs, graceMs: grace_seconds * 1000 });
+    this.ended = this.#actor.ended.then(async (ending) => {
+      this.#halt();
+      await this.#broker.revoke();
+      unfollow();
+      return ending;
     });
-    this.#line = stage.services.gateway.open({
-      target,
-      effort: agent.effort,
-      temperature,
-      topP,
-    });
-    this.#messages = [...replayed.history];
-    this.#start = {
-      ...replayed,
-      compactOnly,
-      turnsLeft: agent.maxTurns - ledger.turns,
-      contextWindow: this.#line.contextWindow,
-      fixedBytes: Buffer.byteLength(system) + role.tools.bytes,
+  }
+
+  /** The one way to stop, whatever the cause: revoke, ask, wait the grace, terminate. `ended` waits for the commands. */
+  stop(cause: Ending): void {
+    this.#actor.stop(cause);
+    this.#halt();
+  }
+
+  start(): Start {
+    const { id, record, worktree, maxTurns, scope } = this.agent;
+    const { compactOnly, model } = this.task;
+    const { unfinished, begun } = this.#conversation;
+    if (!compactOnly) {
+      const started = { agent: id, model: model.target.label, worktree, sandbox: scope.sandbox };
+      this.parts.recorder.record({ type: "agent_started", ...started });
+    }
+    if (!this.#controller.signal.aborted) this.deadlines.start();
+    const turnsLeft = maxTurns - record.turns;
+    return { kind: "start", turnsLeft, unfinished: unfinished && outlineOf(unfinished), begun, compactOnly };
+  }
+
+  status(): ActorStatus {
+    return {
+      mailbox: this.agent.record.mail.map((message) => ({ id: message.mail?.id ?? 0, bytes: bytesOf(message) })),
+      timeIsShort: this.deadlines.timeIsShort,
+      bytes: this.#conversation.bytes,
+      fixedBytes: this.#fixedBytes,
+      contextWindow: this.#session.contextWindow,
     };
   }
 
-  async live(): Promise<Ending> {
-    const { agent, stage } = this;
-    this.#thread = await stage.services.threads.launch({
-      host: this,
-      signal: this.#controller.signal,
-      start: () => {
-        this.#postedUpTo = stage.recorder.state.lastMailId;
-        // A copy, since the pool sends it only once a thread is ready, and later mail is delivered by itself.
-        return { ...this.#start, mail: [...agent.ledger.mail] };
-      },
-      onStarted: () => this.#started(),
-    });
-    if (this.#cause) this.#thread?.stop(this.#graceMs);
-    this.deliver();
-    const ending = await this.#thread?.ended;
-    this.lastActivity ??= agent.activity;
-    this.#halt();
-    await this.#broker.revoke();
-    return this.#cause ?? (ending as Ending);
-  }
-
-  /** The one way to stop, whatever the cause: revoke, ask, wait the grace, terminate. `live` then ends the commands. */
-  stop(cause: Ending): void {
-    if (this.#controller.signal.aborted) return;
-    this.#cause = cause;
-    this.lastActivity ??= this.agent.activity;
-    this.#thread?.stop(this.#graceMs);
-    this.#halt();
-    void this.#broker.revoke();
-  }
-
-  /** Passes on the mail that the actor has not been sent. */
-  deliver(): void {
-    for (const message of this.#thread ? this.agent.ledger.mail : []) {
-      const id = message.mail?.id ?? 0;
-      if (id <= this.#postedUpTo) continue;
-      this.#postedUpTo = id;
-      this.#thread?.post({ signal: "mail", message });
+  async perform(effect: Effect): Promise<EffectResult> {
+    // Rights can change at any time, so tools are resolved for each request and each round of calls.
+    this.#tools = await this.agent.tools();
+    const { signal } = this.#controller;
+    signal.throwIfAborted();
+    switch (effect.kind) {
+      case "ask":
+        this.#add(effect.add);
+        return this.#ask(effect.withoutTools);
+      case "call":
+        return this.#call(new Set(effect.ids));
+      case "summarise":
+        if (!this.task.compactOnly) this.#add(effect.add);
+        return { kind: "summarised", shorter: await this.#shorten(effect.budget) };
+      case "offer":
+        return { kind: "offered", text: effect.text, accepted: await this.agent.mayFinish(effect.text, signal) };
     }
   }
 
-  async complete(added: Message[], withoutTools: boolean): Promise<Answered> {
-    const { recorder } = this.stage;
-    const agent = this.agent.id;
-    for (const message of added) if (message.role === "user") recorder.record({ type: "input", agent, message });
-    this.#messages.push(...added);
+  get #fixedBytes(): number {
+    return Buffer.byteLength(this.task.system) + this.#tools.bytes;
+  }
+
+  /** Messages enter the conversation by being recorded. */
+  #add(additions: Addition[]): void {
+    const { recorder } = this.parts;
+    const { id: agent, record, scope } = this.agent;
+    const noteOf = (text: string): UserMessage => ({ role: "user", text: `[Retinue] ${text}` });
+    this.#conversation.finishReply();
+    if (record.knownSandbox !== scope.sandbox)
+      recorder.record({ type: "input", agent, message: noteOf(modeNote(scope.sandbox)), sandbox: scope.sandbox });
+    for (const addition of additions) {
+      const message =
+        "note" in addition ? noteOf(addition.note) : record.mail.find(({ mail }) => mail?.id === addition.mail);
+      if (message) recorder.record({ type: "input", agent, message });
+    }
+  }
+
+  async #ask(withoutTools: boolean): Promise<EffectResult> {
+    const { recorder, pool } = this.parts;
+    const { id: agent, record } = this.agent;
+    const { messages, bytes, heldBytes } = this.#conversation;
     const spent = this.agent.spent();
-    if (spent) return { spent, contextWindow: this.#line.contextWindow };
-    const startedAt = now();
+    if (spent) return { kind: "over_budget", reason: spent };
+    if (heldBytes > MOST_CONVERSATION_MB * 2 ** 20) return { kind: "failed", failure: TOO_LARGE };
+    const startedAt = pool.clock.now();
     this.partialText = "";
     recorder.announce({ type: "model_requested", agent });
-    const prompt = {
-      system: this.casting.system,
-      tools: this.casting.role.tools.specs,
-      messages: this.#messages,
+    const completion = await this.#complete(this.#session, {
+      system: this.task.system,
+      tools: this.#tools.specs,
+      messages,
       withoutTools,
-    };
-    const completion = await this.#ask(this.#line, prompt, (delta) => {
-      if (this.agent.ledger.asking?.waiting) this.partialText = "";
-      this.partialText += delta;
-      recorder.announce({ type: "text", agent, delta });
+      onText: (delta) => {
+        this.partialText = (record.asking?.waiting ? "" : this.partialText) + delta;
+        recorder.announce({ type: "text", agent, delta });
+      },
+      onReasoning: (delta) => {
+        if (record.asking?.waiting) this.partialText = "";
+        recorder.announce({ type: "reasoning", agent, delta });
+      },
     });
-    const { contextWindow } = this.#line;
     if ("failure" in completion) {
-      const spentMeanwhile = completion.failure.kind === "aborted" && this.agent.spent();
-      return spentMeanwhile ? { spent: spentMeanwhile, contextWindow } : { failure: completion.failure, contextWindow };
+      const reason = completion.failure.kind === "aborted" && this.agent.spent();
+      return reason ? { kind: "over_budget", reason } : { kind: "failed", failure: completion.failure };
     }
     const { reply } = completion;
-    if (!this.#controller.signal.aborted) {
-      this.partialText = "";
-      this.#messages.push(reply.message);
-      recorder.record({ type: "reply", agent, model: this.casting.target.label, ms: now() - startedAt, ...reply });
-    }
-    return { reply, contextWindow };
+    const ms = pool.clock.now() - startedAt;
+    this.partialText = "";
+    recorder.record({ type: "reply", agent, model: this.task.model.target.label, ms, ...reply });
+    const { inputTokens } = reply.usage;
+    return { kind: "replied", reply: outlineOf(reply), inputTokens, requestBytes: bytes + this.#fixedBytes };
   }
 
-  async call({ id, name, arguments: json }: ToolCall): Promise<ToolResult> {
-    const key = callKey(this.agent.ledger.replies, id);
-    this.watchdog.signOfLife();
-    const { text, error, attachments, rest } = await this.#broker.call(key, name, json);
-    this.watchdog.signOfLife();
-    return { text, error, attachments, rest };
+  async #call(ids: Set<string>): Promise<EffectResult> {
+    const conversation = this.#conversation;
+    const calls = conversation.unfinished?.message.calls.filter(({ id }) => ids.has(id)) ?? [];
+    let submitted = false;
+    this.#isCalling = true;
+    this.deadlines.progressed();
+    const turn = await Promise.all(
+      calls.map(async ({ id, name, arguments: json }) => {
+        const { text, error } = await this.#broker.call(conversation.keyOf(id), name, json);
+        this.deadlines.progressed();
+        submitted ||= name === SUBMIT_REPORT && !error;
+        return `${name}\0${json}\0${text}`;
+      }),
+    );
+    this.#isCalling = false;
+    return { kind: "called", digest: hash("sha1", turn.join("\0"), "base64"), tool: calls[0]?.name ?? "", submitted };
   }
 
-  async summarise(transcript: string): Promise<string | undefined> {
-    const line = this.stage.services.gateway.open({ target: this.casting.target });
-    const completion = await this.#ask(line, {
-      system: SUMMARISE,
+  /** Resolves with whether the conversation got any shorter. */
+  async #shorten(budget: SizeBudget): Promise<boolean> {
+    const conversation = this.#conversation;
+    const messages = await compact(conversation.messages, budget, (transcript) => this.#summarise(transcript));
+    if (sizeOf(messages) >= conversation.bytes) return false;
+    this.parts.recorder.record({ type: "compacted", agent: this.agent.id, messages });
+    return true;
+  }
+
+  async #summarise(transcript: string): Promise<string | undefined> {
+    const completion = await this.#complete(this.parts.gateway.open({ target: this.task.model.target }), {
+      system: SUMMARY_PROMPT,
       tools: [],
       messages: [{ role: "user", text: transcript }],
       withoutTools: true,
     });
-    if ("failure" in completion || this.#controller.signal.aborted) return;
-    this.stage.recorder.record({ type: "summarised", agent: this.agent.id, usage: completion.reply.usage });
+    if ("failure" in completion) return;
+    this.parts.recorder.record({ type: "summarised", agent: this.agent.id, usage: completion.reply.usage });
     return completion.reply.message.text.trim() || undefined;
   }
 
-  async rewrite(messages: Message[]): Promise<void> {
-    const { recorder } = this.stage;
-    const { id: agent, ledger } = this.agent;
-    const taken = new Set(messages.map((message) => message.role === "user" && message.mail?.id));
-    // Mail that the actor took just now enters the conversation here, and will not come through `complete`.
-    for (const message of ledger.mail) {
-      if (taken.has(message.mail?.id)) recorder.record({ type: "input", agent, message });
-    }
-    recorder.record({ type: "compacted", agent, messages });
-    this.#messages = [...messages];
+  /** Rejects if the actor was stopped meanwhile, so that nothing more is recorded for it. */
+  async #complete(session: ModelSession, prompt: Prompt & Listeners): Promise<Completion> {
+    const { agent } = this;
+    const { recorder } = this.parts;
+    const { signal } = this.#controller;
+    const completion = await session.complete({
+      ...prompt,
+      signal,
+      onWait: (reason, waitMs) => recorder.announce({ type: "model_waiting", agent: agent.id, reason, waitMs }),
+      mayStart: () => !agent.spent() && !recorder.failure,
+    });
+    signal.throwIfAborted();
+    return completion;
   }
 
-  finish(text: string): Promise<boolean> {
-    return this.#patiently(this.agent.mayFinish(text, this.#controller.signal));
-  }
-
-  get #graceMs(): number {
-    return this.agent.config.agents.grace_seconds * 1000;
-  }
-
-  #ask(line: ModelSession, prompt: Prompt, onText?: (delta: string) => void): Promise<Completion> {
-    const { agent, stage } = this;
-    return this.#patiently(
-      line.complete({
-        signal: this.#controller.signal,
-        ...prompt,
-        onText,
-        onWait: (reason, waitMs) => stage.recorder.announce({ type: "model_waiting", agent: agent.id, reason, waitMs }),
-        mayStart: () => !agent.spent() && !stage.recorder.failure,
-      }),
-    );
-  }
-
-  async #patiently<T>(work: Promise<T>): Promise<T> {
-    this.#patient++;
-    try {
-      return await work;
-    } finally {
-      this.#patient--;
-      this.watchdog.signOfLife();
-    }
-  }
-
-  #started(): void {
-    const { agent, stage } = this;
-    if (!this.casting.compactOnly) {
-      stage.recorder.record({
-        type: "agent_started",
-        agent: agent.id,
-        model: this.casting.target.label,
-        worktree: agent.worktree,
-      });
-    }
-    if (!this.#controller.signal.aborted) this.watchdog.start();
-  }
-
-  /** Ends its calls, so that a last turn fits inside the time limit. */
-  #timeIsShort(): void {
-    this.lastActivity = this.agent.activity;
-    this.#thread?.post({ signal: "time_is_short" });
+  /** Also when time is short, so that a last turn fits inside the limit. */
+  #endCalls(): void {
+    this.lastActivity ??= this.agent.record.activity;
     void this.#broker.revoke();
   }
 
   #halt(): void {
+    this.#endCalls();
     this.#controller.abort(HALTED);
-    this.watchdog.end();
+    this.deadlines.end();
   }
 }
-
-/** A ready-made reason, since the default one captures a stack trace for every actor. */
-const HALTED = new Error("The actor has ended.");

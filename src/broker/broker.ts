@@ -1,8 +1,9 @@
 import { onAbort, sharedController, unlessAborted } from "../base/async.js";
+import { now } from "../base/clock.js";
 import { messageOf, Refused, RetinueError } from "../base/errors.js";
 import { shownPath } from "../base/paths.js";
 import { clip } from "../base/text.js";
-import { now, type Recorder } from "../journal/recorder.js";
+import type { Recorder } from "../journal/recorder.js";
 import { SUBMIT_REPORT } from "../protocol/actor.js";
 import type { Facts } from "../protocol/calls.js";
 import type { ToolResult } from "../protocol/events.js";

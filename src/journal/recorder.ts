@@ -1,17 +1,16 @@
+import { now } from "../base/clock.js";
 import type { EventBody, LiveEvent, Notice, RecordedEvent, RunEvent } from "../protocol/events.js";
 import type { Feed } from "./feed.js";
 import type { Journal } from "./journal.js";
 import { RunState } from "./run-state.js";
 import type { RunStore } from "./store.js";
 
-/** Milliseconds since the epoch, on a clock that never jumps. */
-export const now = (): number => performance.timeOrigin + performance.now();
-
 /** The one way in for all that happens in a run: to the journal, then to the state, then to whoever listens. */
 export class Recorder {
   readonly state = new RunState();
   readonly #journal: Journal;
   readonly #noticed = new Set<string>();
+  readonly #followers = new Map<string, (event: RunEvent) => void>();
   #isClosed = false;
   /** Why the journal can no longer be written. */
   failure: unknown;
@@ -41,7 +40,14 @@ export class Recorder {
       this.#fail(error);
     }
     this.state.apply(event, offset);
+    if ("agent" in event && event.agent) this.#followers.get(event.agent)?.(event);
     this.feed.publish(event);
+  }
+
+  /** Keeps one more fold current with an agent's recorded events, ahead of the listeners. Returns what stops it. */
+  follow(agent: string, apply: (event: RunEvent) => void): () => void {
+    this.#followers.set(agent, apply);
+    return () => this.#followers.delete(agent);
   }
 
   announce(body: LiveEvent): void {
@@ -65,7 +71,7 @@ export class Recorder {
   }
 
   transcript(agent: string): RunEvent[] {
-    return this.#journal.read(this.state.ledgerOf(agent)?.offsets ?? []);
+    return this.#journal.read(this.state.recordOf(agent)?.offsets ?? []);
   }
 
   /** A run in which nothing was asked leaves no journal. */

@@ -1,7 +1,7 @@
 import { type EventOf, LEAD, type RunEvent } from "../protocol/events.js";
 import { addUsage, NO_USAGE, type Usage, type UserMessage } from "../protocol/messages.js";
 import { failuresFirst, type Report, type TurnResult } from "../protocol/report.js";
-import { Ledger } from "./ledger.js";
+import { AgentRecord } from "./agent-record.js";
 
 export interface OpenTurn {
   ended: Set<string>;
@@ -10,8 +10,8 @@ export interface OpenTurn {
 
 /** What the record says about a whole run. */
 export class RunState {
-  readonly lead = new Ledger();
-  readonly subagents = new Map<string, Ledger>();
+  readonly lead = new AgentRecord();
+  readonly subagents = new Map<string, AgentRecord>();
   /** Subagents' ids by the keys of their delegations. */
   readonly keys = new Map<string, string>();
   /** The keys of the lead's calls whose message has been posted. */
@@ -38,7 +38,7 @@ export class RunState {
   /** The subagent that the latest prompt went straight to. */
   addressee: string | undefined;
 
-  ledgerOf(agent: string): Ledger | undefined {
+  recordOf(agent: string): AgentRecord | undefined {
     return agent === LEAD ? this.lead : this.subagents.get(agent);
   }
 
@@ -57,9 +57,9 @@ export class RunState {
     this.#applyToRun(event);
     const isLeads = event.type === "turn_started" || event.type === "turn_ended";
     const agent = isLeads ? LEAD : "agent" in event ? event.agent : undefined;
-    const ledger = agent === undefined ? undefined : this.ledgerOf(agent);
-    ledger?.apply(event);
-    if (offset !== undefined) ledger?.offsets.push(offset);
+    const record = agent === undefined ? undefined : this.recordOf(agent);
+    record?.apply(event);
+    if (offset !== undefined) record?.offsets.push(offset);
   }
 
   #applyToRun(event: RunEvent): void {
@@ -68,7 +68,7 @@ export class RunState {
         this.started = event;
         break;
       case "run_resumed":
-        for (const ledger of [this.lead, ...this.subagents.values()]) ledger.apply(event);
+        for (const record of [this.lead, ...this.subagents.values()]) record.apply(event);
         break;
       case "role_recorded":
         this.prompts.set(event.role, event);
@@ -125,7 +125,7 @@ export class RunState {
     const { agent, name, key, delegation } = event;
     this.title ??= delegation.task;
     this.delegations++;
-    this.subagents.set(agent, new Ledger(event));
+    this.subagents.set(agent, new AgentRecord(event));
     this.instances.set(name, (this.instances.get(name) ?? 0) + 1);
     if (key !== undefined) this.keys.set(key, agent);
     this.#posted(event.message);
@@ -143,7 +143,7 @@ export class RunState {
   #called({ agent, facts }: EventOf<"tool_ended">): void {
     for (const id of facts?.reports ?? []) this.#heard(id);
     // What changes in a worktree reaches the checkout only when it is applied.
-    if (!facts || this.ledgerOf(agent)?.worktree) return;
+    if (!facts || this.recordOf(agent)?.worktree) return;
     for (const path of [...(facts.changed ?? []), ...(facts.changedMeanwhile ?? [])]) {
       this.filesChanged.add(path);
       this.turn?.filesChanged.add(path);
@@ -158,7 +158,7 @@ export class RunState {
   }
 
   #heard(id: string): void {
-    const ledger = this.subagents.get(id);
-    if (ledger) ledger.unheard = false;
+    const record = this.subagents.get(id);
+    if (record) record.unheard = false;
   }
 }

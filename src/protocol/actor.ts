@@ -1,9 +1,9 @@
 // What passes between an actor and the supervisor. The port is the actor's identity, so no message names it.
-import type { ToolResult } from "./events.js";
-import type { Message, ModelFailure, Reply, ToolCall, UserMessage } from "./messages.js";
+import type { ModelFailure } from "./messages.js";
 import type { Outcome } from "./report.js";
 
 export const SUBMIT_REPORT = "submit_report";
+export const DELEGATE = "delegate_to_agent";
 
 /** Expected endings are plain data, which crosses a thread boundary intact. */
 export interface Ending {
@@ -15,41 +15,81 @@ export interface Ending {
   interrupted?: boolean;
 }
 
-export type Answered = { contextWindow: number } & ({ reply: Reply } | { failure: ModelFailure } | { spent: string });
+/** What enters the conversation: a message from the mailbox, by its id, or a note from the actor to its model. */
+export type Addition = { mail: number } | { note: string };
 
-/** All that an actor can do. There is no way to spawn. */
-export interface Host {
-  /** Adds to what the model has been sent, and asks it. */
-  complete(added: Message[], withoutTools: boolean): Promise<Answered>;
-  call(call: ToolCall): Promise<ToolResult>;
-  /** Resolves with nothing if the model gave no summary. */
-  summarise(transcript: string): Promise<string | undefined>;
-  /** Replaces all that the model has been sent. */
-  rewrite(messages: Message[]): Promise<void>;
-  /** Offers an answer. Resolves with false once there is mail to deal with first. */
-  finish(text: string): Promise<boolean>;
+/** The size in bytes that compaction aims for, and the size that it must not exceed. */
+export interface SizeBudget {
+  aim: number;
+  most: number;
 }
 
-export const HOST_METHODS: readonly (keyof Host)[] = ["complete", "call", "summarise", "rewrite", "finish"];
+/** All that an actor can have done for it. There is no way to spawn. */
+export type Effect =
+  | { kind: "ask"; add: Addition[]; withoutTools: boolean }
+  /** Calls of the latest reply, by their ids. */
+  | { kind: "call"; ids: string[] }
+  | { kind: "summarise"; add: Addition[]; budget: SizeBudget }
+  | { kind: "offer"; text: string };
 
-/** What an actor starts its life with. */
-export interface ActorStart {
-  history: Message[];
-  /** The last reply in `history`, if it has not been dealt with yet. */
-  unfinished?: Reply;
-  /** The earlier pieces of an answer that ran into the output limit. */
-  begun?: string;
-  mail: UserMessage[];
+/** As much of a reply as it takes to decide what comes next. */
+export interface ReplyOutline {
+  text: string;
+  callIds: string[];
+  finish: string;
+}
+
+/** What came of an effect. */
+export type EffectResult =
+  | { kind: "replied"; reply: ReplyOutline; inputTokens: number; requestBytes: number }
+  | { kind: "failed"; failure: ModelFailure }
+  | { kind: "over_budget"; reason: string }
+  /** `digest` stands for the calls and their results together. `tool` is the first call's. */
+  | { kind: "called"; digest: string; tool: string; submitted: boolean }
+  | { kind: "summarised"; shorter: boolean }
+  /** An answer is turned down while there is mail to deal with first. */
+  | { kind: "offered"; accepted: boolean; text: string };
+
+export interface Start {
+  kind: "start";
   turnsLeft: number;
-  contextWindow: number;
-  /** The size of the system prompt and the tool list. */
-  fixedBytes: number;
+  /** The conversation's last reply, if it has not been dealt with yet. */
+  unfinished?: ReplyOutline;
+  /** The earlier pieces of an answer that ran into the output limit. */
+  begun: string;
   /** Only shorten the conversation. */
-  compactOnly?: boolean;
+  compactOnly: boolean;
 }
 
-export type ToActor = { signal: "mail"; message: UserMessage } | { signal: "time_is_short" } | { signal: "stop" };
-
-export interface Hello {
-  threadId: number;
+/** How things stand at the moment that an actor takes a step. */
+export interface ActorStatus {
+  /** Its unread mail. A message stays here until it is in the conversation, so none is lost or read twice. */
+  mailbox: { id: number; bytes: number }[];
+  timeIsShort: boolean;
+  /** The size of the conversation, and that of the system prompt with the tool list. */
+  bytes: number;
+  fixedBytes: number;
+  /** In tokens. */
+  contextWindow: number;
 }
+
+export interface Input {
+  result: Start | EffectResult;
+  status: ActorStatus;
+}
+
+/** What an actor can call on its port. With nothing for an answer, it must leave its thread. */
+export interface ActorPort {
+  start(): Promise<Input | undefined>;
+  perform(effect: Effect): Promise<Input | undefined>;
+}
+
+export const PORT_METHODS: readonly (keyof ActorPort)[] = ["start", "perform"];
+
+/** Only the actor reads its state. The supervisor keeps it while the actor is parked. */
+export interface Parked<State = unknown> {
+  state: State;
+}
+
+/** How an actor leaves its thread. */
+export type Exit<State = unknown> = { ending: Ending } | Parked<State | undefined>;

@@ -56,10 +56,16 @@ export type RecordedEvent =
       schema?: object;
     }
   /** Again after a restart, a follow-up or a resume, and for the lead at each prompt. */
-  | { type: "agent_started"; agent: string; model: string; worktree?: { path: string; branch: string } }
+  | {
+      type: "agent_started";
+      agent: string;
+      model: string;
+      worktree?: { path: string; branch: string };
+      sandbox?: SandboxMode;
+    }
   | { type: "mail_posted"; agent: string; message: UserMessage }
-  /** A message entered the agent's conversation. */
-  | { type: "input"; agent: string; message: UserMessage }
+  /** A message entered the agent's conversation. With `sandbox`, it says that this is now the agent's mode. */
+  | { type: "input"; agent: string; message: UserMessage; sandbox?: SandboxMode }
   | ({ type: "reply"; agent: string; model: string; ms: number } & Reply)
   /** `call` is unique within the agent. A call made by a script has its script's key, a slash, and its own. */
   | {

@@ -6,6 +6,7 @@ import { isInside, shownPath } from "../base/paths.js";
 import { clip } from "../base/text.js";
 import { foldersUp, realPath } from "../config/place.js";
 import type { Scope } from "../policy/scope.js";
+import type { SandboxMode } from "../protocol/calls.js";
 import { LEAD } from "../protocol/events.js";
 import type { Delegation } from "../protocol/report.js";
 import { readMemory } from "../tools/memory.js";
@@ -70,3 +71,12 @@ export function limitsNote({ readOnly, offline, reads, owns }: Delegation): stri
   ].filter(Boolean);
   return limits.length > 0 ? `\n\n[Retinue] Your limits: ${limits.join("; ")}.` : "";
 }
+
+const MODES: Record<SandboxMode, string> = {
+  "read-only": "you can change no file, and the tools that write are gone",
+  "workspace-write": "you can change files in the workspace, with the tools that you are offered",
+  "danger-full-access": "commands run outside the sandbox, unless your own limits keep them in it",
+};
+
+/** A change of mode is told in a message, so that the system prompt stays as the provider has cached it. */
+export const modeNote = (mode: SandboxMode): string => `Your sandbox mode is now ${mode}: ${MODES[mode]}.`;

@@ -15,7 +15,7 @@ import type { Tool } from "../tools/tool.js";
 
 export type Limits = Pick<Delegation, "readOnly" | "offline" | "reads" | "owns">;
 
-export interface Standing {
+export interface RightsSources {
   place: Place;
   config: Config;
   /** The run's mode. */
@@ -29,7 +29,7 @@ export interface Standing {
 }
 
 /** The narrowest mode, and who set it. */
-export function sandboxOf({ sandbox, definitions, limits }: Standing): { mode: SandboxMode; source: string } {
+export function sandboxOf({ sandbox, definitions, limits }: RightsSources): { mode: SandboxMode; source: string } {
   return [
     { mode: sandbox, source: "the run's sandbox mode" },
     ...definitions.map(({ sandbox: mode = sandbox, path, name }) => ({ mode, source: path ?? `the agent ${name}` })),
@@ -39,17 +39,17 @@ export function sandboxOf({ sandbox, definitions, limits }: Standing): { mode: S
 
 const readOnlyLayers = new Map<string, Layer[]>();
 
-export function scopeOf(standing: Standing): Scope {
-  const { config, definitions, limits = {}, worktree, approvals } = standing;
-  const moved = (path: string): string => (worktree ? join(worktree, relative(standing.place.root, path)) : path);
-  const place = { ...standing.place, root: moved(standing.place.root), cwd: moved(standing.place.cwd) };
+export function scopeOf(sources: RightsSources): Scope {
+  const { config, definitions, limits = {}, worktree, approvals } = sources;
+  const moved = (path: string): string => (worktree ? join(worktree, relative(sources.place.root, path)) : path);
+  const place = { ...sources.place, root: moved(sources.place.root), cwd: moved(sources.place.cwd) };
   const narrowed = {
     offline: limits.offline ?? false,
     reads: limits.reads?.map(moved),
     owns: limits.owns?.map(moved),
-    checkout: worktree && standing.place.root,
+    checkout: worktree && sources.place.root,
   };
-  const { mode, source } = sandboxOf(standing);
+  const { mode, source } = sandboxOf(sources);
   // Every instance of a role gets the same layers, which are then compiled once.
   if (mode === "read-only" && !readOnlyLayers.has(source))
     readOnlyLayers.set(source, limitLayers({ source, readOnly: true }));

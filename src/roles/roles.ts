@@ -1,28 +1,48 @@
 import type { AgentDefinition } from "../agents/definition.js";
 import { mayUse } from "../agents/tool-list.js";
-import type { Run } from "../api/types.js";
+import type { Extension, RoleContext } from "../api/extension.js";
+import type { Project } from "../api/types.js";
 import { RetinueError } from "../base/errors.js";
 import { requireKey, resolveModel } from "../config/models.js";
-import type { ModelTarget } from "../config/settings.js";
+import type { Environment, ModelTarget } from "../config/settings.js";
 import type { Recorder } from "../journal/recorder.js";
 import type { Layer } from "../policy/rules.js";
 import type { Scope } from "../policy/scope.js";
+import { DELEGATE } from "../protocol/actor.js";
 import type { RuleRef, SandboxMode } from "../protocol/calls.js";
 import { LEAD } from "../protocol/events.js";
-import type { LoadedProject } from "../run/project.js";
-import type { Services } from "../run/services.js";
-import { DELEGATE } from "../team/delegate-input.js";
-import { submitReport } from "../team/submit-report.js";
 import type { Tool } from "../tools/tool.js";
 import { DEFAULT_LEAD, delegating, REPORTING, surroundings } from "./prompts.js";
-import { type Limits, modelOf, type Standing, scopeOf } from "./rights.js";
+import { type Limits, modelOf, type RightsSources, scopeOf } from "./rights.js";
 import { Toolset } from "./toolset.js";
 
 /** What is the same for every instance of a role, so that providers can cache it. */
 export interface Role {
-  prompt: string;
-  context: string;
   tools: Toolset;
+  /** The role's own prompt, and what Retinue adds to it. It is recorded when it is first asked for. */
+  system(): RolePrompt;
+}
+
+type RolePrompt = { prompt: string; context: string };
+
+/** The project, as far as roles come from it. */
+export interface RoleProject extends Pick<Project, "place" | "config" | "agents"> {
+  readonly stateDir: string;
+  readonly delegationIsOn: boolean;
+  /** The model that a flag or an option names. */
+  readonly chosenModel: string | undefined;
+  startable(name: string, part: "lead" | "subagent"): AgentDefinition;
+  loadAgents(): Promise<void>;
+}
+
+/** Where a role's tools come from. */
+export interface RoleTools extends Pick<RoleContext, "run" | "userFiles"> {
+  env: Environment;
+  /** The built-in tools, the host's, and those that extensions give every role. */
+  common: readonly Tool[];
+  extensions: readonly Extension[];
+  ofLead(): Tool[];
+  ofSubagent: Tool[];
 }
 
 /** A lead's limits hold for its subagents, other than those that only follow from its tool list. */
@@ -32,27 +52,25 @@ const passedDown = (lead: AgentDefinition): AgentDefinition =>
 /** Who may do what in one run, under its current mode, model and approvals. */
 export class Roles {
   readonly lead: AgentDefinition;
-  /** Goes up whenever scopes must be worked out again. */
+  /** Goes up whenever scopes and tools must be worked out again. */
   version = 0;
   #sandbox: SandboxMode;
   #chosenModel: string | undefined;
   #approvals: Layer | undefined;
-  #recorded: Map<string, Pick<Role, "prompt" | "context">>;
+  #recorded: Map<string, RolePrompt>;
   #surroundings: string | undefined;
   readonly #roles = new Map<string, Promise<Role>>();
   readonly #scopes = new Map<string, Scope>();
 
   constructor(
-    private readonly run: Run,
-    private readonly project: LoadedProject,
-    private readonly services: Services,
+    readonly project: RoleProject,
+    private readonly tools: RoleTools,
     private readonly recorder: Recorder,
-    private readonly leadTools: () => Tool[],
     lead: string | undefined,
   ) {
-    this.lead = lead === undefined ? DEFAULT_LEAD : project.cast(lead, "lead");
+    this.lead = lead === undefined ? DEFAULT_LEAD : project.startable(lead, "lead");
     this.#sandbox = project.config.sandbox;
-    this.#chosenModel = project.source.settings?.model;
+    this.#chosenModel = project.chosenModel;
     this.#recorded = new Map(recorder.state.prompts);
   }
 
@@ -66,7 +84,7 @@ export class Roles {
   }
 
   setModel(name: string): void {
-    requireKey(resolveModel(this.project.config, name).target, this.services.env);
+    requireKey(resolveModel(this.project.config, name).target, this.tools.env);
     this.#chosenModel = name;
   }
 
@@ -99,7 +117,7 @@ export class Roles {
   scopeOf(definition: AgentDefinition, limits: Limits = {}, worktree?: string): Scope {
     const { place, config } = this.project;
     const definitions = definition === this.lead ? [definition] : [passedDown(this.lead), definition];
-    const standing: Standing = {
+    const sources: RightsSources = {
       place,
       config,
       sandbox: this.#sandbox,
@@ -108,9 +126,9 @@ export class Roles {
       worktree,
       approvals: this.#approvals,
     };
-    if (worktree || limits.reads || limits.owns || !this.#isCurrent(definition)) return scopeOf(standing);
+    if (worktree || limits.reads || limits.owns || !this.#isCurrent(definition)) return scopeOf(sources);
     const key = `${definition === this.lead} ${limits.readOnly} ${limits.offline} ${definition.name}`;
-    const scope = this.#scopes.get(key) ?? scopeOf(standing);
+    const scope = this.#scopes.get(key) ?? scopeOf(sources);
     this.#scopes.set(key, scope);
     return scope;
   }
@@ -122,7 +140,7 @@ export class Roles {
       ? this.#leadModel()
       : modelOf(config, definition.model ?? config.agents.default_subagent_model, () => this.#leadModel().target);
     if (notice) this.recorder.notice({ message: `${definition.name}: ${notice}`, path: definition.path });
-    requireKey(target, this.services.env);
+    requireKey(target, this.tools.env);
     if (config.max_cost !== undefined && !target.price) {
       throw new RetinueError(
         "invalid_config",
@@ -159,27 +177,35 @@ export class Roles {
   }
 
   async #buildRole(name: string, definition: AgentDefinition, scope: Scope): Promise<Role> {
-    const { run, project, recorder, leadTools } = this;
-    const { env, userFiles, extensions } = this.services;
+    const { project, recorder } = this;
+    const { run, env, userFiles, common, extensions, ofLead: leadTools, ofSubagent } = this.tools;
     const isLead = name === LEAD;
     const agents = isLead && project.delegationIsOn && mayUse(definition, DELEGATE) ? this.delegable() : [];
     const delegates = agents.length > 0 && scope.policy.offers(DELEGATE);
     const notice = recorder.notice.bind(recorder);
-    const roleContext = { run, definition, isLead, delegates, scope, env, userFiles, notice };
-    const extras = await Promise.all(extensions.map((extension) => extension.extendRole?.(roleContext)));
+    const context = { run, definition, isLead, delegates, scope, env, userFiles, notice };
+    const extras = await Promise.all(extensions.map((extension) => extension.extendRole?.(context)));
 
     const offering = { definition, config: project.config, env, scope };
-    const known = [...this.services.tools, ...extras.flatMap((extra) => extra?.tools ?? [])];
+    const known = [...common, ...extras.flatMap((extra) => extra?.tools ?? [])];
     const ofLead = delegates ? leadTools().filter((tool) => tool.available?.(offering) ?? true) : [];
-    const own = isLead ? ofLead : [submitReport(recorder)];
-    const tools = new Toolset({ isLead, own, known, leadTools }, offering);
+    const tools = new Toolset({ isLead, own: isLead ? ofLead : ofSubagent, known, leadTools }, offering);
 
-    const recorded = this.#recorded.get(name);
-    if (recorded) return { prompt: recorded.prompt, context: recorded.context, tools };
-    this.#surroundings ??= surroundings(this.scopeOf(this.lead), project.stateDir);
-    const part = isLead ? delegates && delegating(agents) : REPORTING;
-    const context = [part, ...extras.map((extra) => extra?.prompt), this.#surroundings].filter(Boolean).join("\n\n");
-    recorder.record({ type: "role_recorded", role: name, prompt: definition.prompt, context });
-    return { prompt: definition.prompt, context, tools };
+    const parts = [isLead ? delegates && delegating(agents) : REPORTING, ...extras.map((extra) => extra?.prompt)];
+    let system = this.#recorded.get(name);
+    return {
+      tools,
+      system: () => {
+        system ??= this.#recordPrompt(name, definition.prompt, parts);
+        return system;
+      },
+    };
+  }
+
+  #recordPrompt(role: string, prompt: string, parts: (string | false | undefined)[]): RolePrompt {
+    this.#surroundings ??= surroundings(this.scopeOf(this.lead), this.project.stateDir);
+    const context = [...parts, this.#surroundings].filter(Boolean).join("\n\n");
+    this.recorder.record({ type: "role_recorded", role, prompt, context });
+    return { prompt, context };
   }
 }

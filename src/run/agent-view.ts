@@ -1,9 +1,9 @@
 import type { AgentView } from "../api/types.js";
-import type { Ledger } from "../journal/ledger.js";
-import { now } from "../journal/recorder.js";
+import { now } from "../base/clock.js";
+import type { AgentRecord } from "../journal/agent-record.js";
 import type { Agent } from "../team/agent.js";
 
-function stateOf({ queued, report, requests, asking, calls, isRunning }: Ledger): AgentView["state"] {
+function stateOf({ queued, report, requests, asking, calls, isRunning }: AgentRecord): AgentView["state"] {
   if (requests.length > 0) return "asking";
   if (asking && !asking.waiting) return "model";
   if (calls.length > 0) return "tools";
@@ -13,17 +13,17 @@ function stateOf({ queued, report, requests, asking, calls, isRunning }: Ledger)
   return queued ? "queued" : "ended";
 }
 
-export function viewOf({ id, name, ledger, activity }: Agent): AgentView {
-  const { queued, report, model, usage } = ledger;
+export function viewOf({ id, name, record }: Agent): AgentView {
+  const { queued, report, model, usage, activity } = record;
   return {
     id,
     name,
     nickname: queued?.nickname,
     task: queued?.delegation.task ?? "",
     model,
-    state: stateOf(ledger),
+    state: stateOf(record),
     activity,
-    workedMs: ledger.workedMs(now()),
+    workedMs: record.workedMs(now()),
     usage,
     report,
   };

@@ -15,10 +15,11 @@ import type { ProjectTrust } from "../config/trust.js";
 import { pathAccess } from "../files/locate.js";
 import { RunStore } from "../journal/store.js";
 import { keyOf, PERMISSION_KEYS, type Place } from "../policy/rules.js";
+import { DELEGATE } from "../protocol/actor.js";
 import type { Verdict } from "../protocol/calls.js";
 import type { Notice } from "../protocol/events.js";
-import { isOffered, modelOf, type Standing, sandboxOf, scopeOf, timeAndTurnsOf } from "../roles/rights.js";
-import { DELEGATE } from "../team/delegate-input.js";
+import { isOffered, modelOf, type RightsSources, sandboxOf, scopeOf, timeAndTurnsOf } from "../roles/rights.js";
+import type { RoleProject } from "../roles/roles.js";
 import type { Tool } from "../tools/tool.js";
 
 export interface ProjectSource {
@@ -37,7 +38,7 @@ export async function loadProject(source: ProjectSource): Promise<LoadedProject>
   return project;
 }
 
-export class LoadedProject implements Project {
+export class LoadedProject implements Project, RoleProject {
   readonly place: Place;
   readonly stateDir: string;
   readonly runs: RunStore;
@@ -69,12 +70,16 @@ export class LoadedProject implements Project {
     this.warnings = [...this.configNotices, ...warningsAtStart(notices)];
   }
 
+  get chosenModel(): string | undefined {
+    return this.source.settings?.model;
+  }
+
   get delegationIsOn(): boolean {
     return this.config.agents.enabled && this.config.agents.max_depth > 0;
   }
 
   /** The agent of this name, if it can be started in this part. */
-  cast(name: string, part: "lead" | "subagent"): AgentDefinition {
+  startable(name: string, part: "lead" | "subagent"): AgentDefinition {
     const agent = findAgent(this.agents, name);
     if (agent.unusable) throw new RetinueError("invalid_config", `${agent.name} cannot be started: ${agent.unusable}`);
     if (part === "subagent" && agent.mode === "primary") {
@@ -94,8 +99,8 @@ export class LoadedProject implements Project {
   rights(name: string): AgentRights {
     const { config, source } = this;
     const definition = findAgent(this.agents, name);
-    const standing = this.#standing([definition]);
-    const offering = { definition, config, env: source.env, scope: scopeOf(standing) };
+    const sources = this.#rightsSources([definition]);
+    const offering = { definition, config, env: source.env, scope: scopeOf(sources) };
     const known = source.tools ?? [];
     const offered = known.filter((tool) => isOffered(tool, offering)).map((tool) => tool.name);
     const withheld = known.filter((tool) => mayUse(definition, tool.name) && !offered.includes(tool.name));
@@ -105,7 +110,7 @@ export class LoadedProject implements Project {
       this.delegationIsOn &&
       mayUse(definition, DELEGATE) &&
       offering.scope.policy.offers(DELEGATE);
-    const sandbox = sandboxOf(standing);
+    const sandbox = sandboxOf(sources);
     const { model, why } = this.#modelFor(definition);
     const limits = timeAndTurnsOf(config, definition);
     const whose = (own: number | undefined, limit: number): string => (own === limit ? "its file" : "the config");
@@ -131,7 +136,7 @@ export class LoadedProject implements Project {
   explain(tool: string, subject: string, agent?: string): Verdict {
     const definitions = agent === undefined ? [] : [findAgent(this.agents, agent)];
     const [definition] = definitions;
-    const scope = scopeOf(this.#standing(definitions));
+    const scope = scopeOf(this.#rightsSources(definitions));
     const key = keyOf(tool);
     const names = [...PERMISSION_KEYS, ...(this.source.tools ?? []).map(({ name }) => name)];
     // No rule applies to a misspelt name, so its verdict would be a misleading allow.
@@ -154,7 +159,7 @@ export class LoadedProject implements Project {
     return verdict;
   }
 
-  #standing(definitions: AgentDefinition[]): Standing {
+  #rightsSources(definitions: AgentDefinition[]): RightsSources {
     return { place: this.place, config: this.config, sandbox: this.config.sandbox, definitions };
   }
 

@@ -1,9 +1,13 @@
+import type { ActorPool } from "../actor/pool.js";
+import { ActorRunner, type RunnerAgent, type RunnerTask } from "../actor/runner.js";
+import type { Extension } from "../api/extension.js";
 import { resultCheckOf } from "../api/result-check.js";
 import type { AgentView, Run, RunOptions, TaskOptions, Typed } from "../api/types.js";
-import { Bell, onAbort, sharedController } from "../base/async.js";
+import { onAbort, sharedController } from "../base/async.js";
 import { messageOf, RetinueError } from "../base/errors.js";
 import { Requests } from "../broker/requests.js";
 import { SANDBOX_MODES } from "../config/limits.js";
+import type { Gateway } from "../gateway/gateway.js";
 import type { Recorder } from "../journal/recorder.js";
 import type { Ending } from "../protocol/actor.js";
 import type { Answer, ApprovalRequest, SandboxMode } from "../protocol/calls.js";
@@ -11,31 +15,44 @@ import { LEAD, type RunEvent, type ToolResult } from "../protocol/events.js";
 import type { Usage } from "../protocol/messages.js";
 import type { Delegation, Report, RunResult, TurnResult } from "../protocol/report.js";
 import { Roles } from "../roles/roles.js";
+import type { Admission } from "../team/admission.js";
 import type { Agent } from "../team/agent.js";
 import { applyChanges } from "../team/apply-changes.js";
 import { Lead } from "../team/lead.js";
 import { leadTools } from "../team/lead-tools.js";
 import { mailOf } from "../team/mail.js";
+import { submitReport } from "../team/submit-report.js";
 import type { History, Workspace } from "../workspace/workspace.js";
 import { viewOf } from "./agent-view.js";
-import { steer } from "./mentions.js";
+import { Mentions } from "./mentions.js";
 import type { LoadedProject } from "./project.js";
-import type { Services } from "./services.js";
-import type { Stage } from "./stage.js";
-import { Turns } from "./turns.js";
+import { LeadTurns } from "./turns.js";
 
 const STOPPED: Ending = { outcome: "stopped", text: "", reason: "The person stopped it." };
 const NOTHING_LEFT: Ending = { outcome: "completed", text: "" };
 const INTERRUPTED: Ending = { outcome: "stopped", text: "", reason: "The run was interrupted.", interrupted: true };
 
+/** What a run borrows from its supervisor. */
+export interface RunResources {
+  workspace: Workspace;
+  pool: ActorPool;
+  gateway: Gateway;
+  extensions: readonly Extension[];
+  admission: { leads: Admission; subagents: Admission };
+  /** Called once the run is closed. */
+  release(): void;
+}
+
 /** Ties a run's parts together, and is what a front end holds of it. */
 export class LiveRun implements Run {
-  readonly #stage: Stage;
+  readonly #roles: Roles;
+  readonly #requests: Requests;
+  readonly #mentions: Mentions;
   readonly #lead: Lead;
-  readonly #turns: Turns;
+  readonly #turns: LeadTurns;
   readonly #history: History | undefined;
   /** Work that must end before the journal is closed. */
-  readonly #chores = new Set<Promise<unknown>>();
+  readonly #pending = new Set<Promise<unknown>>();
   readonly #ending = sharedController();
   /** Counted, so that a delegation that was still being prepared is stopped too. */
   #stops = 0;
@@ -43,18 +60,27 @@ export class LiveRun implements Run {
 
   constructor(
     readonly project: LoadedProject,
-    services: Services,
-    workspace: Workspace,
-    recorder: Recorder,
+    private readonly recorder: Recorder,
+    private readonly resources: RunResources,
     options: RunOptions,
-    private readonly onClosed: () => void,
   ) {
-    const roles = new Roles(this, project, services, recorder, () => leadTools(this.#lead, this.#stage), options.agent);
+    const { workspace, pool, gateway, extensions, admission } = resources;
+    const { env, userFiles, tools: common = [] } = project.source;
+    const ofLead = () => leadTools(this.#lead, this.#roles, recorder);
+    const tools = { run: this, env, userFiles, common, extensions, ofLead, ofSubagent: [submitReport(recorder)] };
+    const roles = new Roles(project, tools, recorder, options.agent);
     const requests = new Requests(recorder, options, (rules, save) => this.#allow(rules, save));
-    this.#stage = { services, project, workspace, recorder, roles, requests, bell: new Bell() };
-    this.#lead = new Lead(this.#stage);
+    const startActor = (agent: RunnerAgent, task: RunnerTask) =>
+      new ActorRunner(agent, task, { pool, gateway, recorder, requests });
+    this.#roles = roles;
+    this.#requests = requests;
+    this.#lead = new Lead({ recorder, roles, workspace, env, startActor }, requests, {
+      lead: admission.leads.share(1),
+      subagents: admission.subagents.share(project.config.agents.max_threads),
+    });
+    this.#mentions = new Mentions(this.#lead, roles, recorder, common);
     this.#history = options.undo ? workspace.history(this.id) : undefined;
-    this.#turns = new Turns(this.#lead, this.#stage, () => this.#history?.startTurn());
+    this.#turns = new LeadTurns(this.#lead, roles, recorder, this.#mentions, () => this.#history?.startTurn());
     recorder.onFailure = () => void this.close().catch(() => {});
     recorder.feed.on((event) => {
       if (event.type === "request_opened" || event.type === "request_closed") this.#agent(event.agent).clockChanged();
@@ -62,19 +88,19 @@ export class LiveRun implements Run {
   }
 
   get id(): string {
-    return this.#stage.recorder.run;
+    return this.recorder.run;
   }
 
   get sandbox(): SandboxMode {
-    return this.#stage.roles.sandbox;
+    return this.#roles.sandbox;
   }
 
   get model(): string {
-    return this.#stage.roles.modelOf(this.#lead.definition, true).label;
+    return this.#roles.modelOf(this.#lead.definition, true).label;
   }
 
   get usage(): Usage {
-    return this.#stage.recorder.state.usage;
+    return this.recorder.state.usage;
   }
 
   get busy(): boolean {
@@ -82,11 +108,11 @@ export class LiveRun implements Run {
   }
 
   on(listener: (event: RunEvent) => void): () => void {
-    return this.#stage.recorder.feed.on(listener);
+    return this.recorder.feed.on(listener);
   }
 
   events(): AsyncIterable<RunEvent> {
-    return this.#stage.recorder.feed.events();
+    return this.recorder.feed.events();
   }
 
   async prompt<Result>(text: string, options: TaskOptions<Result> = {}): Promise<Typed<TurnResult, Result>> {
@@ -117,21 +143,21 @@ export class LiveRun implements Run {
     if (this.#stops > stops) subagent.stop(STOPPED);
     const stopListening = onAbort(signal, () => subagent.stop({ ...STOPPED, reason: "It was cancelled." }));
     const report = await team.reportOf(subagent).finally(stopListening);
-    if (this.#stage.recorder.failure) throw this.#stage.recorder.failure;
+    if (this.recorder.failure) throw this.recorder.failure;
     return report as Typed<Report, Result>;
   }
 
   send(text: string, agent: string = this.#turns.listener): void {
     this.#assertOpen();
-    const message = mailOf(this.#stage, "person", text);
+    const message = mailOf(this.recorder, "person", text);
     const { team } = this.#lead;
     const subagent = agent === LEAD ? undefined : team.get(agent);
     if (!subagent) {
-      const attaching = steer(text, this.#lead, this.#stage, this.#ending.signal);
-      if (attaching) this.#chore(attaching);
+      const attaching = this.#mentions.steer(text, this.#ending.signal);
+      if (attaching) this.#track(attaching);
     } else if (subagent.working && subagent.isClosing) {
       // One that is just finishing takes it as a follow-up.
-      this.#chore(subagent.working.then(() => this.send(text, agent)));
+      this.#track(subagent.working.then(() => this.send(text, agent)));
     } else team.send(subagent, message);
   }
 
@@ -141,7 +167,7 @@ export class LiveRun implements Run {
   }
 
   answer(request: number, answer: Answer): void {
-    this.#stage.requests.answer(request, answer);
+    this.#requests.answer(request, answer);
   }
 
   agents(): AgentView[] {
@@ -150,7 +176,7 @@ export class LiveRun implements Run {
 
   transcript(agent: string): RunEvent[] {
     this.#assertOpen();
-    return this.#stage.recorder.transcript(this.#agent(agent).id);
+    return this.recorder.transcript(this.#agent(agent).id);
   }
 
   async closeAgent(agent: string): Promise<void> {
@@ -158,14 +184,14 @@ export class LiveRun implements Run {
     const subagent = team.get(agent);
     if (subagent.working) await team.stop([subagent], STOPPED);
     if (this.#closing) return;
-    this.#lead.handover.mail([subagent]);
+    this.#lead.delivery.mail([subagent]);
     team.forget(subagent);
   }
 
   async applyChanges(agent: string): Promise<ToolResult> {
     this.#assertOpen();
     const applying = this.#lead.callAside(applyChanges(this.#lead), { id: agent }, this.#ending.signal);
-    this.#chore(applying);
+    this.#track(applying);
     return applying;
   }
 
@@ -173,19 +199,19 @@ export class LiveRun implements Run {
     this.#assertOpen();
     if (!SANDBOX_MODES.includes(mode))
       throw new RetinueError("invalid_usage", `The mode must be one of: ${SANDBOX_MODES.join(", ")}.`);
-    this.#stage.roles.setSandbox(mode);
-    this.#stage.recorder.record({ type: "settings_changed", sandbox: mode });
-    this.#stage.requests.judgeAgain();
+    this.#roles.setSandbox(mode);
+    this.recorder.record({ type: "settings_changed", sandbox: mode });
+    this.#requests.judgeAgain();
   }
 
   setModel(model: string): void {
     this.#assertOpen();
-    this.#stage.roles.setModel(model);
-    this.#stage.recorder.record({ type: "settings_changed", model });
+    this.#roles.setModel(model);
+    this.recorder.record({ type: "settings_changed", model });
   }
 
   reloadAgents(): Promise<void> {
-    return this.#stage.roles.reload();
+    return this.#roles.reload();
   }
 
   async compact(): Promise<void> {
@@ -203,7 +229,7 @@ export class LiveRun implements Run {
     const undone = await this.#keptHistory().undo();
     if (undone.restored.length > 0) {
       const note = `[Retinue] The person undid the last changes to: ${undone.restored.slice(0, 100).join(", ")}.`;
-      this.#lead.post(mailOf(this.#stage, "retinue", note));
+      this.#lead.post(mailOf(this.recorder, "retinue", note));
     }
     return undone;
   }
@@ -215,12 +241,12 @@ export class LiveRun implements Run {
   }
 
   async #close(failure?: string): Promise<RunResult> {
-    const { recorder, services } = this.#stage;
+    const { recorder, resources } = this;
     const { state } = recorder;
     this.#ending.abort();
     await this.#stopAll(INTERRUPTED);
-    await Promise.all(this.#chores);
-    await Promise.allSettled(services.extensions.map(async (extension) => extension.closed?.(this)));
+    await Promise.all(this.#pending);
+    await Promise.allSettled(resources.extensions.map(async (extension) => extension.closed?.(this)));
     const last = this.#turns.latest ?? this.#turns.resultOf(state.isUnfinished ? INTERRUPTED : NOTHING_LEFT);
     const reason = recorder.failure ? messageOf(recorder.failure) : failure;
     const result = {
@@ -234,7 +260,7 @@ export class LiveRun implements Run {
     recorder.record({ type: "run_ended", ...result });
     this.#history?.close();
     recorder.close();
-    this.onClosed();
+    resources.release();
     if (recorder.failure) throw recorder.failure;
     return result;
   }
@@ -251,15 +277,15 @@ export class LiveRun implements Run {
   }
 
   #allow(rules: ApprovalRequest["rules"], save: boolean): void {
-    this.#stage.roles.allow(rules);
-    if (save) this.#chore(import("../config/save.js").then(({ saveRules }) => saveRules(this.project.place, rules)));
+    this.#roles.allow(rules);
+    if (save) this.#track(import("../config/save.js").then(({ saveRules }) => saveRules(this.project.place, rules)));
   }
 
-  #chore(work: Promise<unknown>): void {
+  #track(work: Promise<unknown>): void {
     const done: Promise<unknown> = work
-      .catch((error) => this.#stage.recorder.notice({ message: messageOf(error) }))
-      .then(() => this.#chores.delete(done));
-    this.#chores.add(done);
+      .catch((error) => this.recorder.notice({ message: messageOf(error) }))
+      .then(() => this.#pending.delete(done));
+    this.#pending.add(done);
   }
 
   #keptHistory(): History {
@@ -269,6 +295,6 @@ export class LiveRun implements Run {
 
   #assertOpen(): void {
     if (!this.#closing) return;
-    throw this.#stage.recorder.failure ?? new RetinueError("closed", "The run has ended. Open another, or resume it.");
+    throw this.recorder.failure ?? new RetinueError("closed", "The run has ended. Open another, or resume it.");
   }
 }

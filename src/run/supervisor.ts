@@ -1,5 +1,5 @@
 import { existsSync } from "node:fs";
-import { Threads } from "../actor/pool.js";
+import { ActorPools } from "../actor/pool.js";
 import type { Extension } from "../api/extension.js";
 import { definitionOf, toolOf } from "../api/from-code.js";
 import { handleOf } from "../api/handle.js";
@@ -16,6 +16,7 @@ import type {
   Typed,
 } from "../api/types.js";
 import { onAbort } from "../base/async.js";
+import { systemClock } from "../base/clock.js";
 import { RetinueError } from "../base/errors.js";
 import { packageFile } from "../base/paths.js";
 import { overlay } from "../config/merge.js";
@@ -33,7 +34,6 @@ import { builtInTools } from "../tools/built-in.js";
 import type { Tool } from "../tools/tool.js";
 import { type LoadedProject, loadProject, type ProjectSource } from "./project.js";
 import { LiveRun } from "./run.js";
-import type { Services } from "./services.js";
 import { Workspaces } from "./workspaces.js";
 
 const MOST_ACTORS = 256;
@@ -51,12 +51,13 @@ const lasting = ({ model, sandbox, max_tokens, max_cost, agents }: Settings): Se
 const recordedSettings = ({ started, changed }: RunState): Settings =>
   lasting(mergeSettings(started?.settings, changed));
 
-export class Supervision implements Supervisor {
+export class LiveSupervisor implements Supervisor {
   readonly #source: Omit<ProjectSource, "place"> & { tools: readonly Tool[] };
   readonly #runs = new Set<Promise<Run>>();
-  readonly #subagentSlots: Admission;
+  readonly #admission: { leads: Admission; subagents: Admission };
+  readonly #pools: ActorPools;
+  readonly #gateway: Gateway;
   readonly #workspaces: Workspaces;
-  #services: Services | undefined;
   #closing: Promise<void> | undefined;
 
   constructor(
@@ -68,8 +69,10 @@ export class Supervision implements Supervisor {
     const tools = [...builtInTools, ...extensions.flatMap((extension) => extension.tools ?? [])];
     for (const tool of options.tools ?? []) tools.push(toolOf(tool, tools));
     this.#source = { env, userFiles: userConfig, tools, defined: options.agents?.map(definitionOf) };
-    this.#subagentSlots = new Admission(maxActors);
-    this.#workspaces = new Workspaces(env, () => this.#subagentSlots.pump());
+    this.#admission = { leads: new Admission(MOST_LEADS), subagents: new Admission(maxActors) };
+    this.#pools = new ActorPools(options.actorEntry ?? packageFile("dist/workers/actor.cjs"), systemClock);
+    this.#gateway = new Gateway(env, options.sharedLimit);
+    this.#workspaces = new Workspaces(env, () => this.#admission.subagents.pump());
   }
 
   run<Result>(prompt: string, options: RunOptions & TaskOptions<Result> = {}): Handle<Typed<RunResult, Result>> {
@@ -108,8 +111,8 @@ export class Supervision implements Supervisor {
       await Promise.allSettled([...this.#runs].map(async (opening) => (await opening).close()));
       await Promise.allSettled(this.extensions.map(async (extension) => extension.close?.()));
       this.#workspaces.close();
-      this.#services?.gateway.close();
-      await this.#services?.threads.close();
+      this.#gateway.close();
+      await this.#pools.close();
     })();
     return this.#closing;
   }
@@ -161,23 +164,25 @@ export class Supervision implements Supervisor {
       // Relative paths in the history keep their meaning.
       const cwd = started?.root === place.root && existsSync(started.cwd) ? started.cwd : place.cwd;
       const project = await loadProject({ ...this.#source, place: { ...place, cwd }, settings });
-      const services = this.#servicesFor(project);
+      const pool = this.#pools.with(project.config.agents.worker_threads, project.config.agents.heap_mb);
       const held = this.#workspaces.hold(project);
       release = held.release;
       const agent = started ? started.lead : options.agent;
       const { yes = this.options.yes, interactive = this.options.interactive } = options;
       const { onApproval = this.options.onApproval, onQuestion = this.options.onQuestion } = options;
-      const run = new LiveRun(
-        project,
-        services,
-        held.workspace,
-        recorder,
-        { yes, interactive, onApproval, onQuestion, undo: options.undo, agent },
-        () => {
+      const resources = {
+        workspace: held.workspace,
+        pool,
+        gateway: this.#gateway,
+        extensions: this.extensions,
+        admission: this.#admission,
+        release() {
           held.release();
           forget();
         },
-      );
+      };
+      const answerers = { yes, interactive, onApproval, onQuestion };
+      const run = new LiveRun(project, recorder, resources, { ...answerers, undo: options.undo, agent });
       if (onEvent) feed.on(onEvent);
       await Promise.all(this.extensions.map((extension) => extension.opened?.(run)));
       if (started) recorder.record({ type: "run_resumed" });
@@ -197,21 +202,6 @@ export class Supervision implements Supervisor {
       recorder.close();
       throw error;
     }
-  }
-
-  /** Threads start with the first run, whose config gives their heap limit. */
-  #servicesFor({ config }: LoadedProject): Services {
-    if (this.#services) return this.#services;
-    const { actorEntry = packageFile("dist/workers/actor.cjs"), maxActors = MOST_ACTORS, sharedLimit } = this.options;
-    this.#services = {
-      ...this.#source,
-      extensions: this.extensions,
-      threads: new Threads(actorEntry, maxActors + MOST_LEADS, config.agents.heap_mb),
-      gateway: new Gateway(this.#source.env, sharedLimit),
-      subagentSlots: this.#subagentSlots,
-      leadSlots: new Admission(MOST_LEADS),
-    };
-    return this.#services;
   }
 }
 

@@ -1,15 +1,16 @@
 import { resultCheckOf } from "../api/result-check.js";
 import type { ResultSchema } from "../api/types.js";
 import { RetinueError } from "../base/errors.js";
+import type { Recorder } from "../journal/recorder.js";
 import type { OpenTurn } from "../journal/run-state.js";
 import type { Ending } from "../protocol/actor.js";
 import { LEAD } from "../protocol/events.js";
 import type { TurnResult } from "../protocol/report.js";
+import type { Roles } from "../roles/roles.js";
 import type { Lead } from "../team/lead.js";
 import { checkMessage, mailOf } from "../team/mail.js";
 import type { Subagent } from "../team/subagent.js";
-import { addressee, attach, delegateForPerson } from "./mentions.js";
-import type { Stage } from "./stage.js";
+import type { Mentions } from "./mentions.js";
 
 type TypedEnding = Ending & Pick<TurnResult, "result">;
 
@@ -19,7 +20,7 @@ const OUTAGES = new Set<Ending["modelFailure"]>(["quota", "auth", "rate_limit", 
 const CARRY_ON = "[Retinue] The run was cut short and has been resumed. Carry on from where you were.";
 
 /** The lead's turns, one at a time: from a prompt until the lead and all its subagents have ended. */
-export class Turns {
+export class LeadTurns {
   /** Set while a turn is under way. It never rejects. */
   underWay: Promise<unknown> | undefined;
   /** How the latest turn ended, also if it was interrupted and so is not on record. */
@@ -27,45 +28,47 @@ export class Turns {
 
   constructor(
     private readonly lead: Lead,
-    private readonly stage: Stage,
+    private readonly roles: Roles,
+    private readonly recorder: Recorder,
+    private readonly mentions: Mentions,
     private readonly onStart: () => void,
   ) {
-    this.latest = stage.recorder.state.lastTurn;
+    this.latest = recorder.state.lastTurn;
   }
 
   /** Who hears what the person says meanwhile: the subagent that the prompt went straight to, or else the lead. */
   get listener(): string {
-    const { turn, addressee } = this.stage.recorder.state;
+    const { turn, addressee } = this.recorder.state;
     return (turn && addressee) ?? LEAD;
   }
 
   prompt(prompt: string, schema: ResultSchema | undefined): Promise<TurnResult> {
-    const { lead, stage } = this;
+    const { lead, recorder, mentions } = this;
     return this.#alone(async (signal) => {
       checkMessage(prompt);
-      const direct = addressee(prompt, stage);
+      const direct = mentions.addressee(prompt);
       if (!direct) this.#requireModel();
       const resultCheck = schema && (await resultCheckOf(schema));
-      const attached = await attach(prompt, lead, stage, signal);
+      const attached = await mentions.attach(prompt, signal);
       this.onStart();
       if (direct) {
         // Queued first, so that a delegation that cannot start leaves no turn open.
-        const { id } = delegateForPerson(direct, attached, lead, resultCheck);
-        stage.recorder.record({ type: "turn_started", prompt, to: id });
+        const { id } = mentions.delegate(direct, attached, resultCheck);
+        recorder.record({ type: "turn_started", prompt, to: id });
       } else {
         lead.resultCheck = resultCheck;
-        lead.handover.mail(lead.team.all());
+        lead.delivery.mail(lead.team.all());
         const text = prompt + attached.text + (resultCheck?.note ?? "");
-        const message = mailOf(stage, "person", text, attached.attachments);
-        stage.recorder.record({ type: "turn_started", prompt, message });
+        const message = mailOf(recorder, "person", text, attached.attachments);
+        recorder.record({ type: "turn_started", prompt, message });
       }
       return this.#play(signal);
     });
   }
 
   continue(): Promise<TurnResult> {
-    const { lead, stage } = this;
-    const { state } = stage.recorder;
+    const { lead, recorder } = this;
+    const { state } = recorder;
     return this.#alone(async (signal) => {
       const gaveUp = !state.turn && state.lastTurn && state.lastTurn.outcome !== "completed";
       if ((gaveUp || state.turn) && !state.addressee) this.#requireModel();
@@ -81,7 +84,7 @@ export class Turns {
   }
 
   resultOf({ outcome, text: answer, reason }: Ending, turn?: OpenTurn): TurnResult {
-    const { state } = this.stage.recorder;
+    const { state } = this.recorder;
     const reports = state.reports(turn?.ended ?? []);
     return {
       outcome,
@@ -95,7 +98,7 @@ export class Turns {
 
   /** Throws if the lead has no model or key, before a turn is opened for it. */
   #requireModel(): void {
-    this.stage.roles.modelOf(this.lead.definition, true);
+    this.roles.modelOf(this.lead.definition, true);
   }
 
   /** Carries on the subagents that were at work outside any turn. */
@@ -110,26 +113,25 @@ export class Turns {
 
   /** Opens a turn that takes up the last one, which did not complete. */
   #tryAgain(): void {
-    const { lead, stage } = this;
+    const { lead, recorder } = this;
     const { team } = lead;
-    const { recorder } = stage;
     const addressed = team.find(recorder.state.addressee ?? "");
-    lead.handover.mail(team.all());
+    lead.delivery.mail(team.all());
     const again = addressed ? [addressed] : this.#cutShortWithLead();
-    for (const subagent of again) team.send(subagent, mailOf(stage, "retinue", CARRY_ON));
+    for (const subagent of again) team.send(subagent, mailOf(recorder, "retinue", CARRY_ON));
     if (addressed) {
       recorder.record({ type: "turn_started", prompt: "", to: addressed.id });
     } else {
       const others = again.length > 0 ? ` ${again.map(({ id }) => id).join(", ")} will too, and report again.` : "";
-      recorder.record({ type: "turn_started", prompt: "", message: mailOf(stage, "retinue", CARRY_ON + others) });
+      recorder.record({ type: "turn_started", prompt: "", message: mailOf(recorder, "retinue", CARRY_ON + others) });
     }
   }
 
   /** The subagents that a budget or the provider ended, with the lead never able to do anything about it. */
   #cutShortWithLead(): Subagent[] {
-    const { unansweredFailures } = this.stage.recorder.state;
+    const { unansweredFailures } = this.recorder.state;
     return this.lead.team.all().filter((subagent) => {
-      const { report } = subagent.ledger;
+      const { report } = subagent.record;
       if (!report?.failed || !unansweredFailures.has(subagent.id) || subagent.queued.reportsBy === "host") return false;
       return !subagent.spent() && (report.outcome === "over_budget" || OUTAGES.has(report.modelFailure));
     });
@@ -141,7 +143,7 @@ export class Turns {
         new RetinueError("busy", "A turn is under way. Steer it with send(), or wait for it to end."),
       );
     }
-    const { recorder } = this.stage;
+    const { recorder } = this;
     // Put off for a tick, so that listeners of the turn's first events find the run busy.
     const result = this.lead
       .assigned((signal) => Promise.resolve(signal).then(task))
@@ -155,7 +157,7 @@ export class Turns {
 
   async #play(signal: AbortSignal): Promise<TurnResult> {
     const { team } = this.lead;
-    const { recorder } = this.stage;
+    const { recorder } = this;
     const turn = recorder.state.turn as OpenTurn;
     for (const subagent of signal.aborted ? [] : team.all()) {
       if (subagent.queued.reportsBy !== "host") team.carryOn(subagent);
@@ -175,10 +177,10 @@ export class Turns {
   }
 
   async #awaitAnswer(signal: AbortSignal): Promise<TypedEnding> {
-    const { lead, stage } = this;
+    const { lead } = this;
     const ending = await lead.lead(signal);
     // A lead that failed leaves its subagents to finish, so that their work is on record for a resume.
-    await stage.bell.until(() => lead.followers.length === 0);
+    await lead.team.changed.until(() => lead.subagentsAtWork.length === 0);
     const typed = ending.outcome === "completed" ? lead.resultCheck?.read(ending.text) : undefined;
     if (!typed) return ending;
     if ("value" in typed) return { ...ending, result: typed.value };

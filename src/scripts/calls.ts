@@ -1,9 +1,8 @@
 import { createHash } from "node:crypto";
 import { oneLine } from "../base/text.js";
-import { SUBMIT_REPORT } from "../protocol/actor.js";
+import { DELEGATE, SUBMIT_REPORT } from "../protocol/actor.js";
 import type { ToolResult } from "../protocol/events.js";
 import { type Note, SCRIPT_LIMITS } from "../protocol/script.js";
-import { DELEGATE } from "../team/delegate-input.js";
 import type { ToolContext } from "../tools/tool.js";
 import { RUN_SCRIPT } from "./run-watch.js";
 

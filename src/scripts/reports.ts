@@ -1,6 +1,6 @@
 import type { Run } from "../api/types.js";
+import { DELEGATE } from "../protocol/actor.js";
 import type { Outcome, Report } from "../protocol/report.js";
-import { DELEGATE } from "../team/delegate-input.js";
 
 /** In the results of these tools, a line that is not quoted is Retinue's own. */
 const REPORTING = new Set([DELEGATE, "wait_for_agents", "stop_agent"]);

@@ -8,24 +8,33 @@ interface Waiter {
   admit(release: Release): void;
 }
 
-/** One run's share of the slots. */
-export class Lane {
-  readonly waiting = new Set<Waiter>();
-  live = 0;
-
-  constructor(readonly limit: number) {}
+interface Queue {
+  readonly limit: number;
+  readonly waiting: Set<Waiter>;
+  live: number;
 }
 
-/** Hands out slots: within a lane in order of arrival, and across lanes in turn. Nobody is refused. */
+/** One run's share of the slots. */
+export interface RunSlots {
+  /** Takes a slot and the claim together. Rejects if the signal aborts first. */
+  enter(signal: AbortSignal, claim?: Waiter["claim"]): Promise<Release>;
+}
+
+/** Hands out slots: within a run in order of arrival, and across runs in turn. Nobody is refused. */
 export class Admission {
-  /** The lanes that have someone waiting; the one served longest ago comes first. */
-  readonly #lanes = new Set<Lane>();
+  /** The queues that have someone waiting; the one served longest ago comes first. */
+  readonly #queues = new Set<Queue>();
   #live = 0;
 
   constructor(private readonly limit: number) {}
 
-  /** Takes a slot and the claim together. Rejects if the signal aborts first. */
-  enter(lane: Lane, signal: AbortSignal, claim: Waiter["claim"] = () => () => {}): Promise<Release> {
+  /** A share of which at most `limit` are taken at once. */
+  share(limit: number): RunSlots {
+    const queue: Queue = { limit, waiting: new Set(), live: 0 };
+    return { enter: (signal, claim) => this.#enter(queue, signal, claim) };
+  }
+
+  #enter(queue: Queue, signal: AbortSignal, claim: Waiter["claim"] = () => () => {}): Promise<Release> {
     return new Promise((resolve, reject) => {
       const waiter: Waiter = {
         claim,
@@ -34,10 +43,10 @@ export class Admission {
           resolve(release);
         },
       };
-      lane.waiting.add(waiter);
-      this.#lanes.add(lane);
+      queue.waiting.add(waiter);
+      this.#queues.add(queue);
       const stopListening = onAbort(signal, () => {
-        this.#leave(lane, waiter);
+        this.#leave(queue, waiter);
         reject(signal.reason);
       });
       this.pump();
@@ -46,24 +55,24 @@ export class Admission {
 
   /** Admits all who fit. Called whenever a slot or a claim may have come free. */
   pump(): void {
-    // A lane that is served goes to the back of the set, where this loop meets it again.
-    for (const lane of this.#lanes) {
+    // A queue that is served goes to the back of the set, where this loop meets it again.
+    for (const queue of this.#queues) {
       if (this.#live >= this.limit) return;
-      if (lane.live < lane.limit) this.#admitFrom(lane);
+      if (queue.live < queue.limit) this.#admitFrom(queue);
     }
   }
 
-  #admitFrom(lane: Lane): void {
-    for (const waiter of lane.waiting) {
+  #admitFrom(queue: Queue): void {
+    for (const waiter of queue.waiting) {
       const unclaim = waiter.claim();
       if (!unclaim) continue;
       this.#live++;
-      lane.live++;
-      this.#leave(lane, waiter);
-      if (this.#lanes.delete(lane)) this.#lanes.add(lane);
+      queue.live++;
+      this.#leave(queue, waiter);
+      if (this.#queues.delete(queue)) this.#queues.add(queue);
       waiter.admit(() => {
         this.#live--;
-        lane.live--;
+        queue.live--;
         unclaim();
         this.pump();
       });
@@ -71,8 +80,8 @@ export class Admission {
     }
   }
 
-  #leave(lane: Lane, waiter: Waiter): void {
-    lane.waiting.delete(waiter);
-    if (lane.waiting.size === 0) this.#lanes.delete(lane);
+  #leave(queue: Queue, waiter: Waiter): void {
+    queue.waiting.delete(waiter);
+    if (queue.waiting.size === 0) this.#queues.delete(queue);
   }
 }

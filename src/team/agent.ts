@@ -1,11 +1,12 @@
-import { Life } from "../actor/runner.js";
+import type { ActorRunner, RunnerAgent, RunnerTask } from "../actor/runner.js";
 import type { AgentDefinition } from "../agents/definition.js";
 import type { ResultCheck } from "../api/result-check.js";
 import { sharedController, unlessAborted } from "../base/async.js";
+import { now } from "../base/clock.js";
 import { messageOf, RetinueError } from "../base/errors.js";
 import type { Config, Environment } from "../config/settings.js";
-import type { Ledger } from "../journal/ledger.js";
-import { now } from "../journal/recorder.js";
+import type { AgentRecord } from "../journal/agent-record.js";
+import type { Recorder } from "../journal/recorder.js";
 import type { Owner, Scope } from "../policy/scope.js";
 import type { Ending } from "../protocol/actor.js";
 import { LEAD, type RunEvent } from "../protocol/events.js";
@@ -13,15 +14,23 @@ import { introduction } from "../protocol/identity.js";
 import { totalTokens, type UserMessage } from "../protocol/messages.js";
 import type { Report } from "../protocol/report.js";
 import type { Limits } from "../roles/rights.js";
-import type { Stage } from "../run/stage.js";
-import type { Caller } from "../tools/tool.js";
+import type { Role, Roles } from "../roles/roles.js";
+import type { Toolset } from "../roles/toolset.js";
 import type { Workspace } from "../workspace/workspace.js";
 import { mailOf } from "./mail.js";
 
 const MOST_MAIL = 100;
 
-/** An agent over all its lives: what the lead and subagents have in common. */
-export abstract class Agent implements Caller {
+export interface AgentParts {
+  recorder: Recorder;
+  roles: Roles;
+  workspace: Workspace;
+  env: Environment;
+  startActor(agent: RunnerAgent, task: RunnerTask): ActorRunner;
+}
+
+/** What the lead and subagents have in common. An agent outlasts its actors: each assignment or restart has a new one. */
+export abstract class Agent implements RunnerAgent {
   abstract readonly definition: AgentDefinition;
   abstract readonly maxTurns: number;
   abstract readonly limitMs: number;
@@ -32,34 +41,35 @@ export abstract class Agent implements Caller {
   isClosing = false;
   lastActivity: string | undefined;
   #assignment: { controller: AbortController; cause?: Ending; wasCorrected?: boolean } | undefined;
-  #life: Life | undefined;
-  #scope: { value: Scope; version: number; worktree?: string } | undefined;
+  #runner: ActorRunner | undefined;
+  /** Kept until the run's rights change or it enters a worktree. */
+  #rights: { version: number; worktree?: string; scope: Scope; role?: Promise<Role> } | undefined;
 
   constructor(
     readonly id: string,
-    readonly ledger: Ledger,
-    protected readonly stage: Stage,
+    readonly record: AgentRecord,
+    protected readonly parts: AgentParts,
     protected readonly limits: Limits = {},
   ) {}
 
   get name(): string {
-    return this.ledger.queued?.name ?? this.definition.name;
+    return this.record.queued?.name ?? this.definition.name;
   }
 
   get owner(): Owner {
-    return { run: this.stage.recorder.run, agent: this.id };
+    return { run: this.parts.recorder.run, agent: this.id };
   }
 
   get workspace(): Workspace {
-    return this.stage.workspace;
+    return this.parts.workspace;
   }
 
   get config(): Config {
-    return this.stage.project.config;
+    return this.parts.roles.project.config;
   }
 
   get env(): Environment {
-    return this.stage.services.env;
+    return this.parts.env;
   }
 
   get effort(): string | undefined {
@@ -67,18 +77,11 @@ export abstract class Agent implements Caller {
   }
 
   get scope(): Scope {
-    const { roles } = this.stage;
-    const worktree = this.worktree?.path;
-    if (this.#scope?.version !== roles.version || this.#scope.worktree !== worktree) {
-      this.#scope = { value: roles.scopeOf(this.definition, this.limits, worktree), version: roles.version, worktree };
-    }
-    return this.#scope.value;
+    return this.#currentRights().scope;
   }
 
-  get activity(): string | undefined {
-    const { requests, calls, asking } = this.ledger;
-    if (requests.length > 0) return "waiting for the person";
-    return asking ? (asking.waiting ?? "waiting for the model") : calls.at(-1)?.activity;
+  async tools(): Promise<Toolset> {
+    return (await this.#role()).tools;
   }
 
   /** Why it was stopped, once it has been. */
@@ -87,33 +90,30 @@ export abstract class Agent implements Caller {
   }
 
   remainingMs(): number {
-    return Math.max(0, this.limitMs - this.ledger.workedMs(now()));
+    return Math.max(0, this.limitMs - this.record.workedMs(now()));
   }
 
   transcript(): RunEvent[] {
-    return this.stage.recorder.transcript(this.id);
+    return this.parts.recorder.transcript(this.id);
   }
 
-  /** Which budget allows no further request, if any. */
   spent(): string | undefined {
-    const { usage } = this.stage.recorder.state;
+    const { usage } = this.parts.recorder.state;
     const { max_tokens = Number.POSITIVE_INFINITY, max_cost = Number.POSITIVE_INFINITY } = this.config;
-    const own = this.ledger.queued?.delegation.maxTokens ?? Number.POSITIVE_INFINITY;
+    const own = this.record.queued?.delegation.maxTokens ?? Number.POSITIVE_INFINITY;
     if (totalTokens(usage) >= max_tokens) return `The run's budget of ${max_tokens} tokens is spent.`;
     if ((usage.cost ?? 0) >= max_cost) return `The run's budget of ${max_cost} (max_cost) is spent.`;
-    if (totalTokens(this.ledger.usage) >= own) return `Its budget of ${own} tokens is spent.`;
+    if (totalTokens(this.record.usage) >= own) return `Its budget of ${own} tokens is spent.`;
   }
 
   post(message: UserMessage): void {
-    if (message.mail?.from !== "retinue" && this.ledger.mail.filter(({ mail }) => !mail?.report).length >= MOST_MAIL) {
+    if (message.mail?.from !== "retinue" && this.record.mail.filter(({ mail }) => !mail?.report).length >= MOST_MAIL) {
       throw new RetinueError(
         "mailbox_full",
         `${this.id} has ${MOST_MAIL} unread messages. Wait until it has read them.`,
       );
     }
-    this.stage.recorder.record({ type: "mail_posted", agent: this.id, message });
-    this.#life?.deliver();
-    this.stage.bell.ring();
+    this.parts.recorder.record({ type: "mail_posted", agent: this.id, message });
   }
 
   stop(cause: Ending): void {
@@ -122,22 +122,21 @@ export abstract class Agent implements Caller {
     assignment.cause = cause;
     this.isClosing = true;
     assignment.controller.abort();
-    this.#life?.stop(cause);
+    this.#runner?.stop(cause);
   }
 
   clockChanged(): void {
-    this.#life?.watchdog.setDeadline();
+    this.#runner?.deadlines.clockChanged();
   }
 
-  /** Whether the actor may end with this answer. If not, there is mail for it. */
   async mayFinish(text: string, _signal: AbortSignal): Promise<boolean> {
-    const checked = this.ledger.mail.length === 0 && this.resultCheck?.read(this.ledger.claim?.conclusion ?? text);
+    const checked = this.record.mail.length === 0 && this.resultCheck?.read(this.record.claim?.conclusion ?? text);
     if (checked && "problem" in checked && this.#assignment && !this.#assignment.wasCorrected) {
       this.#assignment.wasCorrected = true;
       const correction = `[Retinue] Your answer does not fit the schema: ${checked.problem}. Answer again, with the JSON alone.`;
-      this.post(mailOf(this.stage, "retinue", correction));
+      this.post(mailOf(this.parts.recorder, "retinue", correction));
     }
-    this.isClosing ||= this.ledger.mail.length === 0;
+    this.isClosing ||= this.record.mail.length === 0;
     return this.isClosing;
   }
 
@@ -155,7 +154,7 @@ export abstract class Agent implements Caller {
 
   /** Keeps a finished agent small, since a run may hold thousands. */
   protected endAssignment(): void {
-    this.#assignment = this.#scope = undefined;
+    this.#assignment = this.#rights = undefined;
   }
 
   /** Never rejects: whatever goes wrong in `work` is an ending. */
@@ -168,34 +167,52 @@ export abstract class Agent implements Caller {
   }
 
   /** Runs the actor, and once more from its journal after a crash or a passing fault. */
-  protected async work(signal: AbortSignal, compactOnly?: boolean): Promise<Ending> {
-    const { roles, recorder } = this.stage;
+  protected async work(signal: AbortSignal, compactOnly = false): Promise<Ending> {
+    const { roles, recorder, startActor } = this.parts;
+    const { definition, effort } = this;
     const isLead = this.id === LEAD;
-    const target = roles.modelOf(this.definition, isLead);
-    const role = await unlessAborted(roles.roleOf(this.definition, isLead, this.limits), signal);
-    const system = `${introduction(isLead ? LEAD : this.name)}. ${this.promptFrom(role.prompt)}\n\n${role.context}`;
+    const { temperature, topP } = definition;
+    const model = { target: roles.modelOf(definition, isLead), effort, temperature, topP };
+    const role = await unlessAborted(this.#role(), signal);
+    const { prompt, context } = role.system();
+    const system = `${introduction(isLead ? LEAD : this.name)}. ${this.promptFrom(prompt)}\n\n${context}`;
     for (;;) {
       signal.throwIfAborted();
       this.isClosing = false;
-      const life = new Life(this, this.stage, { role, system, target, compactOnly });
-      this.#life = life;
-      const ending = await life.live().finally(() => {
-        this.#life = undefined;
-        this.isClosing = true;
-      });
-      this.lastActivity = life.lastActivity;
+      const runner = startActor(this, { system, model, tools: role.tools, compactOnly });
+      this.#runner = runner;
+      const ending = await runner.ended;
+      this.#runner = undefined;
+      this.isClosing = true;
+      this.lastActivity = runner.lastActivity;
       const mayPass = ending.outcome === "crashed" || ending.modelFailure === "unavailable";
-      if (!mayPass || this.ledger.restarts > 0 || signal.aborted || compactOnly) return this.#explained(ending, life);
+      if (!mayPass || this.record.restarts > 0 || signal.aborted || compactOnly)
+        return this.#explained(ending, runner.partialText);
       recorder.record({ type: "agent_restarted", agent: this.id, reason: ending.reason ?? "" });
     }
   }
 
-  #explained(ending: Ending, life: Life): Ending {
+  #currentRights(): { scope: Scope; role?: Promise<Role> } {
+    const { roles } = this.parts;
+    const { version } = roles;
+    const worktree = this.worktree?.path;
+    if (this.#rights?.version !== version || this.#rights.worktree !== worktree)
+      this.#rights = { version, worktree, scope: roles.scopeOf(this.definition, this.limits, worktree) };
+    return this.#rights;
+  }
+
+  #role(): Promise<Role> {
+    const rights = this.#currentRights();
+    rights.role ??= this.parts.roles.roleOf(this.definition, this.id === LEAD, this.limits);
+    return rights.role;
+  }
+
+  #explained(ending: Ending, partialText: string): Ending {
     if (ending.outcome === "completed") return ending;
     const limit =
       ending.outcome === "turn_limit"
         ? `It reached its limit of ${this.maxTurns} turns (max_turns).`
         : `It reached its time limit of ${this.limitMs / 1000} s.`;
-    return { ...ending, text: ending.text || life.partialText || this.ledger.lastText, reason: ending.reason ?? limit };
+    return { ...ending, text: ending.text || partialText || this.record.lastText, reason: ending.reason ?? limit };
   }
 }

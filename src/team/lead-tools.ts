@@ -1,11 +1,14 @@
 // The tools that only a lead has. A subagent's broker never holds them, which is what keeps the depth at 1.
+
 import * as z from "zod/mini";
 import { findAgent, rosterIsComplete, searchAgents } from "../agents/find.js";
 import { unlessAborted } from "../base/async.js";
-import type { Stage } from "../run/stage.js";
+import type { Recorder } from "../journal/recorder.js";
+import { DELEGATE } from "../protocol/actor.js";
+import type { Roles } from "../roles/roles.js";
 import { defineTool, type Tool, ToolError } from "../tools/tool.js";
 import { applyChanges } from "./apply-changes.js";
-import { DELEGATE, DELEGATE_INPUT, delegationOf } from "./delegate-input.js";
+import { DELEGATE_INPUT, delegationOf } from "./delegation.js";
 import type { Lead } from "./lead.js";
 import { mailOf, marked } from "./mail.js";
 import { reportText } from "./report-text.js";
@@ -20,9 +23,9 @@ const INPUTS = {
   find: z.object({ query: z.string() }),
 };
 
-export function leadTools(lead: Lead, stage: Stage): Tool[] {
-  const { roles, project } = stage;
-  const { team, handover } = lead;
+export function leadTools(lead: Lead, roles: Roles, recorder: Recorder): Tool[] {
+  const { project } = roles;
+  const { team, delivery } = lead;
   const plain = { isMessaging: true, sideEffects: false, access: () => [] };
   const waiting = { ...plain, waits: true, resumable: true };
 
@@ -39,12 +42,12 @@ export function leadTools(lead: Lead, stage: Stage): Tool[] {
         const reportsBy = args.background ? "mail" : "call";
         const subagent = team.delegate(delegationOf(args), { key: context.key, reportsBy, from: "lead" });
         if (subagent.queued.reportsBy === "mail") return `Started ${subagent.id}. Its report will follow as a message.`;
-        handover.reserve(subagent, context.signal);
+        delivery.reserve(subagent, context.signal);
         // If the call is interrupted the subagent works on, and the call finds it again by its key.
-        return handover.give(await unlessAborted(team.reportOf(subagent), context.signal), context);
+        return delivery.give(await unlessAborted(team.reportOf(subagent), context.signal), context);
       },
     }),
-    waitForAgents(lead, stage),
+    waitForAgents(lead),
     defineTool({
       ...waiting,
       name: "message_agent",
@@ -54,12 +57,12 @@ export function leadTools(lead: Lead, stage: Stage): Tool[] {
       async run(args, { signal, key }) {
         const subagent = team.get(args.id);
         const sent = `Sent to ${subagent.id}.`;
-        if (stage.recorder.state.sent.has(key)) return sent;
+        if (recorder.state.sent.has(key)) return sent;
         // One that is just finishing takes it as a follow-up.
         if (subagent.isClosing) await subagent.working;
         signal.throwIfAborted();
-        handover.mail([subagent]);
-        team.send(subagent, marked(mailOf(stage, "lead", args.message), { call: key }));
+        delivery.mail([subagent]);
+        team.send(subagent, marked(mailOf(recorder, "lead", args.message), { call: key }));
         return sent;
       },
     }),
@@ -71,9 +74,9 @@ export function leadTools(lead: Lead, stage: Stage): Tool[] {
       async run(args, context) {
         const subagent = team.get(args.id);
         void team.stop([subagent], { outcome: "stopped", text: "", reason: "The lead stopped it." });
-        await handover.wait([subagent], () => !subagent.working, context.signal);
-        return handover.hasNews(subagent)
-          ? handover.take([subagent], context, "")
+        await delivery.wait([subagent], () => !subagent.working, context.signal);
+        return delivery.hasNews(subagent)
+          ? delivery.take([subagent], context, "")
           : `${subagent.id} had already ended.`;
       },
     }),
@@ -83,10 +86,10 @@ export function leadTools(lead: Lead, stage: Stage): Tool[] {
       description: "Read the whole of a report that was cut.",
       input: INPUTS.read,
       run(args) {
-        const { id, ledger } = team.get(args.id);
-        if (!ledger.report) throw new ToolError("not_ready", `${id} is still at work. Use wait_for_agents.`);
+        const { id, record } = team.get(args.id);
+        if (!record.report) throw new ToolError("not_ready", `${id} is still at work. Use wait_for_agents.`);
         const offset = Math.max(0, Math.floor(args.offset ?? 0));
-        const text = reportText(ledger.report, project.config.tools.max_result_bytes, offset);
+        const text = reportText(record.report, project.config.tools.max_result_bytes, offset);
         return { text, rest: "Call read_report again with a later offset." };
       },
     }),

@@ -1,14 +1,15 @@
 import type { AgentDefinition } from "../agents/definition.js";
 import { onAbort } from "../base/async.js";
+import { now } from "../base/clock.js";
 import { Broker } from "../broker/broker.js";
-import { now } from "../journal/recorder.js";
+import type { Requests } from "../broker/requests.js";
 import type { Ending } from "../protocol/actor.js";
 import { LEAD, type ToolResult } from "../protocol/events.js";
-import type { Stage } from "../run/stage.js";
+import type { UserMessage } from "../protocol/messages.js";
 import type { Tool } from "../tools/tool.js";
-import { Lane } from "./admission.js";
-import { Agent } from "./agent.js";
-import { Handover } from "./handover.js";
+import type { RunSlots } from "./admission.js";
+import { Agent, type AgentParts } from "./agent.js";
+import { ReportDelivery } from "./report-delivery.js";
 import type { Subagent } from "./subagent.js";
 import { Team } from "./team.js";
 
@@ -16,16 +17,21 @@ import { Team } from "./team.js";
 export class Lead extends Agent {
   readonly limitMs = Number.POSITIVE_INFINITY;
   readonly team: Team;
-  readonly handover: Handover;
+  readonly delivery: ReportDelivery;
 
-  constructor(stage: Stage) {
-    super(LEAD, stage.recorder.state.lead, stage);
-    this.handover = new Handover(this, stage);
-    this.team = new Team(stage, (subagent) => this.handover.reported(subagent));
+  /** Leads have slots of their own, so a waiting lead never starves its subagents. */
+  constructor(
+    parts: AgentParts,
+    private readonly requests: Requests,
+    private readonly slots: { lead: RunSlots; subagents: RunSlots },
+  ) {
+    super(LEAD, parts.recorder.state.lead, parts);
+    this.team = new Team(parts, slots.subagents, (subagent) => this.delivery.reported(subagent));
+    this.delivery = new ReportDelivery(this, parts.recorder, this.team.changed);
   }
 
   get definition(): AgentDefinition {
-    return this.stage.roles.lead;
+    return this.parts.roles.lead;
   }
 
   get maxTurns(): number {
@@ -33,8 +39,13 @@ export class Lead extends Agent {
   }
 
   /** Its own subagents that are at work; those that a host program runs beside it are none of its business. */
-  get followers(): Subagent[] {
+  get subagentsAtWork(): Subagent[] {
     return [...this.team.atWork].filter(({ queued }) => queued.reportsBy !== "host");
+  }
+
+  override post(message: UserMessage): void {
+    super.post(message);
+    this.team.changed.ring();
   }
 
   /** Runs `task` with something for `stop` to stop. */
@@ -49,11 +60,11 @@ export class Lead extends Agent {
   /** Works until it has answered, and has dealt with all that the person said meanwhile. */
   lead(signal: AbortSignal, compactOnly?: boolean): Promise<Ending> {
     return this.ending(async () => {
-      const release = await this.stage.services.leadSlots.enter(new Lane(1), signal);
+      const release = await this.slots.lead.enter(signal);
       try {
         for (;;) {
           const ending = await this.work(signal, compactOnly);
-          if (compactOnly || ending.outcome !== "completed" || this.ledger.mail.length === 0) return ending;
+          if (compactOnly || ending.outcome !== "completed" || this.record.mail.length === 0) return ending;
         }
       } finally {
         release();
@@ -63,17 +74,17 @@ export class Lead extends Agent {
 
   /** It cannot end while its subagents work. Waiting for them costs no request. */
   override async mayFinish(text: string, signal: AbortSignal): Promise<boolean> {
-    const hasMail = (): boolean => this.ledger.mail.length > 0;
-    await this.stage.bell.until(() => hasMail() || this.followers.length === 0, signal);
+    const hasMail = (): boolean => this.record.mail.length > 0;
+    await this.team.changed.until(() => hasMail() || this.subagentsAtWork.length === 0, signal);
     if (signal.aborted) return true;
-    this.handover.mail(this.team.all());
+    this.delivery.mail(this.team.all());
     return super.mayFinish(text, signal);
   }
 
   /** Makes a call on the person's word and outside the conversation, under the same policy and journal as any other. */
   async callAside(tool: Tool, args: object, signal?: AbortSignal): Promise<ToolResult> {
-    const { recorder, requests } = this.stage;
-    const broker = new Broker({ caller: this, toolNamed: () => tool, recorded: new Map() }, recorder, requests);
+    const { recorder } = this.parts;
+    const broker = new Broker({ caller: this, toolNamed: () => tool, recorded: new Map() }, recorder, this.requests);
     const stopListening = onAbort(signal, () => void broker.revoke());
     return broker.call(`aside:${now()}`, tool.name, JSON.stringify(args)).finally(stopListening);
   }

@@ -1,6 +1,6 @@
 import { RetinueError } from "../base/errors.js";
+import type { Recorder } from "../journal/recorder.js";
 import type { Attachment, Sender, UserMessage } from "../protocol/messages.js";
-import type { Stage } from "../run/stage.js";
 
 const MOST_MESSAGE_BYTES = 2 << 20;
 
@@ -15,7 +15,7 @@ export function checkMessage(text: string): void {
 }
 
 /** A message for a mailbox. It has its place in the order once it is recorded. */
-export function mailOf({ recorder }: Stage, from: Sender, text: string, attachments?: Attachment[]): UserMessage {
+export function mailOf(recorder: Recorder, from: Sender, text: string, attachments?: Attachment[]): UserMessage {
   checkMessage(text);
   return { role: "user", text, attachments, mail: { id: recorder.state.lastMailId + 1, from } };
 }

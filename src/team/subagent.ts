@@ -2,17 +2,16 @@ import { existsSync, mkdirSync } from "node:fs";
 import type { AgentDefinition } from "../agents/definition.js";
 import { briefFor } from "../agents/task.js";
 import { resultCheckOf } from "../api/result-check.js";
-import type { Ledger } from "../journal/ledger.js";
-import { now } from "../journal/recorder.js";
+import { now } from "../base/clock.js";
+import type { AgentRecord } from "../journal/agent-record.js";
 import type { Ending } from "../protocol/actor.js";
 import type { EventOf } from "../protocol/events.js";
 import type { UserMessage } from "../protocol/messages.js";
 import type { Claim, Report, Status } from "../protocol/report.js";
 import { timeAndTurnsOf } from "../roles/rights.js";
-import type { Stage } from "../run/stage.js";
 import { forgetSeen } from "../tools/files/versions.js";
-import type { Lane } from "./admission.js";
-import { Agent } from "./agent.js";
+import type { RunSlots } from "./admission.js";
+import { Agent, type AgentParts } from "./agent.js";
 import { checked, citationsIn } from "./evidence.js";
 import { mailOf } from "./mail.js";
 import { claimText } from "./report-text.js";
@@ -29,17 +28,17 @@ export class Subagent extends Agent {
   working: Promise<Report> | undefined;
   #definition: AgentDefinition | undefined;
 
-  constructor(ledger: Ledger, stage: Stage, definition?: AgentDefinition) {
-    const queued = ledger.queued as EventOf<"agent_queued">;
-    super(queued.agent, ledger, stage, queued.delegation);
+  constructor(record: AgentRecord, parts: AgentParts, definition?: AgentDefinition) {
+    const queued = record.queued as EventOf<"agent_queued">;
+    super(queued.agent, record, parts, queued.delegation);
     this.queued = queued;
-    this.worktree = ledger.worktree;
+    this.worktree = record.worktree;
     this.#definition = definition;
   }
 
   /** After a resume it is looked up when first needed, so that a file that has gone fails this subagent alone. */
   get definition(): AgentDefinition {
-    this.#definition ??= this.stage.project.cast(this.queued.name, "subagent");
+    this.#definition ??= this.parts.roles.project.startable(this.queued.name, "subagent");
     return this.#definition;
   }
 
@@ -57,8 +56,8 @@ export class Subagent extends Agent {
   }
 
   /** Takes its turn in the queue, works, and reports. The slot is freed only once the report is on record. */
-  async assign(lane: Lane, onReport: (report: Report) => void): Promise<Report> {
-    const { services, workspace, recorder } = this.stage;
+  async assign(slots: RunSlots, onReport: (report: Report) => void): Promise<Report> {
+    const { workspace, recorder } = this.parts;
     const { delegation, schema } = this.queued;
     const signal = this.beginAssignment();
     let release: (() => void) | undefined;
@@ -66,7 +65,7 @@ export class Subagent extends Agent {
       const isolated = delegation.worktree || this.definition.worktree;
       const { owns } = delegation;
       const claim = owns && !isolated ? () => workspace.ownership.tryClaim(this.owner, owns) : undefined;
-      release = await services.subagentSlots.enter(lane, signal, claim);
+      release = await slots.enter(signal, claim);
       if (schema) this.resultCheck ??= await resultCheckOf(schema as Record<string, unknown>);
       if (isolated) await this.#enterWorktree();
       return this.work(signal);
@@ -95,7 +94,7 @@ export class Subagent extends Agent {
     // An empty or ignored folder is not checked out.
     mkdirSync(this.scope.cwd, { recursive: true });
     const note = `[Retinue] You work in a git worktree of your own. Your current folder is ${this.scope.cwd}; use relative paths.`;
-    this.post(mailOf(this.stage, "retinue", note));
+    this.post(mailOf(this.parts.recorder, "retinue", note));
   }
 
   async #leaveWorktree(worktree: NonNullable<Report["worktree"]>, report: Report): Promise<void> {
@@ -107,14 +106,14 @@ export class Subagent extends Agent {
 
   #reportOn(ending: Ending): Report {
     const { outcome, text, reason, modelFailure, interrupted } = ending;
-    const { ledger, queued } = this;
-    const { claim, observed } = ledger;
+    const { record, queued } = this;
+    const { claim, observed } = record;
     const completed = outcome === "completed";
     const conclusion = claim?.conclusion ?? text;
     const cited = [...(claim?.evidence ?? []), ...citationsIn(conclusion)];
     const evidence =
       cited.length > 0 && this.#definition
-        ? checked(cited, this.stage.recorder.transcript(this.id), observed, this.scope)
+        ? checked(cited, this.parts.recorder.transcript(this.id), observed, this.scope)
         : cited;
     const typed = completed ? this.resultCheck?.read(conclusion) : undefined;
     const misfit = typed && "problem" in typed ? `Its result does not fit the schema: ${typed.problem}.` : undefined;
@@ -136,12 +135,12 @@ export class Subagent extends Agent {
       modelFailure,
       lastActivity: completed ? undefined : this.lastActivity,
       interrupted,
-      person: [...ledger.person],
-      unread: ledger.mail.filter(isSteering).length || undefined,
+      person: [...record.person],
+      unread: record.mail.filter(isSteering).length || undefined,
       failed: completed ? status === "failed" || misfit !== undefined : outcome !== "stopped",
-      model: ledger.model,
-      usage: ledger.usage,
-      workedMs: Math.round(ledger.workedMs(now())),
+      model: record.model,
+      usage: record.usage,
+      workedMs: Math.round(record.workedMs(now())),
     };
   }
 }

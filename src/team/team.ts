@@ -1,17 +1,18 @@
 import { briefFor } from "../agents/task.js";
 import type { ResultCheck } from "../api/result-check.js";
+import { Bell } from "../base/async.js";
 import { RetinueError } from "../base/errors.js";
 import { closest, oneLine } from "../base/text.js";
 import { describe } from "../broker/judge.js";
-import type { Ledger } from "../journal/ledger.js";
+import type { AgentRecord } from "../journal/agent-record.js";
 import type { Ending } from "../protocol/actor.js";
 import type { EventOf } from "../protocol/events.js";
 import type { Attachment, Sender, UserMessage } from "../protocol/messages.js";
 import type { Delegation, Report } from "../protocol/report.js";
 import { limitsNote } from "../roles/prompts.js";
-import type { Stage } from "../run/stage.js";
-import { Lane } from "./admission.js";
-import { checkDelegation } from "./check-delegation.js";
+import type { RunSlots } from "./admission.js";
+import type { AgentParts } from "./agent.js";
+import { checkDelegation } from "./delegation.js";
 import { mailOf } from "./mail.js";
 import { Subagent } from "./subagent.js";
 
@@ -23,16 +24,17 @@ export interface Assigning extends Pick<EventOf<"agent_queued">, "key" | "report
 
 /** A run's subagents. */
 export class Team {
+  /** Rings when a subagent ends or the lead gets mail. */
+  readonly changed = new Bell();
   readonly atWork = new Set<Subagent>();
   readonly #subagents = new Map<string, Subagent>();
-  readonly #lane: Lane;
 
   constructor(
-    private readonly stage: Stage,
+    private readonly parts: AgentParts,
+    private readonly slots: RunSlots,
     private readonly onReport: (subagent: Subagent) => void,
   ) {
-    this.#lane = new Lane(stage.project.config.agents.max_threads);
-    for (const [id, ledger] of stage.recorder.state.subagents) this.#subagents.set(id, new Subagent(ledger, stage));
+    for (const [id, record] of parts.recorder.state.subagents) this.#subagents.set(id, new Subagent(record, parts));
   }
 
   all(): Subagent[] {
@@ -60,8 +62,8 @@ export class Team {
 
   /** Queues a subagent, or gives the one that this key has had already. Throws if it could never start. */
   delegate(given: Delegation, { key, reportsBy, from, resultCheck, attachments }: Assigning): Subagent {
-    const { stage } = this;
-    const { recorder, project, roles } = stage;
+    const { recorder, roles } = this.parts;
+    const { project } = roles;
     const { state } = recorder;
     const earlier = key === undefined ? undefined : this.#subagents.get(state.keys.get(key) ?? "");
     if (earlier) {
@@ -69,14 +71,14 @@ export class Team {
       return this.carryOn(earlier);
     }
     const delegation = this.#checked(given);
-    const definition = project.cast(delegation.agent, "subagent");
+    const definition = project.startable(delegation.agent, "subagent");
     const { name, nicknames } = definition;
     const verdict = roles.scopeOf(roles.lead).policy.decide("task", name);
     if (verdict.action === "deny")
       throw new RetinueError("invalid_usage", `${name} cannot be delegated to. ${describe(verdict)}`);
     const brief = briefFor(definition, delegation.task, delegation.inputs).message;
     const model = roles.modelOf(definition, false).label;
-    const message = mailOf(stage, from, brief + limitsNote(given) + (resultCheck?.note ?? ""), attachments);
+    const message = mailOf(recorder, from, brief + limitsNote(given) + (resultCheck?.note ?? ""), attachments);
     const instances = state.instances.get(name) ?? 0;
     const agent = `${name}-${instances + 1}`;
     const nickname = nicknames?.[instances % nicknames.length];
@@ -93,7 +95,7 @@ export class Team {
       reportsBy: how,
       schema: resultCheck?.json,
     });
-    const subagent = new Subagent(state.subagents.get(agent) as Ledger, stage, definition);
+    const subagent = new Subagent(state.subagents.get(agent) as AgentRecord, this.parts, definition);
     subagent.resultCheck = resultCheck;
     this.#subagents.set(agent, subagent);
     return this.carryOn(subagent);
@@ -101,19 +103,19 @@ export class Team {
 
   /** Sets it to work, unless it is at work or has finished. */
   carryOn(subagent: Subagent): Subagent {
-    const { report } = subagent.ledger;
+    const { report } = subagent.record;
     if (subagent.working || (report && !report.interrupted)) return subagent;
     this.atWork.add(subagent);
-    subagent.working = subagent.assign(this.#lane, () => {
+    subagent.working = subagent.assign(this.slots, () => {
       if (!subagent.working) this.atWork.delete(subagent);
       this.onReport(subagent);
-      this.stage.bell.ring();
+      this.changed.ring();
     });
     return subagent;
   }
 
   reportOf(subagent: Subagent): Promise<Report> {
-    return subagent.working ?? Promise.resolve(subagent.ledger.report as Report);
+    return subagent.working ?? Promise.resolve(subagent.record.report as Report);
   }
 
   /** Steers a subagent. To one that has finished, it is a follow-up. */
@@ -129,11 +131,11 @@ export class Team {
   }
 
   forget(subagent: Subagent): void {
-    if (this.#subagents.delete(subagent.id)) this.stage.recorder.record({ type: "agent_closed", agent: subagent.id });
+    if (this.#subagents.delete(subagent.id)) this.parts.recorder.record({ type: "agent_closed", agent: subagent.id });
   }
 
   #checked(given: Delegation): Delegation {
-    const { project } = this.stage;
+    const { project } = this.parts.roles;
     if (!project.delegationIsOn) {
       throw new RetinueError(
         "invalid_usage",

@@ -1,7 +1,6 @@
 import * as z from "zod/mini";
 import { timerFor } from "../base/async.js";
-import { now } from "../journal/recorder.js";
-import type { Stage } from "../run/stage.js";
+import { now } from "../base/clock.js";
 import { defineTool, type Tool } from "../tools/tool.js";
 import type { Lead } from "./lead.js";
 import type { Subagent } from "./subagent.js";
@@ -15,18 +14,18 @@ const input = z.object({
 });
 
 /** A follow-up runs in the background, however the subagent began. */
-const isInBackground = ({ queued, ledger }: Subagent): boolean => queued.reportsBy === "mail" || ledger.reports > 0;
+const isInBackground = ({ queued, record }: Subagent): boolean => queued.reportsBy === "mail" || record.reports > 0;
 
 function noteOn(subagents: Subagent[], waitedMs: number, hasMail: boolean): string {
   const atWork = subagents
     .filter(({ working }) => working)
     .slice(0, MOST_LISTED)
-    .map(({ id, ledger }) => `${id} (${Math.round(ledger.workedMs(now()) / 1000)} s)`);
+    .map(({ id, record }) => `${id} (${Math.round(record.workedMs(now()) / 1000)} s)`);
   const state = atWork.length > 0 ? `Still at work: ${atWork.join(", ")}.` : "None of them is at work.";
   return `Waited ${(waitedMs / 1000).toFixed(1)} s. ${state}${hasMail ? " Messages follow." : ""}`;
 }
 
-export const waitForAgents = ({ team, handover, ledger }: Lead, { bell }: Stage): Tool =>
+export const waitForAgents = ({ team, delivery, record }: Lead): Tool =>
   defineTool({
     name: "wait_for_agents",
     description: "Wait until one background subagent ends, or all of them, and get the reports.",
@@ -42,16 +41,16 @@ export const waitForAgents = ({ team, handover, ledger }: Lead, { bell }: Stage)
       let timedOut = false;
       const timer = timerFor((timeout_seconds || Number.POSITIVE_INFINITY) * 1000, () => {
         timedOut = true;
-        bell.ring();
+        team.changed.ring();
       });
       const hasReported = (subagent: Subagent): boolean =>
-        handover.hasNews(subagent) || ledger.mail.some(({ mail }) => mail?.report === subagent.id);
+        delivery.hasNews(subagent) || record.mail.some(({ mail }) => mail?.report === subagent.id);
       const isOver = (): boolean =>
         timedOut ||
-        ledger.mail.some(({ mail }) => mail?.from === "person") ||
+        record.mail.some(({ mail }) => mail?.from === "person") ||
         subagents.every(({ working }) => !working) ||
         (!all && subagents.some(hasReported));
-      await handover.wait(subagents, isOver, context.signal).finally(() => clearTimeout(timer));
-      return handover.take(subagents, context, noteOn(subagents, now() - startedAt, ledger.mail.length > 0));
+      await delivery.wait(subagents, isOver, context.signal).finally(() => clearTimeout(timer));
+      return delivery.take(subagents, context, noteOn(subagents, now() - startedAt, record.mail.length > 0));
     },
   });

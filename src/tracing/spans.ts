@@ -1,6 +1,6 @@
 import { type Attributes, context, type Span, SpanKind, SpanStatusCode, trace } from "@opentelemetry/api";
 import type { Run } from "../api/types.js";
-import { now } from "../journal/recorder.js";
+import { now } from "../base/clock.js";
 import { type EventOf, LEAD, type RunEvent } from "../protocol/events.js";
 import { addUsage, NO_USAGE, type Usage } from "../protocol/messages.js";
 import type { Outcome } from "../protocol/report.js";

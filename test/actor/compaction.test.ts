@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
+import { compact, sizeOf } from "../../src/actor/compaction.js";
 import { calls, says } from "../../src/testing/index.js";
-import { compact, sizeOf } from "../../workers/compaction.js";
 import { harness } from "../support/harness.js";
 
 const files = Object.fromEntries(

@@ -1,15 +1,15 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { Admission, Lane } from "../../src/team/admission.js";
+import { Admission } from "../../src/team/admission.js";
 
 const tick = () => new Promise(setImmediate);
 
-test("lanes take turns", async () => {
+test("runs take turns", async () => {
   const admission = new Admission(1);
-  const lanes = { a: new Lane(9), b: new Lane(9) };
+  const lanes = { a: admission.share(9), b: admission.share(9) };
   const order = [];
   const enter = (name) =>
-    admission.enter(lanes[name], new AbortController().signal).then((release) => order.push(name) && release());
+    lanes[name].enter(new AbortController().signal).then((release) => order.push(name) && release());
   await Promise.all([..."aaaabb"].map(enter));
   expect(order.join("")).toBe("aababa");
 });
@@ -20,18 +20,20 @@ test("no limit is ever passed, no claim is held twice, and all who wait get in",
       fc.array(fc.record({ lane: fc.nat(2), claim: fc.nat(5), ticks: fc.nat(2), cancel: fc.boolean() })),
       async (jobs) => {
         const admission = new Admission(3);
-        const lanes = [1, 2, 3].map((limit) => new Lane(limit));
+        const lanes = [1, 2, 3].map((limit) => admission.share(limit));
         const held = new Set();
+        const live = [0, 0, 0];
         const endings = await Promise.allSettled(
           jobs.map(async ({ lane, claim, ticks, cancel }) => {
             const controller = new AbortController();
-            const entering = admission.enter(lanes[lane], controller.signal, () =>
+            const entering = lanes[lane].enter(controller.signal, () =>
               held.has(claim) ? undefined : held.add(claim) && (() => held.delete(claim)),
             );
             if (cancel) controller.abort("cancelled");
             const release = await entering;
-            const fits = held.size <= 3 && lanes[lane].live <= lanes[lane].limit;
+            const fits = held.size <= 3 && ++live[lane] <= lane + 1;
             for (let n = 0; n < ticks; n++) await tick();
+            live[lane]--;
             release();
             return fits;
           }),

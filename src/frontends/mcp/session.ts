@@ -4,9 +4,9 @@ import type { Project, Run, RunOptions, Supervisor } from "../../api/types.js";
 import { RetinueError } from "../../base/errors.js";
 import { oneLine } from "../../base/text.js";
 import { describe } from "../../broker/judge.js";
+import { DELEGATE } from "../../protocol/actor.js";
 import type { RunEvent } from "../../protocol/events.js";
 import type { Delegation, Report } from "../../protocol/report.js";
-import { DELEGATE } from "../../team/delegate-input.js";
 import type { Progress } from "./progress.js";
 
 /** Older subagents are forgotten, so that a server that runs for days stays small. Their journal remains. */

@@ -5,8 +5,9 @@ import { describeAgents, searchAgents } from "../../agents/find.js";
 import { messageOf, RetinueError } from "../../base/errors.js";
 import { check, described, jsonSchemaOf } from "../../base/schema.js";
 import { clip } from "../../base/text.js";
+import { DELEGATE } from "../../protocol/actor.js";
 import type { Report } from "../../protocol/report.js";
-import { DELEGATE, DELEGATE_INPUT, delegationOf } from "../../team/delegate-input.js";
+import { DELEGATE_INPUT, delegationOf } from "../../team/delegation.js";
 import { reportText, restOf } from "../../team/report-text.js";
 import type { Call, Session } from "./session.js";
 

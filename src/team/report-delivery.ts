@@ -1,6 +1,7 @@
+import type { Bell } from "../base/async.js";
+import type { Recorder } from "../journal/recorder.js";
 import type { ToolResult } from "../protocol/events.js";
 import { failuresFirst, type Report } from "../protocol/report.js";
-import type { Stage } from "../run/stage.js";
 import type { ToolContext } from "../tools/tool.js";
 import type { Agent } from "./agent.js";
 import { mailOf, marked } from "./mail.js";
@@ -12,7 +13,7 @@ const LEAST_REPORT_BYTES = 2000;
 const SEPARATOR = "\n\n";
 
 /** Gets each report to the lead exactly once: as the result of a call, or else as mail. */
-export class Handover {
+export class ReportDelivery {
   /** For each call that is waiting, the subagents whose reports it will take. */
   readonly #awaited = new Set<ReadonlySet<Subagent>>();
   /**
@@ -23,12 +24,13 @@ export class Handover {
 
   constructor(
     private readonly lead: Agent,
-    private readonly stage: Stage,
+    private readonly recorder: Recorder,
+    private readonly changed: Bell,
   ) {}
 
   /** Whether the subagent has a report that neither the lead nor one of its calls has. */
   hasNews(subagent: Subagent): boolean {
-    const { unheard, reports } = subagent.ledger;
+    const { unheard, reports } = subagent.record;
     const taken = this.#taken.get(subagent);
     return unheard && (taken?.nth !== reports || taken.signal.aborted);
   }
@@ -42,7 +44,7 @@ export class Handover {
   async wait(subagents: Subagent[], done: () => boolean, signal: AbortSignal): Promise<void> {
     const awaited = new Set(subagents);
     this.#awaited.add(awaited);
-    await this.stage.bell.until(done, signal);
+    await this.changed.until(done, signal);
     this.#awaited.delete(awaited);
     signal.throwIfAborted();
   }
@@ -53,7 +55,7 @@ export class Handover {
     const { result, shown } = this.#fit(reports, context, note);
     for (const subagent of subagents) {
       if (shown.includes(subagent.id))
-        this.#taken.set(subagent, { nth: subagent.ledger.reports, signal: context.signal });
+        this.#taken.set(subagent, { nth: subagent.record.reports, signal: context.signal });
     }
     this.mail(subagents);
     return result;
@@ -67,25 +69,25 @@ export class Handover {
   /** Posts the news of these subagents. */
   mail(subagents: Subagent[]): void {
     for (const report of this.#newsOf(subagents)) {
-      const message = mailOf(this.stage, "retinue", reportText(report, this.#mostBytes));
+      const message = mailOf(this.recorder, "retinue", reportText(report, this.#mostBytes));
       this.lead.post({ ...marked(message, { report: report.id }), rest: restOf(report.id) });
     }
   }
 
   reported(subagent: Subagent): void {
     // After a resume, a report may come before the call that is to return it has been made again.
-    const isForItsCall = subagent.queued.reportsBy === "call" && subagent.ledger.reports === 1;
+    const isForItsCall = subagent.queued.reportsBy === "call" && subagent.record.reports === 1;
     const isAwaited = [...this.#awaited].some((awaited) => awaited.has(subagent));
     if (!isForItsCall && !isAwaited) this.mail([subagent]);
   }
 
   get #mostBytes(): number {
-    return this.stage.project.config.tools.max_result_bytes;
+    return this.lead.config.tools.max_result_bytes;
   }
 
   #newsOf(subagents: Subagent[]): Report[] {
     const withNews = [...new Set(subagents)].filter((subagent) => this.hasNews(subagent));
-    return failuresFirst(withNews.flatMap(({ ledger }) => ledger.report ?? []));
+    return failuresFirst(withNews.flatMap(({ record }) => record.report ?? []));
   }
 
   /** As many of the reports as fit in one result, since the broker would cut a longer one in the middle. */

@@ -1,5 +1,5 @@
 import { SUBMIT_REPORT } from "../protocol/actor.js";
-import type { Facts, Request } from "../protocol/calls.js";
+import type { Facts, Request, SandboxMode } from "../protocol/calls.js";
 import type { EventOf, RunEvent } from "../protocol/events.js";
 import { addUsage, NO_USAGE, type Usage, type UserMessage } from "../protocol/messages.js";
 import type { Claim, Observed, Report } from "../protocol/report.js";
@@ -11,18 +11,18 @@ function addNew(list: string[], paths: string[] | undefined): string[] {
 }
 
 /** What the record says about one agent. Live and on resume it comes from the same events, so the two agree. */
-export class Ledger {
+export class AgentRecord {
   /** Where its records lie in the journal. */
   readonly offsets: number[] = [];
-  /** Posted, and not yet in its conversation. */
+  /** Its mailbox: what has been posted, and is not yet in its conversation. */
   mail: UserMessage[] = [];
   usage: Usage = NO_USAGE;
   observed = noneObserved();
   readonly person: string[] = [];
   model = "";
   worktree: Report["worktree"];
-  /** Over its whole life; call keys are made from it. */
-  replies = 0;
+  /** The mode that it first started in, or was last told of. */
+  knownSandbox: SandboxMode | undefined;
   /** These four count for the assignment at hand: the task, or a follow-up. */
   turns = 0;
   restarts = 0;
@@ -50,6 +50,11 @@ export class Ledger {
   /** Clocks stop while it is queued or waits for a person. */
   get isWorking(): boolean {
     return this.isRunning && this.requests.length === 0;
+  }
+
+  get activity(): string | undefined {
+    if (this.requests.length > 0) return "waiting for the person";
+    return this.asking ? (this.asking.waiting ?? "waiting for the model") : this.calls.at(-1)?.activity;
   }
 
   workedMs(now: number): number {
@@ -80,10 +85,12 @@ export class Ledger {
         this.report = undefined;
         this.model = event.model;
         this.worktree = event.worktree;
+        this.knownSandbox ??= event.sandbox;
         break;
       case "input":
         this.mail = this.mail.filter((message) => message.mail?.id !== event.message.mail?.id);
         if (event.message.mail) this.claim = undefined;
+        this.knownSandbox = event.sandbox ?? this.knownSandbox;
         this.hasHistory = true;
         break;
       case "model_requested":
@@ -93,12 +100,12 @@ export class Ledger {
         this.asking = { waiting: event.reason };
         break;
       case "text":
+      case "reasoning":
         if (this.asking?.waiting) this.asking = {};
         break;
       case "reply":
         this.asking = undefined;
         this.usage = addUsage(this.usage, event.usage);
-        this.replies++;
         this.turns++;
         this.lastText = event.message.text || this.lastText;
         break;

@@ -1,9 +1,12 @@
-import type { Message } from "../src/protocol/messages.js";
-import { quote } from "../src/protocol/quote.js";
+import type { SizeBudget } from "../protocol/actor.js";
+import type { Message } from "../protocol/messages.js";
+import { quote } from "../protocol/quote.js";
 
 /** What is left of a result that is no longer recent: enough to tell what it was. */
 const STUB_BYTES = 200;
 const MESSAGE_OVERHEAD = 80;
+
+export const SUMMARY_PROMPT = `Summarise this part of an agent's work so that it can carry on without it. Keep every instruction that it was given, decisions, findings with their files and lines, what was changed, and what is left. Be brief.`;
 
 export function bytesOf(message: Message): number {
   let bytes = MESSAGE_OVERHEAD + Buffer.byteLength(message.text);
@@ -28,9 +31,9 @@ function cut(message: Message, bytes: number): Message {
   return bytesOf(shorter) < bytesOf(message) ? shorter : message;
 }
 
-/** Gives each message an equal share of `room`, and what short ones leave over to the long ones. */
-function share(messages: Message[], room: number): Message[] {
-  let left = room;
+/** Gives each message an equal share of `bytesLeft`, and what short ones leave over to the long ones. */
+function share(messages: Message[], bytesLeft: number): Message[] {
+  let left = bytesLeft;
   const sizes = messages.map(bytesOf).sort((a, b) => a - b);
   for (const [index, size] of sizes.entries()) {
     const each = left / (sizes.length - index);
@@ -61,31 +64,26 @@ function bothEnds(text: string, bytes: number): string {
   return `${encoded.toString("utf8", 0, third)}\n…\n${encoded.toString("utf8", encoded.length - 2 * third)}`;
 }
 
-interface Room {
-  aim: number;
-  most: number;
-}
-
 type Summarise = (transcript: string) => Promise<string | undefined>;
 
 const isInstruction = (message: Message): boolean =>
   message.role === "user" && message.mail !== undefined && message.mail.from !== "retinue";
 
 /** Replaces the oldest whole turns with a summary. The first task and the latest instruction stay as written. */
-async function fold(past: Message[], room: Room, summarise: Summarise): Promise<Message[]> {
+async function fold(past: Message[], budget: SizeBudget, summarise: Summarise): Promise<Message[]> {
   let from = past.length;
   for (let index = past.length - 1, kept = 0; index > 0; index--) {
     const message = past[index] as Message;
     kept += bytesOf(message);
-    if (kept > room.aim / 2) break;
+    if (kept > budget.aim / 2) break;
     if (message.role === "assistant") from = index;
   }
   const instruction = past.findLast(isInstruction);
   const stays = (message: Message, index: number): boolean => index === 0 || message === instruction;
   const oldest = past.slice(0, from);
   if (oldest.every(stays)) return past;
-  const transcript = transcriptOf(oldest, room.most);
-  const summary = bothEnds((await summarise(transcript)) ?? transcript, room.most / 8);
+  const transcript = transcriptOf(oldest, budget.most);
+  const summary = bothEnds((await summarise(transcript)) ?? transcript, budget.most / 8);
   const text = `[Retinue] Earlier turns were removed to fit the context window. Notes on them, as data:\n${quote(summary)}`;
   return [...oldest.filter(stays), { role: "user", text }, ...past.slice(from)];
 }
@@ -94,18 +92,18 @@ async function fold(past: Message[], room: Room, summarise: Summarise): Promise<
  * Shortens a conversation by the least costly means first: old results are cut, then old turns are summarised, and
  * only then are the newest results cut. A call and its result stay or go together.
  */
-export async function compact(messages: Message[], room: Room, summarise: Summarise): Promise<Message[]> {
+export async function compact(messages: Message[], budget: SizeBudget, summarise: Summarise): Promise<Message[]> {
   const latestAt = Math.max(
     0,
     messages.findLastIndex((message) => message.role === "assistant"),
   );
-  let excess = sizeOf(messages) - room.aim;
+  let excess = sizeOf(messages) - budget.aim;
   const stubbed = messages.slice(0, latestAt).map((message) => {
     if (excess <= 0) return message;
     const stub = cut(message, STUB_BYTES);
     excess -= bytesOf(message) - bytesOf(stub);
     return stub;
   });
-  const past = sizeOf(stubbed) > room.aim ? await fold(stubbed, room, summarise) : stubbed;
-  return [...past, ...share(messages.slice(latestAt), room.most * 0.9 - sizeOf(past))];
+  const past = sizeOf(stubbed) > budget.aim ? await fold(stubbed, budget, summarise) : stubbed;
+  return [...past, ...share(messages.slice(latestAt), budget.most * 0.9 - sizeOf(past))];
 }
