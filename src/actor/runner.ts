@@ -169,6 +169,7 @@ export class ActorRunner implements Effects {
       case "call":
         return this.#call(new Set(effect.ids));
       case "summarise":
+        // On request, it adds nothing: the last reply may still have calls to make.
         if (!this.task.compactOnly) this.#add(effect.add);
         return { kind: "summarised", shorter: await this.#shorten(effect.budget) };
       case "offer":
@@ -185,7 +186,6 @@ export class ActorRunner implements Effects {
     const { recorder } = this.parts;
     const { id: agent, record, scope } = this.agent;
     const noteOf = (text: string): UserMessage => ({ role: "user", text: `[Retinue] ${text}` });
-    this.#conversation.finishReply();
     if (record.knownSandbox !== scope.sandbox)
       recorder.record({ type: "input", agent, message: noteOf(modeNote(scope.sandbox)), sandbox: scope.sandbox });
     for (const addition of additions) {
@@ -246,6 +246,7 @@ export class ActorRunner implements Effects {
       }),
     );
     this.#isCalling = false;
+    conversation.finishReply();
     return { kind: "called", digest: hash("sha1", turn.join("\0"), "base64"), tool: calls[0]?.name ?? "", submitted };
   }
 
