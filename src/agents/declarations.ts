@@ -1,17 +1,14 @@
 // From a file to the agents that it declares, each with its dialect and its fields.
 import { sep } from "node:path";
 import { SyntaxFault } from "../config/files.js";
-import { codely } from "./dialects/codely.js";
-import { codex } from "./dialects/codex.js";
-import type { Declaration, Dialect } from "./dialects/dialect.js";
-import { gemini } from "./dialects/gemini.js";
+import type { Declaration } from "./dialects/dialect.js";
 import { markdownDialect } from "./dialects/markdown.js";
 import { opencodeAgents } from "./dialects/opencode.js";
+import { tomlDialect } from "./dialects/toml.js";
 import { isKnownKey } from "./fields/vocabulary.js";
 import type { FileAccess } from "./file-access.js";
 import type { Location } from "./locations.js";
-import { jsonFields, tomlFields } from "./parse.js";
-import { type Field, fieldsOf, type SourceFile, textFor } from "./source.js";
+import { type Field, fieldsOf, jsonFields, type SourceFile, textFor, tomlFields } from "./source.js";
 
 const DOCUMENTATION = /^(readme|changelog|contributing|license|skill)([._-]\w\w([_-]\w\w)?)?\.md$/i;
 
@@ -20,20 +17,11 @@ let frontMatter: typeof import("./front-matter.js") | undefined;
 /** The settings in a Codex `config.toml` or an `opencode.json`. */
 export const configFields = (file: SourceFile) => (file.path.endsWith(".toml") ? tomlFields : jsonFields)(file);
 
-function tomlDialect(fields: Field[], { owner }: Location): Dialect {
-  const has = (...keys: string[]) => fields.some(({ key }) => keys.includes(key));
-  if (has("developerinstructions")) return codex;
-  if (has("prompts")) return gemini;
-  if (has("agent", "validation") || owner === "codely") return codely;
-  if (owner === "gemini" || has("remoteagents")) return gemini;
-  return has("systemprompt") && owner !== "codex" ? codely : codex;
-}
-
 /** The agents in a file of an agent folder. */
 export async function declaredInFile(file: SourceFile, location: Location, access: FileAccess): Promise<Declaration[]> {
-  const { owner } = location;
+  const { tool } = location;
   const fileName = file.path.slice(file.path.lastIndexOf(sep) + 1);
-  const below = owner === "opencode" ? file.path.slice(location.path.length + 1) : fileName;
+  const below = tool === "opencode" ? file.path.slice(location.path.length + 1) : fileName;
   const fallbackName = below.replace(/(\.agent)?\.\w+$/i, "");
   const skip = (why: string) => {
     access.notices.push({ path: file.path, line: 1, message: `Not an agent: ${why}.`, minor: true });
@@ -41,7 +29,7 @@ export async function declaredInFile(file: SourceFile, location: Location, acces
   };
 
   if (DOCUMENTATION.test(fileName)) return [];
-  if (owner === "gemini" && fileName.startsWith("_")) return skip('its name starts with "_"');
+  if (tool === "gemini" && fileName.startsWith("_")) return skip('its name starts with "_"');
   if (/\.ya?ml$/i.test(fileName)) return skip("agent files are Markdown, TOML or JSON");
   if (/\.toml$/i.test(fileName)) {
     const fields = await tomlFields(file);
@@ -61,7 +49,7 @@ export async function declaredInFile(file: SourceFile, location: Location, acces
   }
   const fields = fieldsOf(front.entries, file);
   if (!fields.some(({ key }) => isKnownKey(key))) return skip("its front matter has no name or description");
-  const dialect = markdownDialect(owner, file, fields);
+  const dialect = markdownDialect(tool, file, fields);
   const added = (key: string, value: string): Field => ({ key, value, trail: [], file });
   if (front.body) fields.push(added("prompt", front.body));
   if (dialect.name === "copilot" && textFor(fields, "name")) fields.push(added("displayname", fallbackName));

@@ -3,7 +3,7 @@ import { oneLine } from "../base/text.js";
 import { SyntaxFault } from "../config/files.js";
 import type { AgentDefinition } from "./definition.js";
 import type { Declaration } from "./dialects/dialect.js";
-import { Draft } from "./fields/draft.js";
+import { AgentDraft } from "./fields/draft.js";
 import { deniesAll, settleRules } from "./fields/permission.js";
 import { settleSwitches } from "./fields/tool-lists.js";
 import { SHELL, WRITING_TOOLS } from "./fields/tool-names.js";
@@ -71,7 +71,7 @@ export function define(
   };
   if (base?.sandbox) agent.sandbox = base.sandbox;
   const keys = fields.map(({ key }) => key);
-  const draft = new Draft(agent, dialect, access, keys);
+  const draft = new AgentDraft(agent, dialect, access, keys);
   for (const field of fields) readField(field, draft);
   if (draft.disabled) return undefined;
 

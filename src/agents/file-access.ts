@@ -14,7 +14,7 @@ const MAX_ENTRIES = 50_000;
 const MAX_DEPTH = 12;
 const AGENT_FILE = /\.(md|markdown|toml|jsonc?|ya?ml)$/i;
 
-type Holder = Pick<SourceFile, "path" | "origin">;
+type FileOrigin = Pick<SourceFile, "path" | "origin">;
 
 export interface FoundFile {
   path: string;
@@ -52,7 +52,7 @@ export class FileAccess {
   }
 
   /** Whether a file may do something that widens. `what` names it for the user. */
-  mayWiden({ path, origin }: Holder, what: string, value: unknown, line?: number): boolean {
+  mayWiden({ path, origin }: FileOrigin, what: string, value: unknown, line?: number): boolean {
     if (origin === "user" || this.trust.accepts(path, { [what]: value })) return true;
     const message = `Ignored until you run \`retinue trust\`: ${what}.`;
     this.notices.push({ path, line, message });
@@ -60,7 +60,7 @@ export class FileAccess {
   }
 
   /** Whether `holder` may bring in what lies at the real path `target`. */
-  mayReach(holder: Holder, target: string, what: string, line?: number): boolean {
+  mayReach(holder: FileOrigin, target: string, what: string, line?: number): boolean {
     const { root } = this.place;
     const open =
       holder.origin === "user" ||
@@ -70,7 +70,7 @@ export class FileAccess {
   }
 
   /** Whether this is the first time that a file or folder is come across. */
-  claim(real: string): boolean {
+  firstVisit(real: string): boolean {
     const isNew = !this.visited.has(real);
     this.visited.add(real);
     return isNew;
@@ -97,13 +97,13 @@ export class FileAccess {
   }
 
   /** A path as `holder` writes it, made absolute. */
-  pathFrom(holder: Holder, written: string): string {
+  pathFrom(holder: FileOrigin, written: string): string {
     const path = written.trim().replaceAll("\\", "/");
     return resolve(dirname(holder.path), withHome(path, this.place.home));
   }
 
   /** Reads a file that `holder` points at, if it may. */
-  readFor(holder: Holder, path: string, what: string, line: number): SourceFile | undefined {
+  readFor(holder: FileOrigin, path: string, what: string, line: number): SourceFile | undefined {
     const real = realpathSync.native(path);
     return this.mayReach(holder, real, what, line) ? this.read({ path, real }, holder.origin) : undefined;
   }
@@ -119,7 +119,7 @@ export class FileAccess {
     const files: FoundFile[] = [];
     const folders: (FoundFile & { depth: number })[] = [];
     const add = (found: FoundFile | undefined, isFolder: boolean, depth: number) => {
-      if (found && isFolder && this.claim(found.real)) folders.push({ ...found, depth });
+      if (found && isFolder && this.firstVisit(found.real)) folders.push({ ...found, depth });
       else if (found && !isFolder) files.push(found);
     };
     const visit = (entry: Dirent, { path, real, depth }: (typeof folders)[number]) => {

@@ -19,11 +19,11 @@ const FOLDERS = {
   cursor: ".cursor",
 };
 
-export type Owner = keyof typeof FOLDERS;
+export type SourceTool = keyof typeof FOLDERS;
 
 export interface Location {
   path: string;
-  owner: Owner;
+  tool: SourceTool;
   origin: SourceFile["origin"];
   /** A config file that may declare agents, instead of a folder of agent files. */
   isConfig: boolean;
@@ -31,29 +31,29 @@ export interface Location {
 
 const OPENCODE_CONFIGS = ["opencode.jsonc", "opencode.json"];
 
-const CONTENTS: Partial<Record<Owner, string[]>> = {
+const CONTENTS: Partial<Record<SourceTool, string[]>> = {
   codex: ["config.toml", "agents"],
   opencode: ["agents", "agent", "modes", "mode", ...OPENCODE_CONFIGS],
 };
 
-function within(folder: string, owner: Owner, origin: Location["origin"], names = CONTENTS[owner]): Location[] {
+function within(folder: string, tool: SourceTool, origin: Location["origin"], names = CONTENTS[tool]): Location[] {
   if (!existsSync(folder)) return [];
   return (names ?? ["agents"])
-    .map((name) => ({ path: join(folder, name), owner, origin, isConfig: name.includes(".") }))
+    .map((name) => ({ path: join(folder, name), tool, origin, isConfig: name.includes(".") }))
     .filter(({ path }) => existsSync(path));
 }
 
 /** Each tool's folder: its name in a project, and the path of the user's own. */
 export function toolFolders({ home, retinueHome }: Place, env: Environment) {
-  const moved: Partial<Record<Owner, string>> = {
+  const moved: Partial<Record<SourceTool, string>> = {
     retinue: retinueHome,
     codex: env.CODEX_HOME,
     claude: env.CLAUDE_CONFIG_DIR,
     opencode: join(env.XDG_CONFIG_HOME || ".config", "opencode"),
     copilot: ".copilot",
   };
-  const owners = Object.keys(FOLDERS) as Owner[];
-  return owners.map((owner) => ({ owner, name: FOLDERS[owner], own: resolve(home, moved[owner] || FOLDERS[owner]) }));
+  const tools = Object.keys(FOLDERS) as SourceTool[];
+  return tools.map((tool) => ({ tool, name: FOLDERS[tool], own: resolve(home, moved[tool] || FOLDERS[tool]) }));
 }
 
 /** The places that exist and may hold agents, those that win first. */
@@ -61,13 +61,13 @@ export function locationsOf(place: Place, env: Environment, userFiles: boolean):
   const tools = toolFolders(place, env);
   const locations: Location[] = [];
   for (const level of foldersUp(place.cwd, place.root)) {
-    for (const { owner, name } of tools) {
+    for (const { tool, name } of tools) {
       const folder = join(level, name);
       // In the home folder, these are the user's own.
-      if (!tools.some(({ own }) => own === folder)) locations.push(...within(folder, owner, "project"));
-      if (owner === "opencode") locations.push(...within(level, owner, "project", OPENCODE_CONFIGS));
+      if (!tools.some(({ own }) => own === folder)) locations.push(...within(folder, tool, "project"));
+      if (tool === "opencode") locations.push(...within(level, tool, "project", OPENCODE_CONFIGS));
     }
   }
-  if (userFiles) locations.push(...tools.flatMap(({ owner, own }) => within(own, owner, "user")));
+  if (userFiles) locations.push(...tools.flatMap(({ tool, own }) => within(own, tool, "user")));
   return locations;
 }

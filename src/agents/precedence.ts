@@ -13,7 +13,7 @@ import type { Declaration } from "./dialects/dialect.js";
 import { opencode, opencodeAgents, withOpencodeDefaults } from "./dialects/opencode.js";
 import { FileAccess } from "./file-access.js";
 import { nameKey } from "./find.js";
-import type { Location, Owner } from "./locations.js";
+import type { Location, SourceTool } from "./locations.js";
 import { type AgentNotice, type Field, hasTooManyValues, MAX_VALUES, type SourceFile, textFor } from "./source.js";
 
 const MAX_NAME_LENGTH = 100;
@@ -33,16 +33,16 @@ export interface Catalog {
   notices: AgentNotice[];
 }
 
-interface Candidate extends Declaration {
+interface NamedDeclaration extends Declaration {
   name: string;
   key: string;
   location: Location;
 }
 
 /** The settings of each tool's config files, nearest first. */
-type Settings = Partial<Record<Owner, Field[]>>;
+type ConfigFields = Partial<Record<SourceTool, Field[]>>;
 
-function candidateOf(declaration: Declaration, location: Location): Candidate {
+function withName(declaration: Declaration, location: Location): NamedDeclaration {
   if (hasTooManyValues(declaration.fields)) {
     throw new SyntaxFault(`an agent may have at most ${MAX_VALUES} settings and rules`, declaration.line);
   }
@@ -57,26 +57,26 @@ function candidateOf(declaration: Declaration, location: Location): Candidate {
 }
 
 /** Candidates by name, those that win first. */
-async function gather(locations: Location[], access: FileAccess, settings: Settings) {
-  const hasFolder = (owner: Owner) => locations.some((location) => location.owner === owner && !location.isConfig);
-  const inConfig = async (file: SourceFile, { owner }: Location) => {
+async function gather(locations: Location[], access: FileAccess, settings: ConfigFields) {
+  const hasFolder = (tool: SourceTool) => locations.some((location) => location.tool === tool && !location.isConfig);
+  const inConfig = async (file: SourceFile, { tool }: Location) => {
     // Most config files have nothing to do with agents, and need no parser.
-    if (!hasFolder(owner) && !/\bagents?\b/.test(file.text)) return [];
+    if (!hasFolder(tool) && !/\bagents?\b/.test(file.text)) return [];
     const config = await configFields(file);
-    settings[owner] = [...(settings[owner] ?? []), ...config];
-    return owner === "codex" ? codexRoles(config, access) : opencodeAgents(config, access);
+    settings[tool] = [...(settings[tool] ?? []), ...config];
+    return tool === "codex" ? codexRoles(config, access) : opencodeAgents(config, access);
   };
 
-  const byName = new Map<string, Candidate[]>();
+  const byName = new Map<string, NamedDeclaration[]>();
   for (const location of locations) {
     for (const found of access.filesIn(location)) {
-      if (!access.claim(found.real)) continue;
+      if (!access.firstVisit(found.real)) continue;
       try {
         const file = access.read(found, location.origin);
         const declared = location.isConfig
           ? await inConfig(file, location)
           : await declaredInFile(file, location, access);
-        for (const candidate of declared.map((declaration) => candidateOf(declaration, location))) {
+        for (const candidate of declared.map((declaration) => withName(declaration, location))) {
           const namesakes = byName.get(candidate.key) ?? [];
           namesakes.push(candidate);
           byName.set(candidate.key, namesakes);
@@ -90,12 +90,12 @@ async function gather(locations: Location[], access: FileAccess, settings: Setti
 }
 
 /** OpenCode merges its sources, and a Codex role with no instructions only adds to the one below it. */
-function buildsOn(upper: Candidate, lower: Candidate): boolean {
+function buildsOn(upper: NamedDeclaration, lower: NamedDeclaration): boolean {
   if (upper.dialect !== lower.dialect || upper.location === lower.location) return false;
   return upper.dialect === opencode || (upper.partial === true && !textFor(upper.fields, "developerinstructions"));
 }
 
-function settle(winner: Candidate, lower: Candidate[], access: FileAccess, settings: Settings) {
+function settle(winner: NamedDeclaration, lower: NamedDeclaration[], access: FileAccess, settings: ConfigFields) {
   const merged = lower.filter((candidate) => buildsOn(winner, candidate));
   let fields = merged.length > 0 ? [winner, ...merged].reverse().flatMap((each) => each.fields) : winner.fields;
   let base: Partial<AgentDefinition> | undefined;
@@ -128,7 +128,7 @@ const distinct = (notices: AgentNotice[]): AgentNotice[] => [
 /** The agents of the files in `locations`. `names` also holds the keys of those that are turned off. */
 export async function agentsIn(locations: Location[], options: ReadOptions): Promise<Catalog & { names: string[] }> {
   const access = new FileAccess(options.place, options.env, options.trust, options.layers ?? []);
-  const settings: Settings = {};
+  const settings: ConfigFields = {};
   const inCode = new Set(options.defined?.map(({ name }) => nameKey(name)));
   const agents: AgentDefinition[] = [];
   const names: string[] = [];

@@ -32,7 +32,7 @@ function holdersOf(folder: string, name: string): { file: string; pid: number }[
 
 export const isLocked = (folder: string, name: string): boolean => holdersOf(folder, name).length > 0;
 
-function claim(folder: string, name: string): { file: string; unlock(): void } {
+function addLockFile(folder: string, name: string): { file: string; unlock(): void } {
   ownBirth ??= birthOf(process.pid);
   const file = [name, process.pid, ownBirth, locksTaken++].join("@");
   const path = join(folder, file);
@@ -41,11 +41,11 @@ function claim(folder: string, name: string): { file: string; unlock(): void } {
 }
 
 /** Locks a name that was just made up, so that nobody else can hold it. Returns the function that unlocks. */
-export const lockNew = (folder: string, name: string): (() => void) => claim(folder, name).unlock;
+export const lockNew = (folder: string, name: string): (() => void) => addLockFile(folder, name).unlock;
 
 /** Returns the function that unlocks, or the id of the process that holds the lock. */
 export function lock(folder: string, name: string): (() => void) | number {
-  const mine = claim(folder, name);
+  const mine = addLockFile(folder, name);
   const other = holdersOf(folder, name).find(({ file }) => file !== mine.file);
   if (!other) return mine.unlock;
   mine.unlock();

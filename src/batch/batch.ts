@@ -5,23 +5,23 @@ import type { BatchListeners, BatchPreview, BatchProgress, BatchResult, RowFailu
 import type { Cell } from "./input/source.js";
 import { layoutOf } from "./layout.js";
 import { assertReplaceable, prepareFolder, replaceOutput } from "./output.js";
-import type { Plan } from "./plan.js";
-import { INTERRUPTED, type RowResult, type Runner } from "./row.js";
-import { Store } from "./store.js";
+import type { BatchPlan } from "./plan.js";
+import { INTERRUPTED, type RowResult, type RowRunner } from "./row.js";
+import { BatchStore } from "./store.js";
 
 const TASKS_SHOWN = 5;
 const FAILURES_SHOWN = 10;
 /** This many model errors in a row are the provider's fault or the config's, and the other rows are spared them. */
 const MOST_MODEL_ERRORS = 20;
 
-export interface Conducting extends BatchListeners {
+export interface BatchControls extends BatchListeners {
   signal?: AbortSignal;
   /** Waits for its turn to write the output. */
   writing?(write: () => Promise<void>): Promise<void>;
 }
 
 export class Batch {
-  readonly #store: Store;
+  readonly #store: BatchStore;
   readonly #failures: RowFailure[] = [];
   #usage = NO_USAGE;
   #due = 0;
@@ -30,10 +30,10 @@ export class Batch {
   #stopped: string | undefined;
 
   constructor(
-    private readonly plan: Plan,
-    private readonly options: Conducting,
+    private readonly plan: BatchPlan,
+    private readonly options: BatchControls,
   ) {
-    this.#store = new Store(plan);
+    this.#store = new BatchStore(plan);
   }
 
   get id(): string {
@@ -51,7 +51,7 @@ export class Batch {
     return { rows: input.count, left: this.#due, tasks, columns: input.columns };
   }
 
-  async run(runner: Runner): Promise<BatchResult> {
+  async run(runner: RowRunner): Promise<BatchResult> {
     const store = this.#store;
     let unlock: (() => void) | undefined;
     try {
@@ -96,7 +96,7 @@ export class Batch {
   }
 
   /** Each slot takes the next row as soon as it is free. A fault ends the batch only once the others' results are in. */
-  async #runRows(runner: Runner): Promise<void> {
+  async #runRows(runner: RowRunner): Promise<void> {
     const rows = this.#store.rows();
     const halt = (reason: string): void => {
       if (this.#stopped === undefined) runner.halt?.(reason);
@@ -121,7 +121,7 @@ export class Batch {
   }
 
   /** Resolves with a reason if no more rows should start. */
-  async #runRow(runner: Runner, row: number, cells: Cell[]): Promise<string | undefined> {
+  async #runRow(runner: RowRunner, row: number, cells: Cell[]): Promise<string | undefined> {
     const { results } = this.#store;
     const { delegationFor, schema } = this.plan;
     const isRetry = results.has(row);

@@ -8,7 +8,7 @@ import type { ToolContext } from "../tools/tool.js";
 import type { BatchResult, BatchSpec } from "./api.js";
 import { Batch } from "./batch.js";
 import { withPlan } from "./plan.js";
-import { localRunner, type Runner } from "./row.js";
+import { localRunner, type RowRunner } from "./row.js";
 
 interface BatchArguments extends Pick<BatchSpec, "file" | "task" | "out" | "schema" | "restart"> {
   retry_failed?: boolean;
@@ -28,7 +28,7 @@ function summaryOf({ rows, succeeded, failed, left, refused, failures, stopped }
     .join("\n");
 }
 
-function runnerFor(run: Run, { caller, signal }: ToolContext): Runner {
+function runnerFor(run: Run, { caller, signal }: ToolContext): RowRunner {
   const earlier = run.agents().flatMap(({ report }) => (report?.failed ? [report] : []));
   let kept = 0;
   // A moment late, so that rows which end with the whole run count as interrupted, and a resume carries them on.

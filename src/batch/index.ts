@@ -8,11 +8,11 @@ export type * from "./api.js";
 
 /** Runs one subagent for each row that has no result yet, and writes the output. */
 export const runBatch = async (supervisor: Supervisor, options: BatchOptions): Promise<BatchResult> =>
-  (await import("./host.js")).runBatch(supervisor, options);
+  (await import("./standalone.js")).runBatch(supervisor, options);
 
 /** Makes every check that `runBatch` makes on its files, and runs and writes nothing. */
 export const previewBatch = async (supervisor: Supervisor, options: BatchOptions): Promise<BatchPreview> =>
-  (await import("./host.js")).previewBatch(supervisor, options);
+  (await import("./standalone.js")).previewBatch(supervisor, options);
 
 /** Runs rows from a queue, `max_threads` at a time. Resolves once it is connected. */
 export const startWorker = async (supervisor: Supervisor, options: WorkerOptions): Promise<BatchWorker> =>

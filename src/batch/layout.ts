@@ -2,10 +2,10 @@
 import { stringify } from "csv-stringify/sync";
 import { nameKey } from "../agents/find.js";
 import type { Cell } from "./input/source.js";
-import type { Plan } from "./plan.js";
+import type { BatchPlan } from "./plan.js";
 import type { RowResult } from "./row.js";
 
-type Field = [name: string, valueOf: (row: RowResult) => unknown];
+type OutputColumn = [name: string, valueOf: (row: RowResult) => unknown];
 
 export interface Layout {
   header: string;
@@ -21,19 +21,22 @@ function asText(value: unknown): string {
   return FORMULA.test(text) && !NUMBER.test(text) ? `'${text}` : text;
 }
 
-function fieldsOf({ identity, input, target }: Plan, hasPatches: boolean): Field[] {
+function fieldsOf({ identity, input, target }: BatchPlan, hasPatches: boolean): OutputColumn[] {
   const isTable = target.delimiter !== undefined;
   const listed = (items: string[] = []) => (isTable ? items.join("\n") : items);
   const { properties = {} } = (isTable ? (identity.schema ?? {}) : {}) as { properties?: object };
-  const fields: Field[] = [
+  const fields: OutputColumn[] = [
     ["outcome", (row) => row.outcome],
     ["result", (row) => row.result],
     ["error", (row) => row.error],
     ["refused", (row) => listed(row.refused)],
     ["files_changed", (row) => listed(row.filesChanged)],
-    ...(hasPatches ? [["patch", (row) => row.patch] satisfies Field] : []),
+    ...(hasPatches ? [["patch", (row) => row.patch] satisfies OutputColumn] : []),
     ...Object.keys(properties).map(
-      (key): Field => [`result.${key}`, ({ result }) => Object.getOwnPropertyDescriptor(result ?? {}, key)?.value],
+      (key): OutputColumn => [
+        `result.${key}`,
+        ({ result }) => Object.getOwnPropertyDescriptor(result ?? {}, key)?.value,
+      ],
     ),
   ];
   // The input keeps its names, so one batch's output can be the next one's input.
@@ -42,7 +45,7 @@ function fieldsOf({ identity, input, target }: Plan, hasPatches: boolean): Field
   return fields.map(([name, read]) => [free(name), read]);
 }
 
-export function layoutOf(plan: Plan, hasPatches: boolean): Layout {
+export function layoutOf(plan: BatchPlan, hasPatches: boolean): Layout {
   const { columns } = plan.input;
   const { delimiter } = plan.target;
   const fields = fieldsOf(plan, hasPatches);

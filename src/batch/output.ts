@@ -6,7 +6,7 @@ import { messageOf, RetinueError } from "../base/errors.js";
 import { Pinned } from "../tools/files/pinned.js";
 import { writeLines } from "./lines.js";
 
-export interface Target {
+export interface OutputFile {
   /** Real and absolute. */
   path: string;
   shown: string;
@@ -14,24 +14,24 @@ export interface Target {
   delimiter?: string;
 }
 
-const FORMATS: Record<string, Pick<Target, "delimiter">> = {
+const FORMATS: Record<string, Pick<OutputFile, "delimiter">> = {
   ".csv": { delimiter: "," },
   ".tsv": { delimiter: "\t" },
   ".jsonl": {},
   ".ndjson": {},
 };
 
-export function targetOf(path: string, shown: string): Target {
+export function targetOf(path: string, shown: string): OutputFile {
   const format = FORMATS[extname(shown).toLowerCase()];
   if (format) return { path, shown, ...format };
   throw new RetinueError("invalid_usage", `The output's name must end in .csv, .tsv or .jsonl, and ${shown} does not.`);
 }
 
-const unwritable = ({ shown }: Target, cause: unknown): RetinueError =>
+const unwritable = ({ shown }: OutputFile, cause: unknown): RetinueError =>
   new RetinueError("invalid_usage", `${shown} cannot be written (${messageOf(cause)}). Fix that, and try again.`);
 
 /** Only an empty file, or one with a digest in `ours`, may be replaced. */
-export async function assertReplaceable(target: Target, ours: readonly string[]): Promise<void> {
+export async function assertReplaceable(target: OutputFile, ours: readonly string[]): Promise<void> {
   const hash = createHash("sha256");
   try {
     const stats = statSync(target.path, { throwIfNoEntry: false });
@@ -50,7 +50,7 @@ export async function assertReplaceable(target: Target, ours: readonly string[])
 }
 
 /** Fails now, and not after every row has been paid for. */
-export function prepareFolder(target: Target): void {
+export function prepareFolder(target: OutputFile): void {
   try {
     mkdirSync(dirname(target.path), { recursive: true });
     accessSync(dirname(target.path), constants.W_OK);
@@ -61,7 +61,7 @@ export function prepareFolder(target: Target): void {
 
 /** `claim` hears the new file's digest just before it takes the old one's place. */
 export async function replaceOutput(
-  target: Target,
+  target: OutputFile,
   lines: AsyncIterable<string>,
   claim: (digest: string) => Promise<void>,
 ): Promise<void> {

@@ -10,10 +10,10 @@ import { realPathOf } from "../files/locate.js";
 import type { Place } from "../policy/rules.js";
 import { Pinned } from "../tools/files/pinned.js";
 import type { BatchSpec } from "./api.js";
-import { type Input, readInput } from "./input/input.js";
+import { type BatchInput, readInput } from "./input/input.js";
 import { readSchema } from "./input/schema.js";
-import { badInput, type Cell, type Source } from "./input/source.js";
-import { type Target, targetOf } from "./output.js";
+import { badInput, type Cell, type InputFile } from "./input/source.js";
+import { type OutputFile, targetOf } from "./output.js";
 import type { RowJob } from "./row.js";
 import { cellNamed, Template } from "./template.js";
 
@@ -26,18 +26,18 @@ export interface Identity {
   digest: string;
 }
 
-export interface Plan {
+export interface BatchPlan {
   spec: BatchSpec;
   place: Place;
   identity: Identity;
-  input: Input;
-  target: Target;
+  input: BatchInput;
+  target: OutputFile;
   schema?: ResultSchema;
   delegationFor(cells: Cell[]): RowJob["delegation"];
 }
 
 /** A file that stays the same one for as long as `use` takes. */
-async function withFile<T>(path: string, shown: string, use: (source: Source) => Promise<T>): Promise<T> {
+async function withFile<T>(path: string, shown: string, use: (source: InputFile) => Promise<T>): Promise<T> {
   let file: Pinned;
   try {
     if (!statSync(path).isFile()) throw new Error("it is a folder, a pipe or a device. Name a regular file");
@@ -64,7 +64,7 @@ function inputsOf({ inputs = {} }: AgentDefinition, cells: Cell[]): Record<strin
   return Object.fromEntries(given);
 }
 
-async function checkInputs(definition: AgentDefinition, input: Input): Promise<void> {
+async function checkInputs(definition: AgentDefinition, input: BatchInput): Promise<void> {
   for await (const { line, cells } of input.rows()) {
     try {
       briefFor(definition, "", inputsOf(definition, cells));
@@ -78,7 +78,7 @@ async function checkInputs(definition: AgentDefinition, input: Input): Promise<v
 export async function withPlan<T>(
   project: Project,
   spec: BatchSpec,
-  use: (plan: Plan) => Promise<T>,
+  use: (plan: BatchPlan) => Promise<T>,
   paths?: { file: string; out: string },
 ): Promise<T> {
   const { place } = project;

@@ -33,7 +33,7 @@ export interface RowJob {
 }
 
 /** Where a batch's rows run. */
-export interface Runner {
+export interface RowRunner {
   /** How many rows to hand it at once. */
   readonly width: number;
   run(job: RowJob): Promise<Attempt>;
@@ -107,7 +107,7 @@ export async function runRow(run: Run, delegation: Delegation, options: RowOptio
   return halt ? { halt, usage } : { result: { ...resultOf(report, schema !== undefined), ...work }, usage };
 }
 
-export const localRunner = (run: Run, options: Pick<RowOptions, "signal" | "keeps">): Runner => ({
+export const localRunner = (run: Run, options: Pick<RowOptions, "signal" | "keeps">): RowRunner => ({
   width: run.project.config.agents.max_threads,
   run: ({ id, delegation, schema }) => runRow(run, delegation, { ...options, schema, key: id }),
 });

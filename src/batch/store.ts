@@ -11,7 +11,7 @@ import { oneLine } from "../base/text.js";
 import type { Cell } from "./input/source.js";
 import { linesOf, writeLines } from "./lines.js";
 import { assertReplaceable } from "./output.js";
-import type { Plan } from "./plan.js";
+import type { BatchPlan } from "./plan.js";
 import { damaged, Results } from "./results.js";
 
 const FORMAT = 1;
@@ -35,13 +35,13 @@ const manifestShape = z.object({
 
 type Manifest = z.infer<typeof manifestShape>;
 
-export class Store {
+export class BatchStore {
   readonly folder: string;
   results: Results;
   #manifest: Manifest;
   #isNew = true;
 
-  constructor(private readonly plan: Plan) {
+  constructor(private readonly plan: BatchPlan) {
     const { place, target, identity, input } = plan;
     const name = createHash("sha256").update(target.path).digest("hex").slice(0, 16);
     this.folder = join(place.retinueHome, "batches", name);

@@ -61,10 +61,10 @@ const agentPatterns = (names: string) =>
 
 export const CLAUDE_RULE = /^([\w*.-]+)\s*(?:\((.*)\))?$/s;
 
-type Meaning = [key: string, patterns?: typeof pathPatterns, whole?: string];
+type RuleMapping = [key: string, patterns?: typeof pathPatterns, whole?: string];
 
 /** `whole` is the one tool that a name without a specifier stands for, where `key` would cover more. */
-const CLAUDE_TOOLS = new Map<string, Meaning>([
+const CLAUDE_TOOLS = new Map<string, RuleMapping>([
   ["*", ["*"]],
   ["bash", ["bash", commandPatterns]],
   ["read", ["read", pathPatterns]],

@@ -12,7 +12,7 @@ import { foldersUp, realPath, userConfigOf } from "./place.js";
 import { providersOf } from "./providers.js";
 import { dotted, isAddress } from "./schema.js";
 import type { Config, Environment, Settings, WebSearchSettings } from "./settings.js";
-import { givenSource, ownSource, type Source } from "./sources.js";
+import { givenSource, ownSource, type SettingsSource } from "./sources.js";
 import { type ProjectTrust, trustOf } from "./trust.js";
 import { splitWidening } from "./widening.js";
 
@@ -39,7 +39,7 @@ async function userSources(place: Place, env: Environment, notices: Notice[]) {
 
 /** From the root down to the current folder. Where that passes the home folder, the files are the user's. */
 async function projectSources(place: Place, notices: Notice[]) {
-  const sources = { others: [] as Source[], own: [] as Source[] };
+  const sources = { others: [] as SettingsSource[], own: [] as SettingsSource[] };
   for (const folder of foldersUp(place.cwd, place.root).reverse()) {
     if (folder === place.home) continue;
     const base = `./${literalPattern(relative(place.root, folder))}`.replace(/\/$/, "");
@@ -52,7 +52,7 @@ async function projectSources(place: Place, notices: Notice[]) {
 }
 
 /** Another tool's settings, less those that Retinue's own files speak of. */
-function whereSilent(source: Source, own: Source[]): Source {
+function whereSilent(source: SettingsSource, own: SettingsSource[]): SettingsSource {
   const agents = Object.entries(source.settings.agents ?? {}).filter(
     ([key]) => !own.some(({ settings }) => Object.hasOwn(settings.agents ?? {}, key)),
   );
@@ -63,7 +63,7 @@ function whereSilent(source: Source, own: Source[]): Source {
 }
 
 /** The widening keys that are missed without trust. An allow that lifts no default works as it is. */
-function missedKeys(wide: string[], { name, settings }: Source, place: Place): string[] {
+function missedKeys(wide: string[], { name, settings }: SettingsSource, place: Place): string[] {
   const rules = rulesOf(settings.permission ?? {});
   const allows = liftingAllows({ source: name, rules }, place);
   return [
@@ -80,7 +80,7 @@ function heldBack(path: string, keys: string[], userFiles: boolean): Notice {
 }
 
 /** An entry that only takes away may be meant for a server that another project defines. */
-function unfinishedServers({ name: path, settings }: Source, config: Config): Notice[] {
+function unfinishedServers({ name: path, settings }: SettingsSource, config: Config): Notice[] {
   return Object.entries(settings.mcp_servers ?? {})
     .filter(([name, { enabled, disabled_tools }]) => !config.mcp_servers[name] && enabled !== false && !disabled_tools)
     .map(([name]) => ({ path, message: `The MCP server "${oneLine(name)}" is ignored: it has no command or url.` }));
@@ -91,7 +91,7 @@ function webSearchOf(search: NonNullable<Settings["web_search"]>): WebSearchSett
   return { ...(search.engine === "brave" && brave), ...search } as WebSearchSettings;
 }
 
-function configOf(settings: Settings, sources: Source[], layers: Layer[], env: Environment): Config {
+function configOf(settings: Settings, sources: SettingsSource[], layers: Layer[], env: Environment): Config {
   const { web_search, providers = {}, mcp_servers = {}, ...rest } = settings;
   const servers = Object.entries(mcp_servers).filter(([, server]) => isDefinition(server));
   return {
@@ -121,8 +121,8 @@ export async function loadConfig({ place, env, userFiles, settings = {} }: LoadO
     models: {},
   };
   const layers: Layer[] = [];
-  const applied: Source[] = [];
-  const apply = (source: Source, liftsDefaults = true) => {
+  const applied: SettingsSource[] = [];
+  const apply = (source: SettingsSource, liftsDefaults = true) => {
     applied.push(source);
     merged = merge(merged, source);
     const rules = source.rules ?? rulesOf(source.settings.permission ?? {});

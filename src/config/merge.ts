@@ -1,7 +1,7 @@
 import { isTable } from "./files.js";
 import { presetNames } from "./providers.js";
 import type { McpServerSettings, Settings } from "./settings.js";
-import { invalid, type Source } from "./sources.js";
+import { invalid, type SettingsSource } from "./sources.js";
 
 export function overlay<Value>(under: Value, over: Value): Value {
   if (!isTable(under) || !isTable(over)) return over;
@@ -24,7 +24,7 @@ function mergeServers(under: Record<string, McpServerSettings>, over: typeof und
 }
 
 /** Lays a source over the settings so far. Rules are not merged: each source's make a layer of their own. */
-export function merge(base: Settings, source: Source): Settings {
+export function merge(base: Settings, source: SettingsSource): Settings {
   const { permission: _, mcp_servers = {}, web_search = base.web_search, ...rest } = source.settings;
   const merged = { ...overlay(base, rest), web_search, mcp_servers: mergeServers(base.mcp_servers ?? {}, mcp_servers) };
   const problems = [

@@ -9,13 +9,13 @@ import { CLAUDE_RULE, fromClaudeRule, mcpServerOf } from "./foreign.js";
 import { AGENT_RANGES, type Range } from "./limits.js";
 import { checkSettings } from "./schema.js";
 import type { Settings } from "./settings.js";
-import { lineOfKey, readSettingsFile, type Source, unreadable } from "./sources.js";
+import { lineOfKey, readSettingsFile, type SettingsSource, unreadable } from "./sources.js";
 
-type Report = (path: string[], message: string) => void;
-type Reader = (data: Table, report: Report) => Settings;
+type ReportProblem = (path: string[], message: string) => void;
+type SettingsReader = (data: Table, report: ReportProblem) => Settings;
 
 /** Each value stands or falls alone. `keys` gives Retinue's name for each of the tool's. */
-function agentSettings({ agents }: Table, keys: Record<string, string>, report: Report): Settings["agents"] {
+function agentSettings({ agents }: Table, keys: Record<string, string>, report: ReportProblem): Settings["agents"] {
   const kept = {};
   for (const [theirs, ours] of Object.entries(keys)) {
     let value = isTable(agents) ? agents[theirs] : undefined;
@@ -33,7 +33,7 @@ function agentSettings({ agents }: Table, keys: Record<string, string>, report: 
   return kept;
 }
 
-function servers(table: unknown, report: Report): Settings["mcp_servers"] {
+function servers(table: unknown, report: ReportProblem): Settings["mcp_servers"] {
   const entries = Object.entries(isTable(table) ? table : {}).flatMap(([name, raw]) => {
     const server = mcpServerOf(raw);
     const [problem] = checkSettings({ mcp_servers: { server } }).problems;
@@ -56,14 +56,16 @@ const CODEX_KEYS = {
   default_subagent_reasoning_effort: "default_subagent_reasoning_effort",
 };
 
-const codex: Reader = (data, report) => ({
+const codex: SettingsReader = (data, report) => ({
   agents: agentSettings(data, CODEX_KEYS, report),
   mcp_servers: servers(data.mcp_servers, report),
 });
-const codely: Reader = (data, report) => ({
+const codely: SettingsReader = (data, report) => ({
   agents: agentSettings(data, { enabled: "enabled", enableBuiltin: "builtin" }, report),
 });
-const mcpJson: Reader = (data, report) => ({ mcp_servers: servers(data.mcpServers ?? data.servers ?? data, report) });
+const mcpJson: SettingsReader = (data, report) => ({
+  mcp_servers: servers(data.mcpServers ?? data.servers ?? data, report),
+});
 
 async function tableIn(path: string, text: string): Promise<Table> {
   const data = (await (path.endsWith(".toml") ? parseToml(text) : parseJson(text))) ?? {};
@@ -76,11 +78,11 @@ function noticeOf(path: string, error: unknown): Notice {
   return { path, line, message: `This file is ignored: ${messageOf(error)}.` };
 }
 
-async function settingsSource(path: string, read: Reader, notices: Notice[]): Promise<Source[]> {
+async function settingsSource(path: string, read: SettingsReader, notices: Notice[]): Promise<SettingsSource[]> {
   try {
     const text = readSettingsFile(path);
     if (text === undefined) return [];
-    const report: Report = (key, message) => notices.push({ path, line: lineOfKey(text, key), message });
+    const report: ReportProblem = (key, message) => notices.push({ path, line: lineOfKey(text, key), message });
     return [{ name: path, text, settings: read(await tableIn(path, text), report) }];
   } catch (error) {
     notices.push(noticeOf(path, error));
@@ -91,7 +93,7 @@ async function settingsSource(path: string, read: Reader, notices: Notice[]): Pr
 /** No agent here can call these, so a rule that denies one holds as it is. */
 const CLAUDE_ONLY_TOOL = /^(Notebook\w+|PowerShell|(Enter|Exit)(PlanMode|Worktree)|Cron\w+|SlashCommand|KillShell)\b/;
 
-function denyRules({ permissions }: Table, folder: string | undefined, report: Report): Rule[] {
+function denyRules({ permissions }: Table, folder: string | undefined, report: ReportProblem): Rule[] {
   const denied = isTable(permissions) ? permissions.deny : undefined;
   return [denied ?? []].flat().flatMap((rule) => {
     if (typeof rule !== "string" || !CLAUDE_RULE.test(rule.trim())) {
@@ -106,12 +108,12 @@ function denyRules({ permissions }: Table, folder: string | undefined, report: R
 }
 
 /** Going on without deny rules would allow what their author forbade, so here a broken file can stop the start. */
-async function claudeSource(path: string, folder: string | undefined, notices: Notice[]): Promise<Source[]> {
+async function claudeSource(path: string, folder: string | undefined, notices: Notice[]): Promise<SettingsSource[]> {
   let text: string | undefined;
   try {
     text = readSettingsFile(path);
     if (text === undefined) return [];
-    const report: Report = (key, message) => notices.push({ path, line: lineOfKey(text ?? "", key), message });
+    const report: ReportProblem = (key, message) => notices.push({ path, line: lineOfKey(text ?? "", key), message });
     return [{ name: path, settings: {}, rules: denyRules(await tableIn(path, text), folder, report) }];
   } catch (error) {
     if (text === undefined || /deny/i.test(text)) {
@@ -132,7 +134,7 @@ export interface Folders {
 }
 
 /** Later sources beat earlier ones. */
-export async function otherToolSources(folders: Folders, notices: Notice[]): Promise<Source[]> {
+export async function otherToolSources(folders: Folders, notices: Notice[]): Promise<SettingsSource[]> {
   const { folder, base } = folders;
   const claude = folders.claude || join(folder, ".claude");
   return [

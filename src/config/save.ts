@@ -3,15 +3,14 @@ import { readFileSync, statSync } from "node:fs";
 import { isDeepStrictEqual } from "node:util";
 import { RetinueError } from "../base/errors.js";
 import type { Place } from "../policy/rules.js";
-import { isTable, parseToml, type Table } from "./files.js";
+import { isTable, parseToml, replaceFile, type Table } from "./files.js";
 import { merge } from "./merge.js";
 import { userConfigOf } from "./place.js";
 import { dotted } from "./schema.js";
 import type { ProviderSettings } from "./settings.js";
 import { givenSource, ownSource } from "./sources.js";
-import { replaceFile } from "./write.js";
 
-type Change = [path: string[], value: unknown];
+type KeyEdit = [path: string[], value: unknown];
 
 /** A value on one line. */
 function inline(value: unknown): string {
@@ -78,7 +77,7 @@ async function* editsOf(text: string, path: string[], wanted: unknown, newline: 
 const plain = (data: unknown) => JSON.parse(JSON.stringify(data));
 
 /** An edit is taken only if the text then means what it did before, with this one change. */
-async function changed(text: string, [path, value]: Change, file: string): Promise<string> {
+async function changed(text: string, [path, value]: KeyEdit, file: string): Promise<string> {
   const wanted = plain(withValue(await parseToml(text), path, value));
   for await (const edit of editsOf(text, path, wanted, text.includes("\r\n") ? "\r\n" : "\n")) {
     if (isDeepStrictEqual(await parseToml(edit).then(plain, () => undefined), wanted)) return edit;
@@ -87,7 +86,7 @@ async function changed(text: string, [path, value]: Change, file: string): Promi
   throw new RetinueError("invalid_config", message);
 }
 
-async function save(place: Place, changes: Change[]): Promise<void> {
+async function save(place: Place, changes: KeyEdit[]): Promise<void> {
   const file = userConfigOf(place);
   const bytesNow = () => (statSync(file, { throwIfNoEntry: false }) ? readFileSync(file) : Buffer.alloc(0));
   const before = bytesNow();
@@ -114,14 +113,14 @@ export const saveRules = (place: Place, rules: readonly { key: string; pattern: 
     rules.map(({ key, pattern }) => [["permission", key, pattern], "allow"]),
   );
 
-export interface Setup {
+export interface FirstSetup {
   model: string;
   provider?: { name: string } & Partial<Pick<ProviderSettings, "base_url" | "api_key_env" | "api">>;
 }
 
 /** Keeps the answers given at the first start. */
-export function saveSetup(place: Place, { model, provider }: Setup): Promise<void> {
+export function saveSetup(place: Place, { model, provider }: FirstSetup): Promise<void> {
   const { name = "", ...fields } = provider ?? {};
   const given = Object.entries(fields).filter(([, value]) => value !== undefined);
-  return save(place, [[["model"], model], ...given.map(([key, value]): Change => [["providers", name, key], value])]);
+  return save(place, [[["model"], model], ...given.map(([key, value]): KeyEdit => [["providers", name, key], value])]);
 }

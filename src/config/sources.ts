@@ -1,15 +1,14 @@
 // Retinue's own settings, read and checked.
 import { existsSync, statSync } from "node:fs";
 import { messageOf, RetinueError } from "../base/errors.js";
-import { inert } from "../base/text.js";
+import { inert, meantWord } from "../base/text.js";
 import { KEYED_TOOLS, keyOf, PERMISSION_KEYS, type Rule, rulesOf } from "../policy/rules.js";
 import { lineAt, parseToml, readText, SyntaxFault } from "./files.js";
 import { checkSettings, dotted, type Problem } from "./schema.js";
 import type { Settings } from "./settings.js";
-import { meantWord } from "./spelling.js";
 
 /** One layer of settings. `name` is a file's path, or a phrase. */
-export interface Source {
+export interface SettingsSource {
   name: string;
   settings: Settings;
   text?: string;
@@ -47,7 +46,7 @@ export function lineOfKey(text: string, path: string[]): number | undefined {
 const located = (name: string, line: number | undefined, message: string): string =>
   inert(`${name}${line ? `:${line}` : ""}: ${message}`);
 
-export function invalid({ name, text }: Pick<Source, "name" | "text">, problems: Problem[]): RetinueError {
+export function invalid({ name, text }: Pick<SettingsSource, "name" | "text">, problems: Problem[]): RetinueError {
   const lines = problems
     .slice(0, 10)
     .map(({ path, message }) => located(name, lineOfKey(text ?? "", path), `${dotted(path)} ${message}`));
@@ -90,7 +89,7 @@ const pastedPatterns = ({ permission = {} }: Settings): Problem[] =>
     .filter(({ key, pattern, action }) => keyOf(key) === "bash" && action !== "allow" && pattern.includes("\u00a0"))
     .map(({ key, pattern }) => ({ path: ["permission", key, pattern], message: "holds a no-break space. Retype it." }));
 
-export function givenSource(name: string, raw: object, text?: string): Source {
+export function givenSource(name: string, raw: object, text?: string): SettingsSource {
   const { settings, problems } = checkSettings(raw);
   // A host program's own tools may have any name.
   if (text !== undefined) problems.push(...misspeltKeys(settings), ...pastedPatterns(settings));
@@ -98,7 +97,7 @@ export function givenSource(name: string, raw: object, text?: string): Source {
   return { name, settings, text };
 }
 
-export async function ownSource(path: string): Promise<Source | undefined> {
+export async function ownSource(path: string): Promise<SettingsSource | undefined> {
   try {
     const text = readSettingsFile(path);
     return text === undefined ? undefined : givenSource(path, await parseToml(text), text);

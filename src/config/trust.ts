@@ -3,10 +3,9 @@ import { existsSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import type { Place } from "../policy/rules.js";
 import type { Notice } from "../protocol/events.js";
-import { isTable, readText } from "./files.js";
+import { isTable, readText, replaceFile } from "./files.js";
 import { placeOf, stateDirOf } from "./place.js";
 import type { Trust } from "./settings.js";
-import { replaceFile } from "./write.js";
 
 /** What one of the project's files would widen. */
 export interface Widening {

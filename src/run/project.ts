@@ -1,8 +1,7 @@
-import { type AgentNotice, loadAgents } from "../agents/catalog.js";
+import { type AgentNotice, loadAgents, warningsAtStart } from "../agents/catalog.js";
 import type { AgentDefinition } from "../agents/definition.js";
 import { findAgent } from "../agents/find.js";
 import { mayUse } from "../agents/tool-list.js";
-import { warningsAtStart } from "../agents/warnings.js";
 import type { AgentRights, Project } from "../api/types.js";
 import { messageOf, RetinueError } from "../base/errors.js";
 import { closest } from "../base/text.js";

@@ -4,9 +4,9 @@ import { DELEGATE, SUBMIT_REPORT } from "../protocol/actor.js";
 import type { ToolResult } from "../protocol/events.js";
 import { type Note, SCRIPT_LIMITS } from "../protocol/script.js";
 import type { ToolContext } from "../tools/tool.js";
-import { RUN_SCRIPT } from "./run-watch.js";
+import { RUN_SCRIPT } from "./replay.js";
 
-export interface Call extends Extract<Note, { type: "call" }> {
+export interface ScriptCall extends Extract<Note, { type: "call" }> {
   /** Set once the broker has it. */
   result?: Promise<ToolResult>;
 }
@@ -14,8 +14,8 @@ export interface Call extends Extract<Note, { type: "call" }> {
 const BARRED = new Set([RUN_SCRIPT, SUBMIT_REPORT]);
 
 /** The calls that a script has made and has no result of yet, by their keys. */
-export class Calls {
-  readonly #open = new Map<string, Call>();
+export class ScriptCalls {
+  readonly #open = new Map<string, ScriptCall>();
   readonly #occurrences = new Map<string, number>();
   readonly #unstarted = { delegations: new Set<string>(), others: new Set<string>() };
   #othersAtWork = 0;
@@ -27,7 +27,7 @@ export class Calls {
   }
 
   /** Returns a refusal for a call that no script may make. */
-  add(call: Call): ToolResult | undefined {
+  add(call: ScriptCall): ToolResult | undefined {
     const { tool, json } = call;
     if (BARRED.has(tool)) return { error: "refused", text: `A script cannot call ${tool}. Call it yourself.` };
     const hash = createHash("sha256").update(`${tool}\0${json}`).digest("hex").slice(0, 16);
@@ -56,7 +56,7 @@ export class Calls {
   }
 
   /** Closes a call that has ended. The broker answers one that ended in an earlier run from the journal. */
-  async take(part: string): Promise<{ call: Call; result: ToolResult } | undefined> {
+  async take(part: string): Promise<{ call: ScriptCall; result: ToolResult } | undefined> {
     const call = this.#open.get(part);
     if (!call) return;
     const result = await (call.result ?? this.#start(part));
@@ -66,7 +66,7 @@ export class Calls {
   }
 
   #start(part: string): Promise<ToolResult> {
-    const call = this.#open.get(part) as Call;
+    const call = this.#open.get(part) as ScriptCall;
     this.#unstarted.delegations.delete(part);
     if (this.#unstarted.others.delete(part)) this.#othersAtWork++;
     call.result = this.context.call(part, call.tool, JSON.parse(call.json));

@@ -2,13 +2,13 @@ import * as z from "zod/mini";
 import type { Extension } from "../api/extension.js";
 import { filledText } from "../tools/arguments.js";
 import { defineTool, type Tool } from "../tools/tool.js";
-import type { ScriptHosts } from "./hosts.js";
 import { isolatedVmPath } from "./isolated-vm.js";
-import { RUN_SCRIPT, RunWatch } from "./run-watch.js";
+import type { ScriptProcesses } from "./processes.js";
+import { RUN_SCRIPT, RunWatch } from "./replay.js";
 
 export function scriptsExtension(): Extension {
   const watches = new Map<string, RunWatch>();
-  let hosts: ScriptHosts | undefined;
+  let processes: ScriptProcesses | undefined;
 
   const runScript = defineTool({
     name: RUN_SCRIPT,
@@ -24,10 +24,10 @@ export function scriptsExtension(): Extension {
     available: () => isolatedVmPath() !== null,
     access: () => [],
     async run({ code }, context) {
-      const [{ ScriptHosts }, { Script }] = await Promise.all([import("./hosts.js"), import("./script.js")]);
+      const [{ ScriptProcesses }, { ScriptRun }] = await Promise.all([import("./processes.js"), import("./script.js")]);
       const watch = watches.get(context.caller.owner.run) as RunWatch;
-      hosts ??= new ScriptHosts(isolatedVmPath() as string);
-      return hosts.lend((host) => new Script(host, context, watch).run(code));
+      processes ??= new ScriptProcesses(isolatedVmPath() as string);
+      return processes.lend((child) => new ScriptRun(child, context, watch).run(code));
     },
   });
 
@@ -35,6 +35,6 @@ export function scriptsExtension(): Extension {
     tools: [runScript as Tool],
     opened: (run) => void watches.set(run.id, new RunWatch(run)),
     closed: (run) => void watches.delete(run.id),
-    close: () => hosts?.close(),
+    close: () => processes?.close(),
   };
 }

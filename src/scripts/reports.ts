@@ -9,15 +9,15 @@ const STARTED = /^Started (.+?-\d+)\. /;
 
 const MOST_LISTED = 20;
 
-type Heading = Pick<Report, "id" | "outcome" | "failed">;
+type ReportSummary = Pick<Report, "id" | "outcome" | "failed">;
 
 const listed = (names: string[]): string =>
   names.slice(0, MOST_LISTED).join(", ") +
   (names.length > MOST_LISTED ? ` and ${names.length - MOST_LISTED} more` : "");
 
 /** The reports that a script was given in the lead's place. */
-export class Reports {
-  readonly #given: Heading[] = [];
+export class ScriptReports {
+  readonly #given: ReportSummary[] = [];
 
   constructor(private readonly run: Run) {}
 

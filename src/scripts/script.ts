@@ -3,35 +3,35 @@ import { Bell, onAbort } from "../base/async.js";
 import type { ToolResult } from "../protocol/events.js";
 import type { Order, Settled } from "../protocol/script.js";
 import type { ToolContext } from "../tools/tool.js";
-import { Calls } from "./calls.js";
-import type { ScriptHost } from "./hosts.js";
-import { type Arrival, partOf, pastOf } from "./past.js";
-import { Reports } from "./reports.js";
-import type { RunWatch } from "./run-watch.js";
+import { ScriptCalls } from "./calls.js";
+import type { ScriptProcess } from "./processes.js";
+import type { RunWatch } from "./replay.js";
+import { type CallEnd, partOf, pastOf } from "./replay.js";
+import { ScriptReports } from "./reports.js";
 
 const STUCK = "It waits for a promise that nothing can settle. Only tool calls can be waited for.";
 
 /** A script may pass on what a subagent wrote, which must not pass for Retinue's own words. */
-const disarmed = (text: string): string => text.replace(/^(?=[^\S\r\n]*\[Retinue\])/gim, "> ");
+const quoteSystemLines = (text: string): string => text.replace(/^(?=[^\S\r\n]*\[Retinue\])/gim, "> ");
 
 /**
  * One run of a script. It gets its results one at a time, in the journal's order and with the journal's times, and its
  * random numbers are seeded. So when it runs again it makes the same calls, and the journal answers those that ended.
  */
-export class Script {
-  readonly #calls: Calls;
-  readonly #reports: Reports;
+export class ScriptRun {
+  readonly #calls: ScriptCalls;
+  readonly #reports: ScriptReports;
   readonly #logs: string[] = [];
   #returned: string | undefined;
   #failure: Required<Pick<ToolResult, "error" | "text">> | undefined;
 
   constructor(
-    private readonly host: ScriptHost,
+    private readonly child: ScriptProcess,
     private readonly context: ToolContext,
     private readonly watch: RunWatch,
   ) {
-    this.#calls = new Calls(context);
-    this.#reports = new Reports(watch.run);
+    this.#calls = new ScriptCalls(context);
+    this.#reports = new ScriptReports(watch.run);
   }
 
   async run(code: string): Promise<ToolResult> {
@@ -40,7 +40,7 @@ export class Script {
     const past = pastOf(key, this.watch.recordOf(caller.id, key));
     const digest = createHash("sha256").update(`${caller.owner.run}/${caller.owner.agent}/${key}`).digest();
     const seed = [0, 4, 8, 12].map((offset) => digest.readInt32LE(offset));
-    const arrivals: Arrival[] = [];
+    const arrivals: CallEnd[] = [];
     const bell = new Bell();
     const stopWatching = this.watch.run.on((event) => {
       const part = event.type === "tool_ended" && event.agent === caller.id && partOf(key, event);
@@ -48,7 +48,7 @@ export class Script {
       arrivals.push({ part, at: event.at });
       bell.ring();
     });
-    const stopListening = onAbort(signal, () => void this.host.kill());
+    const stopListening = onAbort(signal, () => void this.child.kill());
     try {
       await this.#order({ type: "start", code, seed, now: past.startedAt });
       for (const arrival of past.arrivals) await this.#deliver(arrival);
@@ -56,7 +56,7 @@ export class Script {
       for (this.#startCalls(); this.#calls.size > 0; this.#startCalls()) {
         await bell.until(() => arrivals.length > 0, signal);
         signal.throwIfAborted();
-        await this.#deliver(arrivals.shift() as Arrival);
+        await this.#deliver(arrivals.shift() as CallEnd);
       }
       return this.#result();
     } finally {
@@ -70,7 +70,7 @@ export class Script {
     else this.#calls.start();
   }
 
-  async #deliver({ part, at }: Arrival): Promise<void> {
+  async #deliver({ part, at }: CallEnd): Promise<void> {
     const ended = await this.#calls.take(part);
     if (!ended) return;
     const { text, error } = ended.result;
@@ -83,7 +83,7 @@ export class Script {
   }
 
   async #order(order: Order): Promise<void> {
-    const notes = await this.host.order(order);
+    const notes = await this.child.order(order);
     this.context.signal.throwIfAborted();
     const refusals: [id: number, refusal: ToolResult][] = [];
     for (const note of notes) {
@@ -106,6 +106,9 @@ export class Script {
     const outcome = failure ? `Error: The script ${verb}. ${failure.text}` : this.#returned;
     const logs = this.#logs.length > 0 && `Logs:\n${this.#logs.join("\n")}`;
     const own = [outcome || "The script returned nothing.", logs].filter(Boolean).join("\n\n");
-    return { error: failure?.error, text: [...this.#reports.notes(Boolean(failure)), disarmed(own)].join("\n") };
+    return {
+      error: failure?.error,
+      text: [...this.#reports.notes(Boolean(failure)), quoteSystemLines(own)].join("\n"),
+    };
   }
 }

@@ -9,8 +9,8 @@ import { isInside } from "../base/paths.js";
 import { SyntaxFault } from "../config/files.js";
 import { realPath } from "../config/place.js";
 import { policyOf } from "../policy/policy.js";
-import { entriesIn, type Reader } from "./files.js";
-import type { Shelf } from "./locations.js";
+import { entriesIn, type ReadRules } from "./files.js";
+import type { SkillFolder } from "./locations.js";
 import { readSkill, SKILL_FILE, type Skill } from "./skill.js";
 
 const MOST_FOLDERS = 10_000;
@@ -18,14 +18,14 @@ const MOST_DEPTH = 5;
 const MOST_WARNINGS = 5;
 
 /** The skills at and below each path. A bad one costs a warning. */
-function skillsIn(shelves: readonly Shelf[], { run, notice }: RoleContext): Skill[] {
+function skillsIn(skillFolders: readonly SkillFolder[], { run, notice }: RoleContext): Skill[] {
   const { place, config } = run.project;
-  const reader: Reader = { root: place.root, policy: policyOf(config.layers, place) };
+  const reader: ReadRules = { root: place.root, policy: policyOf(config.layers, place) };
   const skills: Skill[] = [];
   const seen = new Set<string>();
   let faults = 0;
 
-  function visit(path: string, origin: Shelf["origin"], depth: number): void {
+  function visit(path: string, origin: SkillFolder["origin"], depth: number): void {
     try {
       const real = realpathSync.native(path);
       const isFolder = statSync(real).isDirectory();
@@ -38,7 +38,7 @@ function skillsIn(shelves: readonly Shelf[], { run, notice }: RoleContext): Skil
       const entries = entriesIn(real);
       const main = entries.filter(({ name }) => SKILL_FILE.test(name)).slice(0, 1);
       const below = depth < MOST_DEPTH ? entries.filter((entry) => !entry.isFile()) : [];
-      // What lies below a skill is part of it, but a stray file must not hide the rest of a shelf.
+      // What lies below a skill is part of it, but a stray file must not hide the rest of a folder.
       const next = main.length > 0 && basename(path) !== "skills" ? main : [...main, ...below];
       for (const { name } of next) visit(join(path, name), origin, depth + 1);
     } catch (error) {
@@ -47,12 +47,12 @@ function skillsIn(shelves: readonly Shelf[], { run, notice }: RoleContext): Skil
     }
   }
 
-  for (const { path, origin } of shelves) visit(path, origin, 0);
+  for (const { path, origin } of skillFolders) visit(path, origin, 0);
   if (faults > MOST_WARNINGS) notice({ message: `${faults - MOST_WARNINGS} more skills were not loaded.` });
   return skills;
 }
 
-const catalogs = new WeakMap<readonly Shelf[], Skill[]>();
+const catalogs = new WeakMap<readonly SkillFolder[], Skill[]>();
 
 /** The skills that an agent's file brings in by their path. */
 function broughtBy(role: RoleContext, path: string): Skill[] {
@@ -71,9 +71,9 @@ function namesAt(path: string, known: Skill[]): string[] {
 }
 
 /** By `nameKey`, the skills that the role's file leaves on. Of two switches for one skill, the later holds. */
-export function skillsFor(role: RoleContext, shelves: readonly Shelf[]): Map<string, Skill> {
-  const known = catalogs.get(shelves) ?? skillsIn(shelves, role);
-  catalogs.set(shelves, known);
+export function skillsFor(role: RoleContext, skillFolders: readonly SkillFolder[]): Map<string, Skill> {
+  const known = catalogs.get(skillFolders) ?? skillsIn(skillFolders, role);
+  catalogs.set(skillFolders, known);
   const skills = new Map<string, Skill>();
   for (const skill of known) if (!skills.has(nameKey(skill.name))) skills.set(nameKey(skill.name), skill);
   const off = new Set<string>();

@@ -7,19 +7,19 @@ import { DEFAULTS } from "../policy/rulebook.js";
 import type { Policy } from "../policy/rules.js";
 import { isSecretFile } from "../secrets/files.js";
 import { Pinned } from "../tools/files/pinned.js";
-import type { Shelf } from "./locations.js";
+import type { SkillFolder } from "./locations.js";
 
 const MOST_FILE_BYTES = 1024 * 1024;
 const MOST_FOLDERS = 50;
 
 /** Where rules on reading are judged. */
-export interface Reader {
+export interface ReadRules {
   root: string;
   policy: Policy;
 }
 
 /** Whether a skill may show the file at a real path. A project's skill shows only what the project's agents may read. */
-export function mayShow({ root, policy }: Reader, origin: Shelf["origin"], path: string): boolean {
+export function mayShow({ root, policy }: ReadRules, origin: SkillFolder["origin"], path: string): boolean {
   const { action, rule } = policy.decide("read", path);
   if (origin === "project") return action === "allow" && isInside(root, path);
   // The defaults keep agents out of the user's folders, and this is the way in.

@@ -7,7 +7,7 @@ import { oneLine } from "../base/text.js";
 import { realPathOf } from "../files/locate.js";
 import { optionalCount, pageBytes, systemText } from "../tools/arguments.js";
 import { defineTool, type Tool, ToolError } from "../tools/tool.js";
-import { filesIn, mayShow, type Reader, textAt } from "./files.js";
+import { filesIn, mayShow, type ReadRules, textAt } from "./files.js";
 import { matches } from "./listing.js";
 import { instructionsOf, type Skill } from "./skill.js";
 
@@ -17,7 +17,7 @@ const ON_REQUEST = "This skill is meant to be used only when a person asks for i
 const input = z.object({ name: systemText, path: z.optional(systemText), offset: optionalCount });
 
 /** A skill's instructions, after the line that says where its other files are. */
-export function skillText(skill: Skill, reader: Reader): string {
+export function skillText(skill: Skill, reader: ReadRules): string {
   const { name, folder, file, origin } = skill;
   const others = filesIn(folder).filter((path) => path !== file && mayShow(reader, origin, path));
   const named = others.slice(0, MOST_FILES_NAMED).map((path) => oneLine(relative(folder, path), 200));
@@ -42,7 +42,7 @@ function page(text: string, offset: number, room: number): string {
 }
 
 /** `skills` are by `nameKey`; `listed` are those that a model may choose by itself. */
-export const loadSkill = (skills: Map<string, Skill>, listed: Skill[], reader: Reader): Tool =>
+export const loadSkill = (skills: Map<string, Skill>, listed: Skill[], reader: ReadRules): Tool =>
   defineTool({
     name: "load_skill",
     description: "Get a skill's instructions, or with path one of its files.",

@@ -6,13 +6,13 @@ import type { Environment } from "../config/settings.js";
 import type { Place } from "../policy/rules.js";
 
 /** A folder of skills. */
-export interface Shelf {
+export interface SkillFolder {
   path: string;
   origin: "project" | "user";
 }
 
-/** The shelves that exist, those that win first. */
-export function shelvesOf(place: Place, env: Environment, userFiles: boolean): Shelf[] {
+/** The folders of skills that exist, those that win first. */
+export function skillFoldersOf(place: Place, env: Environment, userFiles: boolean): SkillFolder[] {
   const folders: { name: string; own: string }[] = toolFolders(place, env);
   // The folder that tools share comes right after Retinue's.
   folders.splice(1, 0, { name: ".agents", own: resolve(place.home, ".agents") });
@@ -21,7 +21,7 @@ export function shelvesOf(place: Place, env: Environment, userFiles: boolean): S
     .flatMap((level) => folders.map(({ name }) => resolve(level, name, "skills")))
     .filter((path) => !own.includes(path));
   return [
-    ...ofProject.map((path): Shelf => ({ path, origin: "project" })),
-    ...(userFiles ? own : []).map((path): Shelf => ({ path, origin: "user" })),
+    ...ofProject.map((path): SkillFolder => ({ path, origin: "project" })),
+    ...(userFiles ? own : []).map((path): SkillFolder => ({ path, origin: "user" })),
   ].filter(({ path }) => existsSync(path));
 }

@@ -4,16 +4,16 @@ import { mayUse } from "../agents/tool-list.js";
 import type { RoleContext } from "../api/extension.js";
 import { clip, oneLine } from "../base/text.js";
 import { skillsFor } from "./catalog.js";
-import { mayShow, type Reader } from "./files.js";
+import { mayShow, type ReadRules } from "./files.js";
 import { listing } from "./listing.js";
 import { loadSkill, skillText } from "./load-skill.js";
-import type { Shelf } from "./locations.js";
+import type { SkillFolder } from "./locations.js";
 import type { Skill } from "./skill.js";
 
 const MOST_PRELOADED_BYTES = 65_536;
 
 /** The texts that the role's file wants in its prompt. */
-function preloaded({ definition, scope, notice }: RoleContext, skills: Map<string, Skill>, reader: Reader) {
+function preloaded({ definition, scope, notice }: RoleContext, skills: Map<string, Skill>, reader: ReadRules) {
   const texts = new Map<Skill, string>();
   const skip = (name: string, why: string): void =>
     notice({ path: definition.path, message: `The skill "${oneLine(name)}" is not preloaded: ${why}.` });
@@ -30,14 +30,14 @@ function preloaded({ definition, scope, notice }: RoleContext, skills: Map<strin
   return texts;
 }
 
-export function extendRole(role: RoleContext, shelves: readonly Shelf[]) {
+export function extendRole(role: RoleContext, skillFolders: readonly SkillFolder[]) {
   const { definition, scope } = role;
   const canLoad = mayUse(definition, "load_skill") && scope.policy.offers("load_skill");
   if (!canLoad && !definition.skills?.preload?.length) return undefined;
   const reader = { root: scope.root, policy: scope.policy };
   const isOpen = ({ name, origin, file }: Skill): boolean =>
     scope.policy.decide("skill", name).action !== "deny" && mayShow(reader, origin, file);
-  const skills = new Map([...skillsFor(role, shelves)].filter(([, skill]) => isOpen(skill)));
+  const skills = new Map([...skillsFor(role, skillFolders)].filter(([, skill]) => isOpen(skill)));
   const texts = preloaded(role, skills, reader);
   const listed = [...skills.values()].filter((skill) => !skill.onRequest && !texts.has(skill));
   return {

@@ -6,8 +6,8 @@ import { readFrontMatter } from "../agents/front-matter.js";
 import { keyFor } from "../agents/source.js";
 import { oneLine } from "../base/text.js";
 import { SyntaxFault } from "../config/files.js";
-import { mayShow, type Reader, textAt } from "./files.js";
-import type { Shelf } from "./locations.js";
+import { mayShow, type ReadRules, textAt } from "./files.js";
+import type { SkillFolder } from "./locations.js";
 
 export const SKILL_FILE = /^skill\.md$/i;
 
@@ -17,7 +17,7 @@ export interface Skill {
   /** Real paths. */
   file: string;
   folder: string;
-  origin: Shelf["origin"];
+  origin: SkillFolder["origin"];
   /** Its author wants it used only when a person asks for it. */
   onRequest: boolean;
 }
@@ -37,7 +37,7 @@ function isExplicitForCodex(folder: string): boolean {
   return existsSync(path) && /^[^#\n]*allow_implicit_invocation *: *["']?false/im.test(textAt(realpathSync(path)));
 }
 
-export function readSkill(path: string, origin: Skill["origin"], reader: Reader): Skill {
+export function readSkill(path: string, origin: Skill["origin"], reader: ReadRules): Skill {
   const file = realpathSync.native(path);
   // Tools that manage dotfiles link each file rather than the folder.
   const folder = SKILL_FILE.test(basename(file)) ? dirname(file) : realpathSync.native(dirname(path));

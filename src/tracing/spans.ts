@@ -1,10 +1,10 @@
 import { type Attributes, context, type Span, SpanKind, SpanStatusCode, trace } from "@opentelemetry/api";
 import type { Run } from "../api/types.js";
 import { now } from "../base/clock.js";
+import { DEFAULT_PROVIDER } from "../config/providers.js";
 import { type EventOf, LEAD, type RunEvent } from "../protocol/events.js";
 import { addUsage, NO_USAGE, type Usage } from "../protocol/messages.js";
 import type { Outcome } from "../protocol/report.js";
-import { modelAttributes, usageAttributes } from "./attributes.js";
 
 /** An agent's assignment: a task or a follow-up, or a turn of the lead. */
 interface Assignment {
@@ -175,3 +175,30 @@ export class RunSpans {
     end(this.#root, at, error);
   }
 }
+
+// Attributes by the names of OpenTelemetry's GenAI conventions. None holds what a person, a model or a tool wrote.
+
+/** The presets that the conventions know by another name. */
+const PROVIDERS = new Map([
+  ["google", "gcp.gemini"],
+  ["mistral", "mistral_ai"],
+  ["xai", "x_ai"],
+]);
+
+/** `label` is `provider/model`, or a model of the default provider. */
+function modelAttributes(label: string) {
+  const slash = label.indexOf("/");
+  const provider = slash < 0 ? DEFAULT_PROVIDER : label.slice(0, slash);
+  return {
+    "gen_ai.provider.name": PROVIDERS.get(provider) ?? provider,
+    "gen_ai.request.model": label.slice(slash + 1),
+  };
+}
+
+const usageAttributes = (usage: Usage): Attributes => ({
+  "gen_ai.usage.input_tokens": usage.inputTokens,
+  "gen_ai.usage.output_tokens": usage.outputTokens,
+  "gen_ai.usage.cache_read.input_tokens": usage.cachedTokens || undefined,
+  "retinue.usage.estimated": usage.estimated || undefined,
+  "retinue.usage.cost": usage.cost,
+});

@@ -2,7 +2,7 @@ import { execFileSync } from "node:child_process";
 import { mkdirSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { warningsAtStart } from "../../src/agents/warnings.js";
+import { warningsAtStart } from "../../src/agents/catalog.js";
 import { folder } from "../support/files.js";
 import { agentFile, codexRole, load, markdown } from "./load.js";
 

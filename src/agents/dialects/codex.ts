@@ -1,8 +1,7 @@
 import { realpathSync } from "node:fs";
 import { isTable, SyntaxFault } from "../../config/files.js";
 import { type FileAccess, faultOf } from "../file-access.js";
-import { tomlFields } from "../parse.js";
-import { type Field, lineOf, partsOf, textFor, writtenKey } from "../source.js";
+import { type Field, lineOf, partsOf, textFor, tomlFields, writtenKey } from "../source.js";
 import type { Declaration, Dialect } from "./dialect.js";
 
 const SWITCH_TABLES = ["features", "sandboxworkspacewrite"];
@@ -71,7 +70,7 @@ async function roleOf(role: Field, access: FileAccess): Promise<Declaration | un
   try {
     const file = access.readFor(role.file, path, `the role ${name}`, lineOf(pointer));
     if (!file) return undefined;
-    access.claim(realpathSync.native(path));
+    access.firstVisit(realpathSync.native(path));
     return { ...declared, fields: [...fields, ...(await tomlFields(file))], file };
   } catch (error) {
     if (error instanceof SyntaxFault) access.refuse(path, error);

@@ -2,11 +2,11 @@
 
 import { isTable } from "../../config/files.js";
 import { isRuleList } from "../fields/restrictions.js";
-import type { Owner } from "../locations.js";
+import type { SourceTool } from "../locations.js";
 import { type Field, type SourceFile, textFor } from "../source.js";
 import { type Dialect, openTables } from "./dialect.js";
-import { gemini } from "./gemini.js";
 import { opencode } from "./opencode.js";
+import { gemini } from "./toml.js";
 
 const claude: Dialect = { name: "claude", requires: ["description", "prompt"] };
 
@@ -34,7 +34,7 @@ const qwen: Dialect = {
 
 const copilot: Dialect = { name: "copilot", requires: ["description"] };
 
-const BY_OWNER: Partial<Record<Owner, Dialect>> = { codearts, opencode, gemini, qwen, copilot, cursor };
+const BY_TOOL: Partial<Record<SourceTool, Dialect>> = { codearts, opencode, gemini, qwen, copilot, cursor };
 
 /** Keys that only one dialect has. */
 const TELLTALES = new Map([
@@ -51,8 +51,8 @@ const TELLTALES = new Map([
  * A tool's own folder decides, since there the file has been running by that tool's rules.
  * Retinue's, Codely's and Claude's folders collect files from everywhere, so there the content does.
  */
-export function markdownDialect(owner: Owner, file: SourceFile, fields: Field[]): Dialect {
-  const own = BY_OWNER[owner];
+export function markdownDialect(tool: SourceTool, file: SourceFile, fields: Field[]): Dialect {
+  const own = BY_TOOL[tool];
   if (own) return own;
   if (/\.agent\.md$/i.test(file.path)) return copilot;
   for (const { key, value } of fields) {

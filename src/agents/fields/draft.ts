@@ -8,7 +8,7 @@ import { fits } from "../tool-list.js";
 import { meantTool, READING_TOOLS, withSamePower } from "./tool-names.js";
 
 /** Gives one field its meaning. */
-export type Reader = (field: Field, draft: Draft) => void;
+export type FieldReader = (field: Field, draft: AgentDraft) => void;
 
 export const quoted = (value: unknown): string =>
   typeof value === "object" && value !== null ? "a list or table" : `"${oneLine(String(value), 60)}"`;
@@ -20,7 +20,7 @@ export function flagOf(value: unknown): boolean | undefined {
 }
 
 /** An agent while its fields are being read. Restrictions add up: none undoes another. */
-export class Draft {
+export class AgentDraft {
   /** Settled at the end, since their order may matter. */
   readonly switches: { name: string; on: boolean }[] = [];
   readonly rules: { rule: Rule; field: Field }[] = [];

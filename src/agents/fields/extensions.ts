@@ -5,10 +5,10 @@ import { mcpServerOf } from "../../config/foreign.js";
 import { isDefinition } from "../../config/merge.js";
 import type { Rule } from "../../policy/rules.js";
 import { type Field, lineOf, partsOf, writtenKey } from "../source.js";
-import { type Draft, flagOf, type Reader } from "./draft.js";
+import { type AgentDraft, type FieldReader, flagOf } from "./draft.js";
 import { entriesOf } from "./tool-lists.js";
 
-function readServer(field: Field, draft: Draft): void {
+function readServer(field: Field, draft: AgentDraft): void {
   const name = writtenKey(field);
   const server = mcpServerOf(field.value);
   if (isDefinition(server) && draft.mayWiden(field, `the MCP server ${name}`, server)) {
@@ -23,7 +23,7 @@ function readServer(field: Field, draft: Draft): void {
 }
 
 /** Names of configured servers and servers of its own, as a list or a table. Naming some leaves out the others. */
-export const readMcpServers: Reader = (field, draft) => {
+export const readMcpServers: FieldReader = (field, draft) => {
   if (field.value === null) return;
   const items = [field.value].flat();
   const named = entriesOf(items.filter((item) => !isTable(item))) ?? [];
@@ -41,7 +41,7 @@ export const readMcpServers: Reader = (field, draft) => {
   if (named.length > 0 || without.length === 0) draft.agent.mcp = { ...draft.agent.mcp, only: named };
 };
 
-function skillSwitches(field: Field, draft: Draft): { name?: string; path?: string; enabled: boolean }[] {
+function skillSwitches(field: Field, draft: AgentDraft): { name?: string; path?: string; enabled: boolean }[] {
   return [field.value].flat().flatMap((entry) => {
     const { name, path: written, enabled: flag = true } = isTable(entry) ? entry : ({} as Table);
     const enabled = flagOf(flag) ?? false;
@@ -59,7 +59,7 @@ function skillSwitches(field: Field, draft: Draft): { name?: string; path?: stri
 }
 
 /** Codely's list of the only skills to offer. Empty, it means all. */
-export const readAllowedSkills: Reader = (field, draft) => {
+export const readAllowedSkills: FieldReader = (field, draft) => {
   const names = entriesOf(field.value);
   if (names?.length === 0) return;
   if (!names) draft.warn(field, "must be a list of names, so the agent gets no skills.");
@@ -67,7 +67,7 @@ export const readAllowedSkills: Reader = (field, draft) => {
 };
 
 /** Claude's list of skills to preload, Codex's `[[skills.config]]`, or Codely's `[agent.skills]`. */
-export const readSkills: Reader = (field, draft) => {
+export const readSkills: FieldReader = (field, draft) => {
   const { agent } = draft;
   const preload = entriesOf(field.value);
   if (preload) agent.skills = { ...agent.skills, preload };

@@ -3,7 +3,7 @@
 import { isTable, SyntaxFault } from "../../config/files.js";
 import type { InputField } from "../definition.js";
 import { type Field, lineOf, partsOf, writtenKey } from "../source.js";
-import { quoted, type Reader } from "./draft.js";
+import { type FieldReader, quoted } from "./draft.js";
 
 const TYPES: [RegExp, InputField["type"]][] = [
   [/^(array|list|\w+\[\])$/, "array"],
@@ -23,7 +23,7 @@ function inputOf(field: Field): InputField {
   throw fault(`${name} is ${quoted(field.value)}; use string, number, boolean, array or object, with ? if optional`);
 }
 
-export const readInputSchema: Reader = (field, draft) => {
+export const readInputSchema: FieldReader = (field, draft) => {
   if (!isTable(field.value)) throw new SyntaxFault("input_schema must be a table of names and types", lineOf(field));
   const { task, ...inputs } = Object.fromEntries(partsOf(field).map((part) => [writtenKey(part), inputOf(part)]));
   // The sample in Codely's own manual leaves it out.
@@ -31,7 +31,7 @@ export const readInputSchema: Reader = (field, draft) => {
   draft.agent.inputs = inputs;
 };
 
-export const readExample: Reader = (field, draft) => {
+export const readExample: FieldReader = (field, draft) => {
   const { inputs, description } = isTable(field.value) ? field.value : { inputs: undefined, description: field.value };
   draft.agent.example = {
     inputs: isTable(inputs) ? inputs : undefined,

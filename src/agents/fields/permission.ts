@@ -5,7 +5,7 @@ import { liftingAllows } from "../../policy/policy.js";
 import { keyOf, type Layer, type Rule } from "../../policy/rules.js";
 import type { Action } from "../../protocol/calls.js";
 import { type Field, keyFor, partsOf, writtenKey } from "../source.js";
-import { type Draft, flagOf, quoted } from "./draft.js";
+import { type AgentDraft, flagOf, quoted } from "./draft.js";
 import { meantTool, toolsMatching, toolsNamed } from "./tool-names.js";
 
 /** Tools with rules of their own elsewhere. Here they are judged with `read`, by path. */
@@ -23,7 +23,7 @@ export function actionOf(value: unknown): Action | undefined {
   return on === undefined ? undefined : on ? "allow" : "deny";
 }
 
-function patternsOf(field: Field, draft: Draft): Omit<Rule, "key">[] {
+function patternsOf(field: Field, draft: AgentDraft): Omit<Rule, "key">[] {
   const parts = isTable(field.value) ? partsOf(field) : [field];
   return parts.map((part) => {
     const action = actionOf(part.value);
@@ -34,7 +34,7 @@ function patternsOf(field: Field, draft: Draft): Omit<Rule, "key">[] {
   });
 }
 
-function limitOutside(field: Field, draft: Draft, patterns: Omit<Rule, "key">[]): void {
+function limitOutside(field: Field, draft: AgentDraft, patterns: Omit<Rule, "key">[]): void {
   if (patterns.every(({ action }) => action === "allow")) {
     draft.note(field, "cannot be widened by an agent.");
     return;
@@ -49,7 +49,7 @@ function limitOutside(field: Field, draft: Draft, patterns: Omit<Rule, "key">[])
 const holdsActions = ({ value }: Field): boolean => (isTable(value) ? Object.values(value) : [value]).every(actionOf);
 
 /** The rules under one key: an action, or patterns with their actions. */
-export function readRulesFor(written: string, field: Field, draft: Draft): void {
+export function readRulesFor(written: string, field: Field, draft: AgentDraft): void {
   const isOutside = keyFor(written) === "externaldirectory";
   const isKnown = isOutside || TOOLLESS_KEYS.includes(written) || Boolean(toolsNamed(written) ?? meantTool(written));
   if (!isKnown && !holdsActions(field)) {
@@ -94,7 +94,7 @@ function inForce(rules: readonly Rule[], key: string, lastMatchWins = false): Ru
 }
 
 /** A searching tool is on or off, so any limit on one takes it away. */
-function settleSearching(draft: Draft): void {
+function settleSearching(draft: AgentDraft): void {
   const all = draft.rules.map(({ rule }) => rule);
   for (const tool of SEARCHING) {
     const limit = inForce(all, tool, draft.dialect.lastMatchWins).find(
@@ -110,7 +110,7 @@ function settleSearching(draft: Draft): void {
 }
 
 /** A user's own allows may lift defaults. A project's need trust, which is asked for only if one of them would. */
-function mayLiftDefaults(layer: Layer, draft: Draft): boolean {
+function mayLiftDefaults(layer: Layer, draft: AgentDraft): boolean {
   const allows = draft.rules.filter(({ rule }) => rule.action === "allow" && layer.rules.includes(rule));
   if (allows.every(({ field }) => field.shared)) return false;
   const ofProject = allows.filter(({ field }) => field.file.origin === "project");
@@ -124,7 +124,7 @@ function mayLiftDefaults(layer: Layer, draft: Draft): boolean {
 }
 
 /** Makes a layer of the rules that were read. */
-export function settleRules(draft: Draft): void {
+export function settleRules(draft: AgentDraft): void {
   const last = draft.rules.at(-1);
   if (!last) return;
   settleSearching(draft);

@@ -3,7 +3,7 @@
 import { isTable } from "../../config/files.js";
 import type { Rule } from "../../policy/rules.js";
 import { type Field, keyFor, partsOf, textFor, writtenKey } from "../source.js";
-import { type Draft, flagOf, quoted, type Reader } from "./draft.js";
+import { type AgentDraft, type FieldReader, flagOf, quoted } from "./draft.js";
 import { actionOf, readRulesFor } from "./permission.js";
 import { entriesOf, readTools, restrictEntries } from "./tool-lists.js";
 import { toolsMatching } from "./tool-names.js";
@@ -11,7 +11,7 @@ import { toolsMatching } from "./tool-names.js";
 const wordOf = ({ value }: Field): string =>
   typeof value === "object" ? "" : keyFor(String(value).trim().replace(/^:/, ""));
 
-function askFirst(field: Field, draft: Draft): void {
+function askFirst(field: Field, draft: AgentDraft): void {
   const reason = `The agent's file sets ${writtenKey(field)} to ${field.value}.`;
   draft.restrict(
     field,
@@ -20,7 +20,7 @@ function askFirst(field: Field, draft: Draft): void {
 }
 
 /** Sandbox modes, permission modes, Codex's profiles (`:workspace`) and approval policies. Their words do not clash, and people mix them up. */
-export const readMode: Reader = (field, draft) => {
+export const readMode: FieldReader = (field, draft) => {
   const word = wordOf(field);
   if (field.value === null || /^(inherit|ignore|auto|acceptedits|autoedit|onrequest|onfailure|true)$/.test(word))
     return;
@@ -32,11 +32,11 @@ export const readMode: Reader = (field, draft) => {
   } else draft.confine(field, `${quoted(field.value)} is not a known mode`);
 };
 
-export const readReadOnly: Reader = (field, draft) => {
+export const readReadOnly: FieldReader = (field, draft) => {
   if (flagOf(field.value) !== false && field.value !== null) draft.agent.sandbox = "read-only";
 };
 
-export const readWebSearch: Reader = (field, draft) => {
+export const readWebSearch: FieldReader = (field, draft) => {
   if (isTable(field.value) || actionOf(field.value)) readRulesFor("websearch", field, draft);
   else if (!/^(live|cached|enabled)$/.test(wordOf(field))) draft.takeAway(["web_search"]);
 };
@@ -45,7 +45,7 @@ export const readWebSearch: Reader = (field, draft) => {
 export const isRuleList = (value: unknown): value is unknown[] =>
   Array.isArray(value) && value.some((rule) => isTable(rule) && "effect" in rule);
 
-function readListedRule(field: Field, draft: Draft): void {
+function readListedRule(field: Field, draft: AgentDraft): void {
   const parts = partsOf(field);
   const tool = textFor(parts, "action");
   const value = { [textFor(parts, "resource") ?? "*"]: textFor(parts, "effect") };
@@ -53,7 +53,7 @@ function readListedRule(field: Field, draft: Draft): void {
   else draft.confine(field, "has a rule that names no action");
 }
 
-export const readPermission: Reader = (field, draft) => {
+export const readPermission: FieldReader = (field, draft) => {
   if (field.value === null) return draft.warn(field, "has no value. Indent its rules below it.");
   if (isRuleList(field.value)) {
     for (const value of field.value) readListedRule({ ...field, value }, draft);
@@ -71,14 +71,14 @@ export const readPermission: Reader = (field, draft) => {
 };
 
 /** Copilot's list of the agents that this one may call. */
-export const readCallableAgents: Reader = (field, draft) => {
+export const readCallableAgents: FieldReader = (field, draft) => {
   const names = entriesOf(field.value);
   if (names) draft.allowOnly(field, "task", names);
   else draft.ignore(field);
 };
 
 /** Hooks are never run. One that could have blocked a call guards its tool, so the tool goes. */
-export const readHooks: Reader = (field, draft) => {
+export const readHooks: FieldReader = (field, draft) => {
   for (const event of partsOf(field)) {
     const groups = /^(pretooluse|beforetool)$/.test(event.key) ? [event.value].flat().filter(isTable) : [];
     const guards = groups.filter(({ hooks }) => [hooks].flat().some((hook) => !isTable(hook) || hook.async !== true));

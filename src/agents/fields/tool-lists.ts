@@ -1,12 +1,12 @@
 // `tools` in each of its shapes, and `disallowedTools`.
 
+import { meantWord } from "../../base/text.js";
 import { isTable, SyntaxFault } from "../../config/files.js";
 import { fromClaudeRule } from "../../config/foreign.js";
-import { meantWord } from "../../config/spelling.js";
 import { keyOf, type Rule } from "../../policy/rules.js";
 import type { Action } from "../../protocol/calls.js";
 import { type Field, MAX_VALUES, partsOf, writtenKey } from "../source.js";
-import { type Draft, flagOf, quoted, type Reader } from "./draft.js";
+import { type AgentDraft, type FieldReader, flagOf, quoted } from "./draft.js";
 import { readRulesFor } from "./permission.js";
 import { meantTool, toolsMatching, toolsNamed, WRITING_TOOLS, withSamePower } from "./tool-names.js";
 
@@ -60,7 +60,7 @@ function rulesFor(name: string, specifier: string, action: Action): Rule[] {
 }
 
 /** A list's entries, by what comes of them. */
-interface Sorted {
+interface SortedEntries {
   whole: string[];
   /** Tools that a specifier narrows, and the allows that say to what. */
   narrowed: string[];
@@ -70,8 +70,8 @@ interface Sorted {
   missing: string[];
 }
 
-function sortEntries(field: Field, draft: Draft, entries: string[]): Sorted {
-  const sorted: Sorted = { whole: [], narrowed: [], allows: [], unknown: [], missing: [] };
+function sortEntries(field: Field, draft: AgentDraft, entries: string[]): SortedEntries {
+  const sorted: SortedEntries = { whole: [], narrowed: [], allows: [], unknown: [], missing: [] };
   for (const entry of entries) {
     const { name, specifier } = parseEntry(entry);
     const isEditSet = draft.dialect.name === "copilot" && /^edit(\/\*)?$/.test(name);
@@ -91,7 +91,7 @@ function sortEntries(field: Field, draft: Draft, entries: string[]): Sorted {
 
 const named = (names: string[]): string => names.slice(0, 12).map(quoted).join(", ") + (names.length > 12 ? ", …" : "");
 
-function readAllowlist(field: Field, draft: Draft, entries: string[]): void {
+function readAllowlist(field: Field, draft: AgentDraft, entries: string[]): void {
   if (entries.some((entry) => EVERYTHING.test(entry))) return;
   if (entries.length === 0 && draft.dialect.emptyListIsAll) return;
   if (field.value === null) draft.warn(field, "has no value, which gives no tools. Remove it to give them all.");
@@ -120,7 +120,7 @@ function readAllowlist(field: Field, draft: Draft, entries: string[]): void {
 }
 
 /** Entries such as `Write` and `Bash(git push *)`, to be denied or asked about. */
-export function restrictEntries(field: Field, draft: Draft, action: "deny" | "ask"): void {
+export function restrictEntries(field: Field, draft: AgentDraft, action: "deny" | "ask"): void {
   const entries = entriesOf(field.value);
   if (!entries) draft.confine(field, "must be a list of tools");
   for (const entry of entries ?? []) {
@@ -140,9 +140,9 @@ export function restrictEntries(field: Field, draft: Draft, action: "deny" | "as
   }
 }
 
-export const readDisallowedTools: Reader = (field, draft) => restrictEntries(field, draft, "deny");
+export const readDisallowedTools: FieldReader = (field, draft) => restrictEntries(field, draft, "deny");
 
-function readSwitch(part: Field, draft: Draft): void {
+function readSwitch(part: Field, draft: AgentDraft): void {
   // CodeArts' manual has lost the star from "*".
   const name = writtenKey(part).trim() || "*";
   const on = flagOf(part.value);
@@ -154,7 +154,7 @@ function readSwitch(part: Field, draft: Draft): void {
   else for (const each of on ? [name] : draft.restrictedNames(part, name)) draft.switches.push({ name: each, on });
 }
 
-export const readTools: Reader = (field, draft) => {
+export const readTools: FieldReader = (field, draft) => {
   const { value } = field;
   const tables = Array.isArray(value) && value.length > 0 && value.every(isTable) ? value : [value];
   if (tables.every(isTable)) {
@@ -167,10 +167,10 @@ export const readTools: Reader = (field, draft) => {
 };
 
 /** Applies the switches of `tools` tables. They are no allowlist: a tool that none mentions stays on. */
-export function settleSwitches(draft: Draft): void {
+export function settleSwitches(draft: AgentDraft): void {
   if (draft.switches.length === 0) return;
   // Where order does not count, a tool's own switch beats the star, and off beats on.
-  const rank = ({ name, on }: Draft["switches"][number]) => (name === "*" ? 0 : on ? 1 : 2);
+  const rank = ({ name, on }: AgentDraft["switches"][number]) => (name === "*" ? 0 : on ? 1 : 2);
   const ordered = draft.dialect.lastMatchWins ? draft.switches : draft.switches.toSorted((a, b) => rank(a) - rank(b));
   let only: string[] | undefined;
   let off: string[] = [];

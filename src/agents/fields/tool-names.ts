@@ -1,6 +1,6 @@
 // What other tools call Retinue's tools.
 
-import { meantWord } from "../../config/spelling.js";
+import { meantWord } from "../../base/text.js";
 import { Wildcard } from "../../policy/wildcard.js";
 import { keyFor } from "../source.js";
 

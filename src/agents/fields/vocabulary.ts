@@ -1,9 +1,8 @@
 // Every field that has a meaning, under each of its names. Files carry other tools' keys, so all dialects share them.
-import { oneLine } from "../../base/text.js";
+import { meantWord, oneLine } from "../../base/text.js";
 import { isTable } from "../../config/files.js";
-import { meantWord } from "../../config/spelling.js";
 import { type Field, partsOf, writtenKey } from "../source.js";
-import type { Draft, Reader } from "./draft.js";
+import type { AgentDraft, FieldReader } from "./draft.js";
 import { readAllowedSkills, readMcpServers, readSkills } from "./extensions.js";
 import { readExample, readInputSchema } from "./inputs.js";
 import { actionOf, readRulesFor } from "./permission.js";
@@ -14,7 +13,7 @@ import { toolsNamed } from "./tool-names.js";
 
 const { text, flag } = plain;
 
-const byKey = (rows: Record<string, Reader>): Map<string, Reader> =>
+const byKey = (rows: Record<string, FieldReader>): Map<string, FieldReader> =>
   new Map(Object.entries(rows).flatMap(([keys, reader]) => keys.split(" ").map((key) => [key, reader] as const)));
 
 const RESTRICTIONS = byKey({
@@ -81,7 +80,7 @@ function soundsRestrictive({ key, value }: Field): boolean {
 }
 
 /** `models: [a, b]` is a field of its own, and so is a `modal` that stands beside `model`. */
-function meantSetting({ key, value }: Field, { keys }: Draft): string | undefined {
+function meantSetting({ key, value }: Field, { keys }: AgentDraft): string | undefined {
   if (Array.isArray(value) || typeof value === "boolean") return undefined;
   const absent = VITAL_SETTINGS.filter((setting) => !keys.includes(setting));
   return meantWord(key, absent);
@@ -92,7 +91,7 @@ export const isRestriction = (key: string): boolean =>
 
 export const isKnownKey = (key: string): boolean => SETTINGS.has(key) || isRestriction(key);
 
-const readUnknown: Reader = (field, draft) => {
+const readUnknown: FieldReader = (field, draft) => {
   const { key, value } = field;
   const written = writtenKey(field).trim();
   const isRuleKey = key === "*" || key === "externaldirectory" || (key !== "memory" && toolsNamed(written)?.length);
@@ -114,7 +113,7 @@ const readUnknown: Reader = (field, draft) => {
   for (const part of partsOf(field)) if (UNMISTAKABLE.test(part.key)) readField({ ...part, misplaced: true }, draft);
 };
 
-export const readField: Reader = (field, draft) => {
+export const readField: FieldReader = (field, draft) => {
   if (field.misplaced) draft.warn(field, "belongs at the top level, and is read as if it stood there.");
   const read = SETTINGS.get(field.key) ?? RESTRICTIONS.get(field.key) ?? readUnknown;
   read(field, draft);

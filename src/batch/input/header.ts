@@ -3,7 +3,7 @@ import { parse } from "csv-parse/sync";
 import { nameKey } from "../../agents/find.js";
 import { oneLine } from "../../base/text.js";
 import { unknownColumn } from "../template.js";
-import { badInput, MOST_COLUMNS, type Source, textLines } from "./source.js";
+import { badInput, type InputFile, MOST_COLUMNS, textLines } from "./source.js";
 
 const SEPARATORS = [",", ";", "\t", "|"];
 const LINES_SEARCHED = 50;
@@ -34,7 +34,7 @@ function recordAt(lines: string[], index: number, delimiter: string): Pick<Heade
   }
 }
 
-function checked(source: Source, header: Header, lines: string[]): Header {
+function checked(source: InputFile, header: Header, lines: string[]): Header {
   const { line, names, delimiter } = header;
   const twice = names.find((name, index) => name && names.indexOf(name) < index);
   if (twice) throw badInput(source, line, `Two columns are named "${oneLine(twice)}". Rename one.`);
@@ -47,7 +47,7 @@ function checked(source: Source, header: Header, lines: string[]): Header {
 }
 
 /** The first line that names every wanted column, under the separator that gives it the most. */
-export async function headerOf(source: Source, wanted: readonly string[]): Promise<Header> {
+export async function headerOf(source: InputFile, wanted: readonly string[]): Promise<Header> {
   const lines: string[] = [];
   for await (const line of textLines(source)) if (lines.push(line) === LINES_SEARCHED) break;
   // With one column, no separator shows, and the first is taken.

@@ -3,14 +3,14 @@ import type { Notice } from "../../protocol/events.js";
 import { cellNamed, type Template, unknownColumn } from "../template.js";
 import { headerOf } from "./header.js";
 import { jsonRows } from "./json-lines.js";
-import { badInput, MOST_COLUMNS, MOST_ROW_BYTES, type Row, type Source } from "./source.js";
+import { badInput, type InputFile, MOST_COLUMNS, MOST_ROW_BYTES, type Row } from "./source.js";
 import { tableRows } from "./table.js";
 
 const MOST_ROWS = 10_000_000;
 
 /** A file whose every row has been checked. */
-export interface Input {
-  source: Source;
+export interface BatchInput {
+  source: InputFile;
   count: number;
   columns: string[];
   /** Of the cells, so saving the same table another way does not change it. */
@@ -20,7 +20,7 @@ export interface Input {
   rows(): AsyncGenerator<Row>;
 }
 
-function checkRow(source: Source, { line, cells }: Row, template: Template): void {
+function checkRow(source: InputFile, { line, cells }: Row, template: Template): void {
   const used = template.names.map((name) => {
     const cell = cellNamed(cells, name);
     if (cell) return cell[1];
@@ -35,7 +35,7 @@ function checkRow(source: Source, { line, cells }: Row, template: Template): voi
     throw badInput(source, line, "This row's task is larger than 1 MB. Put long text in a file, and name the file.");
 }
 
-export async function readInput(source: Source, template: Template): Promise<Input> {
+export async function readInput(source: InputFile, template: Template): Promise<BatchInput> {
   const header = /\.(jsonl?|ndjson)$/i.test(source.shown) ? undefined : await headerOf(source, template.names);
   let digest: string | undefined;
 

@@ -1,7 +1,7 @@
 import { type Node, parseTree } from "jsonc-parser/lib/esm/main.js";
 import { messageOf } from "../../base/errors.js";
 import { oneLine } from "../../base/text.js";
-import { badInput, type Cell, type Row, type Source, textLines } from "./source.js";
+import { badInput, type Cell, type InputFile, type Row, textLines } from "./source.js";
 
 /** Values other than strings are kept as written, since parsing would round a long id. */
 function cellsOf(text: string): Cell[] {
@@ -19,7 +19,7 @@ function cellsOf(text: string): Cell[] {
   return [...cells.values()];
 }
 
-export async function* jsonRows(source: Source): AsyncGenerator<Row> {
+export async function* jsonRows(source: InputFile): AsyncGenerator<Row> {
   let line = 0;
   for await (const text of textLines(source)) {
     line++;

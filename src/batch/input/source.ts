@@ -16,17 +16,20 @@ export interface Row {
   cells: Cell[];
 }
 
-export interface Source {
+export interface InputFile {
   path: string;
   /** The path in messages. */
   shown: string;
 }
 
-export const badInput = ({ shown }: Pick<Source, "shown">, line: number | undefined, problem: string): RetinueError =>
-  new RetinueError("invalid_input", `${shown}${line ? `, line ${line}` : ""}: ${problem}`);
+export const badInput = (
+  { shown }: Pick<InputFile, "shown">,
+  line: number | undefined,
+  problem: string,
+): RetinueError => new RetinueError("invalid_input", `${shown}${line ? `, line ${line}` : ""}: ${problem}`);
 
 /** Each line as text, without its line end or a byte order mark. */
-export async function* textLines(source: Source): AsyncGenerator<string> {
+export async function* textLines(source: InputFile): AsyncGenerator<string> {
   let line = 0;
   for await (const bytes of linesOf(source.path, MOST_ROW_BYTES)) {
     line++;

@@ -2,7 +2,7 @@ import { pipeline } from "node:stream";
 import { CsvError, parse } from "csv-parse";
 import { oneLine, plural } from "../../base/text.js";
 import type { Header } from "./header.js";
-import { badInput, type Cell, MOST_ROW_BYTES, type Row, type Source, TOO_LARGE, textLines } from "./source.js";
+import { badInput, type Cell, type InputFile, MOST_ROW_BYTES, type Row, TOO_LARGE, textLines } from "./source.js";
 
 const BAD_QUOTE = 'A quoted cell does not end where it should. Close the quote, and write a quote inside it as "".';
 const SEPARATOR_NAMES: Record<string, string> = { ",": "a comma", ";": "a semicolon", "\t": "a tab", "|": "a bar" };
@@ -27,7 +27,7 @@ function isTotals(row: Row): boolean {
   return TOTAL.test(label) && sums.length > 0 && sums.every((text) => /\d/.test(text) && !/\p{L}{4}/u.test(text));
 }
 
-async function* fromLine(source: Source, first: number): AsyncGenerator<string> {
+async function* fromLine(source: InputFile, first: number): AsyncGenerator<string> {
   let line = 0;
   for await (const text of textLines(source)) if (++line >= first) yield `${text}\n`;
 }
@@ -40,7 +40,7 @@ function cellsOf(record: string[], names: string[]): Cell[] {
 }
 
 /** The rows below a header. Blank ones are left out. */
-export async function* tableRows(source: Source, header: Header): AsyncGenerator<Row> {
+export async function* tableRows(source: InputFile, header: Header): AsyncGenerator<Row> {
   const { names, delimiter, trim } = header;
   const named = names.findLastIndex(Boolean) + 1;
   let next = header.line;

@@ -1,5 +1,5 @@
 import type { SharedLimit } from "../../gateway/session.js";
-import { connect, IMPATIENT } from "./redis.js";
+import { connect, FAIL_FAST } from "./redis.js";
 
 // Both run on Redis's clock, so the workers' clocks need not agree. The key holds when the next request is due.
 const DUE = `
@@ -21,7 +21,7 @@ const PAUSE = `${DUE}
 postpone(math.max(due, now + ARGV[1] + early))`;
 
 export async function redisRateLimit(address: string): Promise<SharedLimit & { close(): void }> {
-  const { redis } = await connect(address, IMPATIENT);
+  const { redis } = await connect(address, FAIL_FAST);
   const ask = (script: string, provider: string, ms: number) => redis.eval(script, 1, `retinue:limit:${provider}`, ms);
   return {
     claim: async (provider, perMinute) => Number(await ask(CLAIM, provider, perMinute ? 60_000 / perMinute : 0)),

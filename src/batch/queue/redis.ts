@@ -6,9 +6,9 @@ const ANSWER_MS = 5000;
 const RECONNECT_MS = 250;
 
 /** For those who retry by themselves: a command fails at once while Redis is away. */
-export const IMPATIENT = { enableOfflineQueue: false, maxRetriesPerRequest: 0, commandTimeout: 4 * ANSWER_MS };
+export const FAIL_FAST = { enableOfflineQueue: false, maxRetriesPerRequest: 0, commandTimeout: 4 * ANSWER_MS };
 
-export interface Connection {
+export interface RedisConnection {
   redis: Redis;
   /** The address without its user and password. */
   shown: string;
@@ -27,7 +27,7 @@ function shownOf(address: string): string {
 }
 
 /** Fails within seconds if Redis is not there. Once connected, it reconnects for as long as it is open. */
-export async function connect(address: string, options: RedisOptions): Promise<Connection> {
+export async function connect(address: string, options: RedisOptions): Promise<RedisConnection> {
   const shown = shownOf(address);
   const redis = new Redis(address, { ...options, lazyConnect: true, retryStrategy: () => RECONNECT_MS });
   // Only the words are kept: an error from ioredis carries its command, which may be the one with the password.
@@ -35,8 +35,8 @@ export async function connect(address: string, options: RedisOptions): Promise<C
   redis.on("error", (error: NodeJS.ErrnoException) => {
     fault ??= messageOf(error) || error.code;
   });
-  const greeting = redis.connect().then(() => redis.ping());
-  const answered = await unlessAborted(greeting, AbortSignal.timeout(ANSWER_MS)).catch(() => false);
+  const ping = redis.connect().then(() => redis.ping());
+  const answered = await unlessAborted(ping, AbortSignal.timeout(ANSWER_MS)).catch(() => false);
   if (answered && !fault) return { redis, shown };
   redis.disconnect();
   throw new RetinueError(

@@ -7,37 +7,37 @@ import { onAbort, unlessAborted } from "../../base/async.js";
 import { messageOf } from "../../base/errors.js";
 import { addUsage, NO_USAGE } from "../../protocol/messages.js";
 import type { BatchListeners } from "../api.js";
-import type { Plan } from "../plan.js";
-import { type Attempt, INTERRUPTED, type RowJob, type Runner } from "../row.js";
-import { type Connection, connect, IMPATIENT } from "./redis.js";
-import { Control, FORMAT, PREFIX, QUEUE, type QueuedRow, type Returned } from "./wire.js";
+import type { BatchPlan } from "../plan.js";
+import { type Attempt, INTERRUPTED, type RowJob, type RowRunner } from "../row.js";
+import { connect, FAIL_FAST, type RedisConnection } from "./redis.js";
+import { BatchLease, FORMAT, PREFIX, QUEUE, type QueuedRow, type WorkerResult } from "./wire.js";
 
 const POLL_MS = 50;
 const OUTAGE_MS = 120_000;
-const PARTING_MS = 2000;
+const CLOSE_TIMEOUT_MS = 2000;
 const QUIET_MS = 3000;
 /** How long a result waits for a submitter that was killed. */
 const KEPT = { age: 7 * 24 * 3600 };
 
-interface Submitting extends Pick<BatchListeners, "onNotice"> {
+interface SubmitterOptions extends Pick<BatchListeners, "onNotice"> {
   batch: { readonly id: string };
-  plan: Plan;
+  plan: BatchPlan;
   /** It holds no rows. Its config is the batch's, and its end is the submitter's. */
   run: Run;
   signal?: AbortSignal;
 }
 
-interface Waiting {
+interface PendingRow {
   data: QueuedRow;
   isSent: boolean;
   settle(attempt: Attempt): void;
 }
 
-export class Submitter implements Runner {
+export class Submitter implements RowRunner {
   readonly width = 1000;
-  readonly #queue: Queue<QueuedRow, Returned>;
+  readonly #queue: Queue<QueuedRow, WorkerResult>;
   readonly #submission = randomUUID();
-  readonly #waiting = new Map<string, Waiting>();
+  readonly #waiting = new Map<string, PendingRow>();
   readonly #leaving = new AbortController();
   readonly #stopListening: () => void;
   readonly #schema: string | undefined;
@@ -48,13 +48,13 @@ export class Submitter implements Runner {
   #isInStep = false;
   #lookForWorkersAt = performance.now() + QUIET_MS;
 
-  static async connect(address: string, options: Submitting): Promise<Submitter> {
-    return new Submitter(await connect(address, IMPATIENT), options);
+  static async connect(address: string, options: SubmitterOptions): Promise<Submitter> {
+    return new Submitter(await connect(address, FAIL_FAST), options);
   }
 
   private constructor(
-    private readonly connection: Connection,
-    private readonly options: Submitting,
+    private readonly connection: RedisConnection,
+    private readonly options: SubmitterOptions,
   ) {
     const { redis } = connection;
     this.#schema = JSON.stringify(options.plan.identity.schema);
@@ -88,13 +88,13 @@ export class Submitter implements Runner {
   async close(): Promise<void> {
     this.#stopListening();
     this.#leave(INTERRUPTED);
-    if (this.#polling) await unlessAborted(this.#polling, this.#leaving.signal, PARTING_MS).catch(() => {});
+    if (this.#polling) await unlessAborted(this.#polling, this.#leaving.signal, CLOSE_TIMEOUT_MS).catch(() => {});
     this.connection.redis.disconnect();
     await this.#queue.close();
   }
 
-  get #control(): Control {
-    return new Control(this.connection.redis, this.options.batch.id);
+  get #control(): BatchLease {
+    return new BatchLease(this.connection.redis, this.options.batch.id);
   }
 
   /** Stops waiting. Rows at work finish on their workers, and the next submission collects them. */
@@ -160,7 +160,7 @@ export class Submitter implements Runner {
       const row = this.#waiting.get(job?.id ?? "");
       if (!job?.id || !row) return;
       const error = `Its workers kept dying or failing: ${job.failedReason}`;
-      const returned: Returned = job.returnvalue ?? { result: { outcome: "crashed", error }, usage: NO_USAGE };
+      const returned: WorkerResult = job.returnvalue ?? { result: { outcome: "crashed", error }, usage: NO_USAGE };
       if ("halt" in returned && returned.submission !== this.#submission) row.isSent = false;
       else this.#settle(job.id, returned);
       // The batch records the result before Redis forgets it.

@@ -25,7 +25,7 @@ export const jobShape = z.strictObject({
 export type QueuedRow = z.infer<typeof jobShape>;
 
 /** `submission` is the one that the worker went by. A halt from another is stale. */
-export type Returned = Attempt & { submission?: string };
+export type WorkerResult = Attempt & { submission?: string };
 
 /** How long workers carry on for a submitter that has gone silent. */
 const LEASE_SECONDS = 60;
@@ -40,7 +40,7 @@ const HALT = `if redis.call("HGET", KEYS[1], "submission") == ARGV[1] then
 end`;
 
 /** What all of a batch's workers look at before they start a row: is it still wanted, and is there budget left? */
-export class Control {
+export class BatchLease {
   readonly #key: string;
 
   constructor(

@@ -9,25 +9,25 @@ import { resolveModel } from "../../config/models.js";
 import { NO_USAGE, totalTokens } from "../../protocol/messages.js";
 import type { BatchWorker, WorkerOptions } from "../api.js";
 import { type Attempt, openForRows, runRow, workspaceOf } from "../row.js";
-import { type Connection, connect } from "./redis.js";
-import { Control, jobShape, PREFIX, QUEUE, type QueuedRow, type Returned } from "./wire.js";
+import { connect, type RedisConnection } from "./redis.js";
+import { BatchLease, jobShape, PREFIX, QUEUE, type QueuedRow, type WorkerResult } from "./wire.js";
 
 const LEASE_SECONDS = 15;
 /** A row fails once it has outlived this many workers, since it may be what ends them. */
 const MOST_DEATHS = 3;
-const PARTING_MS = 5000;
+const CLOSE_TIMEOUT_MS = 5000;
 
 class QueueWorker implements BatchWorker {
   readonly ended: Promise<string | undefined>;
   readonly #stopping = sharedController();
-  readonly #worker: Worker<unknown, Returned>;
+  readonly #worker: Worker<unknown, WorkerResult>;
   /** The same object for the same text, so that it is compiled once. */
   #schema: { text: string; value: Record<string, unknown> } | undefined;
   #reason: string | undefined;
 
   constructor(
     private readonly run: Run,
-    private readonly connection: Connection,
+    private readonly connection: RedisConnection,
     private readonly hasCommit: boolean,
     { leaseSeconds = LEASE_SECONDS, signal, onNotice }: WorkerOptions,
   ) {
@@ -68,17 +68,17 @@ class QueueWorker implements BatchWorker {
   async #shutDown(): Promise<string | undefined> {
     // With Redis away nothing can be given back, and the rows' leases run out instead.
     const { redis } = this.connection;
-    const patienceMs = redis.status === "ready" ? PARTING_MS : 0;
-    await unlessAborted(this.#worker.close(), this.#stopping.signal, patienceMs).catch(() => {});
+    const waitMs = redis.status === "ready" ? CLOSE_TIMEOUT_MS : 0;
+    await unlessAborted(this.#worker.close(), this.#stopping.signal, waitMs).catch(() => {});
     redis.disconnect();
     await this.run.close().catch((error) => (this.#reason ??= messageOf(error)));
     return this.#reason;
   }
 
-  async #process(job: Job<unknown>, token?: string): Promise<Returned> {
+  async #process(job: Job<unknown>, token?: string): Promise<WorkerResult> {
     const checked = check(jobShape, job.data);
     const batch = (job.data as Partial<QueuedRow> | null)?.batch;
-    const control = new Control(this.connection.redis, String(batch));
+    const control = new BatchLease(this.connection.redis, String(batch));
     const { submission = "", halt, needsPrices } = await control.read();
     if (halt) return { halt, submission, usage: NO_USAGE };
     const attempt = await this.#attempt(checked, needsPrices);

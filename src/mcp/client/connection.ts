@@ -11,8 +11,8 @@ import {
 import { LONGEST_TIMER_MS, onAbort, sharedController, timerFor, unlessAborted } from "../../base/async.js";
 import { messageOf } from "../../base/errors.js";
 import { MOST_MESSAGE_BYTES, RETINUE } from "../identity.js";
-import type { Launch } from "./launch.js";
-import type { Link, Listener } from "./link.js";
+import type { ServerLaunch } from "./launch.js";
+import type { Link, LinkListener } from "./link.js";
 
 const MOST_TOOLS = 2000;
 const MOST_PAGES = 200;
@@ -22,7 +22,7 @@ const STRAY_BYTES = 2048;
 /** Deadlines are Retinue's own. */
 const PATIENT = { timeout: LONGEST_TIMER_MS };
 
-export interface Listing {
+export interface ToolListing {
   tools: ServerTool[];
   /** How many entries were not tools as the protocol defines them. */
   malformed: number;
@@ -33,45 +33,45 @@ export interface Listing {
 export class ServerFault extends Error {
   constructor(
     message: string,
-    readonly lastWords = "",
+    readonly stderrTail = "",
   ) {
     super(message);
   }
 }
 
 /** One life of a server: a process, or an HTTP session. */
-export class Connection {
+export class ServerConnection {
   /** Rejects if the handshake fails. */
   readonly ready: Promise<void>;
   readonly #client = new Client(RETINUE);
-  readonly #life = sharedController();
+  readonly #closed = sharedController();
   readonly #opening: Promise<Link>;
   #link: Link | undefined;
-  #ending: Promise<void> | undefined;
+  #closing: Promise<void> | undefined;
   #isRetired = false;
   #waiting = 0;
   #heardBytes = 0;
   #windowEnd = 0;
 
   constructor(
-    launch: Launch,
+    launch: ServerLaunch,
     private readonly startupSeconds: number,
     private readonly onLost: (fault: ServerFault) => void,
   ) {
-    const listener: Listener = { heard: (bytes) => this.#heard(bytes), lost: (what) => this.#lose(what) };
+    const listener: LinkListener = { heard: (bytes) => this.#heard(bytes), lost: (what) => this.#lose(what) };
     this.#opening =
       "url" in launch
         ? import("./http.js").then(({ openAddress }) => openAddress(launch, listener))
         : import("./stdio.js").then(({ startProgram }) => startProgram(launch, listener));
-    this.ready = this.#inTime("its handshake", "could not start", () => this.#greet());
+    this.ready = this.#inTime("its handshake", "could not start", () => this.#handshake());
   }
 
   get isOver(): boolean {
-    return this.#life.signal.aborted;
+    return this.#closed.signal.aborted;
   }
 
   /** A server that cannot list its tools is of no use, so a failure ends the connection. */
-  list(): Promise<Listing> {
+  list(): Promise<ToolListing> {
     return this.#inTime("the request for its tools", "could not list its tools", async () => {
       const client = this.#client;
       // Retinue's own server would let a subagent delegate.
@@ -107,7 +107,7 @@ export class Connection {
       return await this.#answer(this.#client.request(request, CallToolResultSchema, options));
     } catch (error) {
       signal.throwIfAborted();
-      this.#life.signal.throwIfAborted();
+      this.#closed.signal.throwIfAborted();
       if (!(error instanceof McpError) || error.code !== ErrorCode.RequestTimeout) throw error;
       throw new ServerFault(`did not answer within ${seconds} s (tool_timeout_seconds), so the call was cancelled`);
     } finally {
@@ -123,17 +123,17 @@ export class Connection {
 
   /** Resolves once nothing of the server is left. */
   end(graceMs: number): Promise<void> {
-    this.#life.abort(new ServerFault("was stopped"));
-    this.#ending ??= this.#opening.then(
+    this.#closed.abort(new ServerFault("was stopped"));
+    this.#closing ??= this.#opening.then(
       (link) => link.end(graceMs),
       () => {},
     );
-    return this.#ending;
+    return this.#closing;
   }
 
-  async #greet(): Promise<void> {
+  async #handshake(): Promise<void> {
     this.#link = await this.#opening;
-    this.#life.signal.throwIfAborted();
+    this.#closed.signal.throwIfAborted();
     const { transport } = this.#link;
     transport.onmessage = (message) => "method" in message && this.#heard(STRAY_BYTES);
     this.#client.onerror = () => this.#heard(STRAY_BYTES);
@@ -148,7 +148,7 @@ export class Connection {
     } catch (error) {
       if (hasExpired(error) && this.#client.getServerVersion()) throw error;
       this.#lose(`${failure}: ${reasonOf(error)}`);
-      throw this.#life.signal.reason;
+      throw this.#closed.signal.reason;
     } finally {
       clearTimeout(timer);
     }
@@ -157,7 +157,7 @@ export class Connection {
   async #answer<T>(request: Promise<T>): Promise<T> {
     this.#waiting++;
     try {
-      return await unlessAborted(request, this.#life.signal);
+      return await unlessAborted(request, this.#closed.signal);
     } finally {
       this.#waiting--;
       this.#heardBytes = 0;
@@ -175,8 +175,8 @@ export class Connection {
 
   #lose(what: string): void {
     if (this.isOver) return;
-    const fault = new ServerFault(what, this.#link?.lastWords?.());
-    this.#life.abort(fault);
+    const fault = new ServerFault(what, this.#link?.stderrTail?.());
+    this.#closed.abort(fault);
     void this.end(0);
     this.onLost(fault);
   }

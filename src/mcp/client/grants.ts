@@ -7,7 +7,7 @@ import type { McpServerSettings } from "../../config/settings.js";
 import { LEAD } from "../../protocol/events.js";
 import { prefixesOf, prefixOf } from "./names.js";
 
-export interface Grant {
+export interface ServerGrant {
   server: string;
   settings: McpServerSettings;
   /** What the names of its tools begin with. */
@@ -21,7 +21,7 @@ function reaches(pattern: string, prefix: string): boolean {
 }
 
 /** Whether the role's tool lists, rules and limits leave room for any of a server's tools. */
-function couldUse({ definition, scope }: RoleContext, { server, settings, prefix }: Grant): boolean {
+function couldUse({ definition, scope }: RoleContext, { server, settings, prefix }: ServerGrant): boolean {
   const prefixes = [prefix, prefixOf(server)];
   const reachesIt = (pattern: string): boolean => prefixes.some((each) => reaches(pattern, each));
   const coversIt = (pattern: string): boolean => pattern.endsWith("*") && prefixes.some((each) => fits(pattern, each));
@@ -42,7 +42,7 @@ function couldUse({ definition, scope }: RoleContext, { server, settings, prefix
 const isRetinue = ({ command, args = [] }: McpServerSettings): boolean =>
   /(^|[ /])retinue mcp( |$)/.test([command, ...args].join(" "));
 
-export function grantsOf(role: RoleContext): Grant[] {
+export function grantsOf(role: RoleContext): ServerGrant[] {
   const { definition, isLead } = role;
   const { only, without, own = {} } = definition.mcp ?? {};
   const all = { ...role.run.project.config.mcp_servers, ...own };
@@ -53,7 +53,7 @@ export function grantsOf(role: RoleContext): Grant[] {
     role.notice({ path: definition.path, message: `No MCP server "${oneLine(missing)}" is configured. ${remedy}` });
   }
   const keys = [definition.name, ...(definition.aliases ?? []), ...(isLead ? [LEAD] : [])].map(nameKey);
-  const isGranted = ({ server, settings }: Grant): boolean =>
+  const isGranted = ({ server, settings }: ServerGrant): boolean =>
     settings.enabled !== false &&
     !without?.includes(server) &&
     (only?.includes(server) ?? true) &&

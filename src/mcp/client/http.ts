@@ -5,13 +5,13 @@ import { unlessAborted } from "../../base/async.js";
 import { messageOf, systemCodeOf } from "../../base/errors.js";
 import { agentFor } from "../../gateway/transport.js";
 import { MOST_MESSAGE_BYTES } from "../identity.js";
-import type { Address } from "./launch.js";
-import type { Link, Listener } from "./link.js";
+import type { HttpLaunch } from "./launch.js";
+import type { Link, LinkListener } from "./link.js";
 
 const WITHOUT_BODY = [202, 204, 205, 304];
 
 /** Over node:http, since `fetch` heeds no proxy setting and gives up on a call that is silent for five minutes. */
-export async function openAddress({ url, headers, env }: Address, { heard, lost }: Listener): Promise<Link> {
+export async function openAddress({ url, headers, env }: HttpLaunch, { heard, lost }: LinkListener): Promise<Link> {
   const address = new URL(url);
   const agent = await agentFor(address, env);
 

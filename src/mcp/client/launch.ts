@@ -5,14 +5,14 @@ import type { Environment, McpServerSettings } from "../../config/settings.js";
 import { commandEnvironment } from "../../exec/environment.js";
 import { type Secret, secretsOfVariable } from "../../secrets/values.js";
 
-export interface Program {
+export interface StdioLaunch {
   command: string;
   args: string[];
   cwd: string;
   env: Environment;
 }
 
-export interface Address {
+export interface HttpLaunch {
   url: string;
   headers: Record<string, string>;
   /** For its proxy settings. */
@@ -20,12 +20,12 @@ export interface Address {
 }
 
 /** Runs whose launches are equal share one server. */
-export type Launch = Program | Address;
+export type ServerLaunch = StdioLaunch | HttpLaunch;
 
 const VARIABLE = /\$\{(\w+)(?::-([^}]*))?\}/g;
 
 /** Throws if the settings need a variable that is not set. */
-export function launchOf(settings: McpServerSettings, { place, config }: Project, env: Environment): Launch {
+export function launchOf(settings: McpServerSettings, { place, config }: Project, env: Environment): ServerLaunch {
   const variables: Environment = { workspaceFolder: place.root, CLAUDE_PROJECT_DIR: place.root, ...env };
   const filled = (text: string): string =>
     text.replace(VARIABLE, (_, name: string, fallback?: string) => {
@@ -59,7 +59,7 @@ export function launchOf(settings: McpServerSettings, { place, config }: Project
 }
 
 /** The keys and passwords that a server is given, and could repeat. */
-export function secretsOf(launch: Launch): Secret[] {
+export function secretsOf(launch: ServerLaunch): Secret[] {
   const settings =
     "url" in launch
       ? [["url", launch.url], ...Object.entries(launch.headers)]

@@ -3,12 +3,12 @@ import type { Tool as ServerTool } from "@modelcontextprotocol/sdk/types.js";
 import type { AgentDefinition } from "../../agents/definition.js";
 import { fits } from "../../agents/tool-list.js";
 import type { Scope } from "../../policy/scope.js";
-import type { Grant } from "./grants.js";
+import type { ServerGrant } from "./grants.js";
 
 /** A tool as one role has it. */
-export interface Candidate {
+export interface RoleTool {
   definition: AgentDefinition;
-  grant: Grant;
+  grant: ServerGrant;
   tool: ServerTool;
   /** The name that models see, and the name as the config and the server spell it. */
   names: string[];
@@ -17,7 +17,7 @@ export interface Candidate {
 export const isReadOnly = (tool: ServerTool): boolean => tool.annotations?.readOnlyHint === true;
 
 /** Whether a rule that may lift defaults allows the tool by name. An answer of "always", given to another agent, does not. */
-function isAllowed({ policy }: Scope, { names }: Candidate, subject: string | undefined): boolean {
+function isAllowed({ policy }: Scope, { names }: RoleTool, subject: string | undefined): boolean {
   return policy.layers.some(
     ({ liftsDefaults, approves, rules }) =>
       liftsDefaults &&
@@ -30,7 +30,7 @@ function isAllowed({ policy }: Scope, { names }: Candidate, subject: string | un
 }
 
 /** A file may make an exception to its own read-only mode, but not to one that is set above it. */
-function isOwnException({ policy }: Scope, { definition, grant, tool, names }: Candidate): boolean {
+function isOwnException({ policy }: Scope, { definition, grant, tool, names }: RoleTool): boolean {
   const source = definition.path ?? `the agent ${definition.name}`;
   const named = [
     ...(definition.tools ?? []),
@@ -44,7 +44,7 @@ function isOwnException({ policy }: Scope, { definition, grant, tool, names }: C
 }
 
 /** Why an agent with this scope may not make the call, if it may not. Without a `subject`: any call. */
-export function objection(scope: Scope, candidate: Candidate, subject?: string): string | undefined {
+export function refusalOf(scope: Scope, candidate: RoleTool, subject?: string): string | undefined {
   const { grant, tool } = candidate;
   const isLocal = grant.settings.command !== undefined;
   const writes = !isReadOnly(tool);

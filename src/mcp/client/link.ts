@@ -6,11 +6,11 @@ export interface Link {
   /** Resolves once nothing of it is left. The server has `graceMs` to tidy up. */
   end(graceMs: number): Promise<void>;
   /** The last that the server wrote to its standard error. */
-  lastWords?(): string;
+  stderrTail?(): string;
 }
 
 /** What a link tells its connection. */
-export interface Listener {
+export interface LinkListener {
   heard(bytes: number): void;
   /** `what` completes "The server …". */
   lost(what: string): void;

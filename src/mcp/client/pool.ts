@@ -2,9 +2,9 @@ import type { RoleContext } from "../../api/extension.js";
 import type { Run } from "../../api/types.js";
 import { messageOf } from "../../base/errors.js";
 import { clip, oneLine, plural } from "../../base/text.js";
-import type { Listing } from "./connection.js";
-import type { Grant } from "./grants.js";
-import { type Launch, launchOf } from "./launch.js";
+import type { ToolListing } from "./connection.js";
+import type { ServerGrant } from "./grants.js";
+import { launchOf, type ServerLaunch } from "./launch.js";
 import { SharedServer } from "./shared-server.js";
 import { toolsOf } from "./tools.js";
 
@@ -14,18 +14,18 @@ const MOST_TOOLS = 100;
 const MOST_INSTRUCTION_BYTES = 2000;
 
 /** One run's use of one server. Its tools are listed once, so all of the run's agents see the same. */
-interface Use {
+interface ServerUse {
   server: SharedServer;
-  listing: Promise<Listing | undefined>;
+  listing: Promise<ToolListing | undefined>;
   warn(fault: unknown): void;
 }
 
 /** A supervisor's servers. Each lives from its first use until the last run that used it ends. */
-export class Pool {
+export class ServerPool {
   readonly #servers = new Map<string, SharedServer>();
-  readonly #uses = new WeakMap<Run, Map<string, Use>>();
+  readonly #uses = new WeakMap<Run, Map<string, ServerUse>>();
 
-  async extendRole(role: RoleContext, grants: Grant[]) {
+  async extendRole(role: RoleContext, grants: ServerGrant[]) {
     const offers = await Promise.all(grants.map((grant) => this.#offer(role, grant)));
     const tools = offers.flatMap((offer) => offer?.tools ?? []);
     if (tools.length > MOST_TOOLS) {
@@ -47,8 +47,8 @@ export class Pool {
     );
   }
 
-  async #offer(role: RoleContext, grant: Grant) {
-    let launch: Launch;
+  async #offer(role: RoleContext, grant: ServerGrant) {
+    let launch: ServerLaunch;
     try {
       launch = launchOf(grant.settings, role.run.project, role.env);
     } catch (error) {
@@ -64,9 +64,9 @@ export class Pool {
     return { tools, prompt: prompt && use.server.redact(prompt) };
   }
 
-  #use({ run, notice }: RoleContext, { server: name, settings }: Grant, launch: Launch): Use {
+  #use({ run, notice }: RoleContext, { server: name, settings }: ServerGrant, launch: ServerLaunch): ServerUse {
     const key = JSON.stringify([name, launch]);
-    const uses = this.#uses.get(run) ?? new Map<string, Use>();
+    const uses = this.#uses.get(run) ?? new Map<string, ServerUse>();
     const known = uses.get(key);
     if (known) return known;
 

@@ -2,8 +2,8 @@ import type { CallToolResult } from "@modelcontextprotocol/sdk/types.js";
 import { unlessAborted } from "../../base/async.js";
 import { oneLine } from "../../base/text.js";
 import { Redactor } from "../../secrets/redactor.js";
-import { Connection, hasExpired, type Listing, reasonOf, ServerFault } from "./connection.js";
-import { type Launch, secretsOf } from "./launch.js";
+import { hasExpired, reasonOf, ServerConnection, ServerFault, type ToolListing } from "./connection.js";
+import { type ServerLaunch, secretsOf } from "./launch.js";
 
 const MOST_FAULTS = 3;
 const FAULT_WINDOW_MS = 60_000;
@@ -14,12 +14,12 @@ export class SharedServer {
   /** For each run that uses it, how to warn that run. */
   readonly users = new Set<(fault: ServerFault) => void>();
   readonly #redactor = new Redactor();
-  #connection: Connection | undefined;
+  #connection: ServerConnection | undefined;
   #faults: { at: number; fault: ServerFault }[] = [];
 
   constructor(
     readonly name: string,
-    private readonly launch: Launch,
+    private readonly launch: ServerLaunch,
     private readonly startupSeconds: number,
   ) {
     this.#redactor.add(secretsOf(launch));
@@ -33,13 +33,13 @@ export class SharedServer {
   describe(error: unknown, sequel?: string): string {
     const isFault = error instanceof ServerFault;
     const what = oneLine(this.redact(isFault ? error.message : `failed: ${reasonOf(error)}`), 600);
-    const lastWords = isFault ? oneLine(this.redact(error.lastWords), 4000) : "";
-    const shown = lastWords.length > 600 ? `${lastWords.slice(0, 300)} … ${lastWords.slice(-300)}` : lastWords;
+    const stderrTail = isFault ? oneLine(this.redact(error.stderrTail), 4000) : "";
+    const shown = stderrTail.length > 600 ? `${stderrTail.slice(0, 300)} … ${stderrTail.slice(-300)}` : stderrTail;
     const headline = `The MCP server "${oneLine(this.name)}" ${what.replace(/\.$/, "")}.`;
     return [headline, sequel, shown && `It wrote: ${shown}`].filter(Boolean).join(" ");
   }
 
-  list(): Promise<Listing> {
+  list(): Promise<ToolListing> {
     return this.#inSession((connection) => connection.list());
   }
 
@@ -54,7 +54,7 @@ export class SharedServer {
     await this.#connection?.end(GRACE_MS);
   }
 
-  async #inSession<T>(ask: (connection: Connection) => Promise<T>): Promise<T> {
+  async #inSession<T>(ask: (connection: ServerConnection) => Promise<T>): Promise<T> {
     const connection = await this.#connected();
     try {
       return await ask(connection);
@@ -66,7 +66,7 @@ export class SharedServer {
     }
   }
 
-  async #connected(): Promise<Connection> {
+  async #connected(): Promise<ServerConnection> {
     // Two lives never overlap: a server may hold a port or a lock.
     while (this.#connection?.isOver) {
       const last = this.#connection;
@@ -79,12 +79,12 @@ export class SharedServer {
     return connection;
   }
 
-  #connect(): Connection {
+  #connect(): ServerConnection {
     if (this.users.size === 0) throw new ServerFault("was stopped");
     this.#faults = this.#faults.filter(({ at }) => performance.now() - at < FAULT_WINDOW_MS);
     const last = this.#faults[MOST_FAULTS - 1]?.fault;
     if (last) throw new ServerFault(`keeps failing, and is left alone for a minute. It last ${last.message}`);
-    return new Connection(this.launch, this.startupSeconds, (fault) => {
+    return new ServerConnection(this.launch, this.startupSeconds, (fault) => {
       this.#faults.push({ at: performance.now(), fault });
       for (const warn of this.users) warn(fault);
     });

@@ -4,13 +4,13 @@ import { unlessAborted } from "../../base/async.js";
 import { messageOf, systemCodeOf } from "../../base/errors.js";
 import { startTree } from "../../exec/process-tree.js";
 import { TooLong, transportOver } from "../streams.js";
-import type { Program } from "./launch.js";
-import type { Link, Listener } from "./link.js";
+import type { StdioLaunch } from "./launch.js";
+import type { Link, LinkListener } from "./link.js";
 
 const KEPT_ERROR_CHARACTERS = 4000;
 
 /** The SDK would start the process itself, but could not end its children. */
-export function startProgram({ command, args, cwd, env }: Program, { heard, lost }: Listener): Link {
+export function startProgram({ command, args, cwd, env }: StdioLaunch, { heard, lost }: LinkListener): Link {
   if (!existsSync(cwd)) throw new Error(`its folder ${cwd} does not exist`);
   const tree = startTree(command, args, { cwd, env, stdio: "pipe" });
   const { stdin, stdout, stderr } = tree.child as ChildProcessWithoutNullStreams;
@@ -30,7 +30,7 @@ export function startProgram({ command, args, cwd, env }: Program, { heard, lost
   const transport = transportOver(stdout, stdin, (error) => error instanceof TooLong && lost(error.message));
   return {
     transport,
-    lastWords: () => errors,
+    stderrTail: () => errors,
     async end(graceMs) {
       await transport.close();
       stdin.end();

@@ -8,8 +8,8 @@ import { isTable } from "../../config/files.js";
 import type { Scope } from "../../policy/scope.js";
 import { isOffered } from "../../roles/rights.js";
 import { defineTool, type Tool, ToolError } from "../../tools/tool.js";
-import type { Grant } from "./grants.js";
-import { type Candidate, isReadOnly, objection } from "./limits.js";
+import type { ServerGrant } from "./grants.js";
+import { isReadOnly, type RoleTool, refusalOf } from "./limits.js";
 import { prefixOf, toolNamesOf } from "./names.js";
 import { resultOf } from "./results.js";
 import type { SharedServer } from "./shared-server.js";
@@ -36,12 +36,12 @@ function parametersOf(schema: ServerTool["inputSchema"]): object | undefined {
   }
 }
 
-function refuseUnlessWithin(scope: Scope, candidate: Candidate, subject: string): void {
-  const refusal = objection(scope, candidate, subject);
+function refuseUnlessWithin(scope: Scope, candidate: RoleTool, subject: string): void {
+  const refusal = refusalOf(scope, candidate, subject);
   if (refusal) throw new ToolError("refused", `${refusal} Carry on without it, and say that it is needed.`);
 }
 
-function toolOf(candidate: Candidate, name: string, fullName: string, server: SharedServer): Tool {
+function toolOf(candidate: RoleTool, name: string, fullName: string, server: SharedServer): Tool {
   const { grant, tool } = candidate;
   const sideEffects = !isReadOnly(tool);
   return defineTool({
@@ -79,7 +79,7 @@ function toolOf(candidate: Candidate, name: string, fullName: string, server: Sh
 }
 
 /** Those of a server's tools that the role gets. */
-export function toolsOf(role: RoleContext, grant: Grant, server: SharedServer, listed: ServerTool[]): Tool[] {
+export function toolsOf(role: RoleContext, grant: ServerGrant, server: SharedServer, listed: ServerTool[]): Tool[] {
   const { definition, scope, env } = role;
   const { enabled_tools, disabled_tools } = grant.settings;
   const byName = new Map(listed.map((tool) => [tool.name, tool]));
@@ -100,7 +100,7 @@ export function toolsOf(role: RoleContext, grant: Grant, server: SharedServer, l
       !mayUse({ tools: enabled_tools, withoutTools: disabled_tools }, own) ||
       definition.withoutTools?.some((pattern) => fits(pattern, fullName)) ||
       tool.execution?.taskSupport === "required" ||
-      objection(scope, candidate);
+      refusalOf(scope, candidate);
     if (isWithheld) return [];
     const offered = toolOf(candidate, name, fullName, server);
     if (!offered.parameters) {

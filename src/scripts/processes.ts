@@ -17,7 +17,7 @@ function whyGone(complaint: string): string {
 }
 
 /** A process that runs one script at a time. It ends itself when its input closes, as it does when Retinue dies. */
-export class ScriptHost {
+export class ScriptProcess {
   /** Resolves, with the reason, once the process is gone. */
   readonly gone: Promise<string>;
   isUsable = true;
@@ -73,43 +73,43 @@ export class ScriptHost {
 }
 
 /** Each script has a process to itself, so none can end another. One that ends well leaves it for the next. */
-export class ScriptHosts {
-  readonly #idle = new Map<ScriptHost, NodeJS.Timeout>();
+export class ScriptProcesses {
+  readonly #idle = new Map<ScriptProcess, NodeJS.Timeout>();
 
   constructor(private readonly isolatedVm: string) {}
 
-  async lend<T>(use: (host: ScriptHost) => Promise<T>): Promise<T> {
-    const host = this.#take();
+  async lend<T>(use: (child: ScriptProcess) => Promise<T>): Promise<T> {
+    const child = this.#take();
     let isClean = false;
     try {
-      const result = await use(host);
-      isClean = host.isUsable;
+      const result = await use(child);
+      isClean = child.isUsable;
       return result;
     } finally {
-      if (isClean && this.#idle.size < MOST_IDLE) this.#keep(host);
-      else await host.kill();
+      if (isClean && this.#idle.size < MOST_IDLE) this.#keep(child);
+      else await child.kill();
     }
   }
 
   async close(): Promise<void> {
-    await Promise.all([...this.#idle.keys()].map((host) => this.#wake(host).kill()));
+    await Promise.all([...this.#idle.keys()].map((child) => this.#wake(child).kill()));
   }
 
-  #take(): ScriptHost {
-    const host = [...this.#idle.keys()].findLast(({ isUsable }) => isUsable);
-    return host ? this.#wake(host) : new ScriptHost(this.isolatedVm);
+  #take(): ScriptProcess {
+    const child = [...this.#idle.keys()].findLast(({ isUsable }) => isUsable);
+    return child ? this.#wake(child) : new ScriptProcess(this.isolatedVm);
   }
 
-  #keep(host: ScriptHost): void {
-    host.finish();
-    host.keepsProcessAlive(false);
-    this.#idle.set(host, setTimeout(() => void this.#wake(host).kill(), IDLE_MS).unref());
+  #keep(child: ScriptProcess): void {
+    child.finish();
+    child.keepsProcessAlive(false);
+    this.#idle.set(child, setTimeout(() => void this.#wake(child).kill(), IDLE_MS).unref());
   }
 
-  #wake(host: ScriptHost): ScriptHost {
-    clearTimeout(this.#idle.get(host));
-    this.#idle.delete(host);
-    host.keepsProcessAlive(true);
-    return host;
+  #wake(child: ScriptProcess): ScriptProcess {
+    clearTimeout(this.#idle.get(child));
+    this.#idle.delete(child);
+    child.keepsProcessAlive(true);
+    return child;
   }
 }

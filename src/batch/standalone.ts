@@ -2,14 +2,14 @@
 import type { Run, Supervisor } from "../api/types.js";
 import type { BatchOptions, BatchPreview, BatchResult } from "./api.js";
 import { Batch } from "./batch.js";
-import { type Plan, withPlan } from "./plan.js";
+import { type BatchPlan, withPlan } from "./plan.js";
 import { localRunner, openForRows } from "./row.js";
 
 export async function previewBatch(supervisor: Supervisor, options: BatchOptions): Promise<BatchPreview> {
   return withPlan(await supervisor.project(options), options, (plan) => new Batch(plan, options).preview());
 }
 
-async function conduct(run: Run, plan: Plan, options: BatchOptions): Promise<BatchResult> {
+async function runPlan(run: Run, plan: BatchPlan, options: BatchOptions): Promise<BatchResult> {
   const { queue, signal, onNotice } = options;
   const batch = new Batch(plan, options);
   if (queue === undefined) return batch.run(localRunner(run, { signal }));
@@ -23,7 +23,7 @@ export async function runBatch(supervisor: Supervisor, options: BatchOptions): P
   const { file, agent, task, out, schema, retryFailed, restart, queue, onProgress, onFailure, ...ofRun } = options;
   const run = await openForRows(supervisor, ofRun);
   try {
-    return await withPlan(run.project, options, (plan) => conduct(run, plan, options));
+    return await withPlan(run.project, options, (plan) => runPlan(run, plan, options));
   } finally {
     await run.close();
   }
