@@ -1,4 +1,4 @@
-// Imports point down between folders. With --cycles, no file may lead back to itself, by a type or a lazy import either.
+// Imports point down between folders. No file may lead back to itself, by a type or a lazy import either.
 import { readdirSync, readFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 
@@ -82,7 +82,7 @@ function findCycles() {
   return cycles;
 }
 
-const cycles = process.argv.includes("--cycles") ? findCycles() : [];
+const cycles = findCycles();
 for (const cycle of cycles) console.error(`${cycle.join(" -> ")}: these import each other in a cycle`);
 const faults = imports.filter(faultOf);
 for (const fault of faults) console.error(`${fault.file} imports ${fault.target}: ${faultOf(fault)}`);

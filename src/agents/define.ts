@@ -1,7 +1,7 @@
 // From a declaration's fields to an `AgentDefinition`.
 import { oneLine } from "../base/text.js";
 import { SyntaxFault } from "../config/files.js";
-import type { AgentDefinition } from "./definition.js";
+import { type AgentDefinition, mayUse } from "./definition.js";
 import type { Declaration } from "./dialects/dialect.js";
 import { AgentDraft } from "./fields/draft.js";
 import { deniesAll, settleRules } from "./fields/permission.js";
@@ -10,7 +10,6 @@ import { SHELL, WRITING_TOOLS } from "./fields/tool-names.js";
 import { readField } from "./fields/vocabulary.js";
 import type { FileAccess } from "./file-access.js";
 import { textFor } from "./source.js";
-import { mayUse } from "./tool-list.js";
 
 const PROMPT_KEYS: Record<string, string> = { codex: "developer_instructions", codely: "system_prompt" };
 

@@ -55,14 +55,14 @@ export function unlessAborted<T>(work: Promise<T>, signal: AbortSignal, graceMs 
 }
 
 /** Wakes whoever waits for a condition to look at it again. */
-export class Bell {
+export class Condition {
   readonly #listeners = new Set<() => void>();
 
-  ring(): void {
+  notify(): void {
     for (const listener of this.#listeners) listener();
   }
 
-  /** Resolves once `holds` is true at a ring, or the signal aborts. */
+  /** Resolves once `holds` is true at a `notify`, or the signal aborts. */
   until(holds: () => boolean, signal?: AbortSignal): Promise<void> {
     return new Promise((resolve) => {
       if (holds() || signal?.aborted) return resolve();

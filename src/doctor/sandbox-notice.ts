@@ -1,4 +1,4 @@
-import { mayUse } from "../agents/tool-list.js";
+import { mayUse } from "../agents/definition.js";
 import type { Extension } from "../api/extension.js";
 import type { Run } from "../api/types.js";
 import { hasFullAccess } from "../sandbox/grants.js";

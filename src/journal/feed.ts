@@ -1,4 +1,4 @@
-import { Bell } from "../base/async.js";
+import { Condition } from "../base/async.js";
 import { RetinueError } from "../base/errors.js";
 import type { RunEvent } from "../protocol/events.js";
 
@@ -10,7 +10,7 @@ type Listener = (event: RunEvent) => void;
 export class Feed {
   readonly #listeners = new Set<Listener>();
   readonly #backlog: RunEvent[] = [];
-  readonly #bell = new Bell();
+  readonly #changed = new Condition();
   #ended = false;
 
   on(listener: Listener): () => void {
@@ -38,7 +38,7 @@ export class Feed {
 
   end(): void {
     this.#ended = true;
-    this.#bell.ring();
+    this.#changed.notify();
   }
 
   events(): AsyncIterable<RunEvent> {
@@ -48,9 +48,9 @@ export class Feed {
       overflowed = unread.length >= MOST_UNREAD_EVENTS;
       if (overflowed) stopListening();
       else unread.push(event);
-      this.#bell.ring();
+      this.#changed.notify();
     });
-    const next = (): Promise<void> => this.#bell.until(() => unread.length > 0 || overflowed || this.#ended);
+    const next = (): Promise<void> => this.#changed.until(() => unread.length > 0 || overflowed || this.#ended);
     return (async function* () {
       try {
         for (await next(); unread.length > 0; await next()) yield* unread.splice(0);

@@ -1,7 +1,6 @@
 // What applies to an agent: its scope, tools, model and limits. Live runs and `retinue agents info` both ask here.
 import { join, relative } from "node:path";
-import type { AgentDefinition } from "../agents/definition.js";
-import { mayUse } from "../agents/tool-list.js";
+import { type AgentDefinition, mayUse } from "../agents/definition.js";
 import { SANDBOX_MODES } from "../config/limits.js";
 import { resolveModel } from "../config/models.js";
 import type { Config, Environment, ModelTarget } from "../config/settings.js";

@@ -1,5 +1,4 @@
-import type { AgentDefinition } from "../agents/definition.js";
-import { mayUse } from "../agents/tool-list.js";
+import { type AgentDefinition, mayUse } from "../agents/definition.js";
 import type { Extension, RoleContext } from "../api/extension.js";
 import type { Project } from "../api/types.js";
 import { RetinueError } from "../base/errors.js";

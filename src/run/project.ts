@@ -1,7 +1,6 @@
 import { type AgentNotice, loadAgents, warningsAtStart } from "../agents/catalog.js";
-import type { AgentDefinition } from "../agents/definition.js";
+import { type AgentDefinition, mayUse } from "../agents/definition.js";
 import { findAgent } from "../agents/find.js";
-import { mayUse } from "../agents/tool-list.js";
 import type { AgentRights, Project } from "../api/types.js";
 import { messageOf, RetinueError } from "../base/errors.js";
 import { closest } from "../base/text.js";

@@ -1,5 +1,5 @@
 import { createHash } from "node:crypto";
-import { Bell, onAbort } from "../base/async.js";
+import { Condition, onAbort } from "../base/async.js";
 import type { ToolResult } from "../protocol/events.js";
 import type { Order, Settled } from "../protocol/script.js";
 import type { ToolContext } from "../tools/tool.js";
@@ -41,12 +41,12 @@ export class ScriptRun {
     const digest = createHash("sha256").update(`${caller.owner.run}/${caller.owner.agent}/${key}`).digest();
     const seed = [0, 4, 8, 12].map((offset) => digest.readInt32LE(offset));
     const arrivals: CallEnd[] = [];
-    const bell = new Bell();
+    const changed = new Condition();
     const stopWatching = this.watch.run.on((event) => {
       const part = event.type === "tool_ended" && event.agent === caller.id && partOf(key, event);
       if (!part) return;
       arrivals.push({ part, at: event.at });
-      bell.ring();
+      changed.notify();
     });
     const stopListening = onAbort(signal, () => void this.child.kill());
     try {
@@ -54,7 +54,7 @@ export class ScriptRun {
       for (const arrival of past.arrivals) await this.#deliver(arrival);
       // Whatever became of the script, calls at work are left to end: half a command is worse than a whole one.
       for (this.#startCalls(); this.#calls.size > 0; this.#startCalls()) {
-        await bell.until(() => arrivals.length > 0, signal);
+        await changed.until(() => arrivals.length > 0, signal);
         signal.throwIfAborted();
         await this.#deliver(arrivals.shift() as CallEnd);
       }

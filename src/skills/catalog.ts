@@ -1,9 +1,9 @@
 // The skills of a run, and those of one role.
 import { realpathSync, statSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
+import { fits } from "../agents/definition.js";
 import { faultOf } from "../agents/file-access.js";
 import { nameKey } from "../agents/find.js";
-import { fits } from "../agents/tool-list.js";
 import type { RoleContext } from "../api/extension.js";
 import { isInside } from "../base/paths.js";
 import { SyntaxFault } from "../config/files.js";

@@ -1,6 +1,6 @@
+import { mayUse } from "../agents/definition.js";
 import { faultOf } from "../agents/file-access.js";
 import { nameKey } from "../agents/find.js";
-import { mayUse } from "../agents/tool-list.js";
 import type { RoleContext } from "../api/extension.js";
 import { clip, oneLine } from "../base/text.js";
 import { skillsFor } from "./catalog.js";

@@ -45,7 +45,7 @@ export class Lead extends Agent {
 
   override post(message: UserMessage): void {
     super.post(message);
-    this.team.changed.ring();
+    this.team.changed.notify();
   }
 
   /** Runs `task` with something for `stop` to stop. */

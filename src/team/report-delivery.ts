@@ -1,4 +1,4 @@
-import type { Bell } from "../base/async.js";
+import type { Condition } from "../base/async.js";
 import type { Recorder } from "../journal/recorder.js";
 import type { ToolResult } from "../protocol/events.js";
 import { failuresFirst, type Report } from "../protocol/report.js";
@@ -25,7 +25,7 @@ export class ReportDelivery {
   constructor(
     private readonly lead: Agent,
     private readonly recorder: Recorder,
-    private readonly changed: Bell,
+    private readonly changed: Condition,
   ) {}
 
   /** Whether the subagent has a report that neither the lead nor one of its calls has. */

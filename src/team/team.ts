@@ -1,6 +1,6 @@
 import { briefFor } from "../agents/task.js";
 import type { ResultCheck } from "../api/result-check.js";
-import { Bell } from "../base/async.js";
+import { Condition } from "../base/async.js";
 import { RetinueError } from "../base/errors.js";
 import { closest, oneLine } from "../base/text.js";
 import { describe } from "../broker/judge.js";
@@ -25,7 +25,7 @@ export interface Assigning extends Pick<EventOf<"agent_queued">, "key" | "report
 /** A run's subagents. */
 export class Team {
   /** Rings when a subagent ends or the lead gets mail. */
-  readonly changed = new Bell();
+  readonly changed = new Condition();
   readonly atWork = new Set<Subagent>();
   readonly #subagents = new Map<string, Subagent>();
 
@@ -109,7 +109,7 @@ export class Team {
     subagent.working = subagent.assign(this.slots, () => {
       if (!subagent.working) this.atWork.delete(subagent);
       this.onReport(subagent);
-      this.changed.ring();
+      this.changed.notify();
     });
     return subagent;
   }

@@ -41,7 +41,7 @@ export const waitForAgents = ({ team, delivery, record }: Lead): Tool =>
       let timedOut = false;
       const timer = timerFor((timeout_seconds || Number.POSITIVE_INFINITY) * 1000, () => {
         timedOut = true;
-        team.changed.ring();
+        team.changed.notify();
       });
       const hasReported = (subagent: Subagent): boolean =>
         delivery.hasNews(subagent) || record.mail.some(({ mail }) => mail?.report === subagent.id);

@@ -1,6 +1,6 @@
 import { join } from "node:path";
 import { loadAgents } from "../../src/agents/catalog.js";
-import { mayUse } from "../../src/agents/tool-list.js";
+import { mayUse } from "../../src/agents/definition.js";
 import { policyOf } from "../../src/policy/policy.js";
 import { folder } from "../support/files.js";
 

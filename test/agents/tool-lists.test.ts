@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { fits } from "../../src/agents/tool-list.js";
+import { fits } from "../../src/agents/definition.js";
 import { agentFile, load, loadOne, markdown } from "./load.js";
 
 const READ_AND_GREP = ["read_file", "read_many_files", "search_file_content"];

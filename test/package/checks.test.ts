@@ -40,7 +40,7 @@ test("the import check names each cycle between files, of types and of lazy impo
     "workers/right.ts": 'import "./leaf.js";',
     "workers/leaf.ts": "",
   });
-  const { status, stderr } = node(root, "scripts/check-imports.mjs", "--cycles");
+  const { status, stderr } = node(root, "scripts/check-imports.mjs");
   expect([status, stderr.match(/^[^:\n]+/gm)]).toEqual([
     1,
     [

@@ -1,10 +1,9 @@
 import { oneLine } from "../../base/text.js";
 import type { Rule } from "../../policy/rules.js";
-import type { AgentDefinition } from "../definition.js";
+import { type AgentDefinition, fits } from "../definition.js";
 import type { Dialect } from "../dialects/dialect.js";
 import type { FileAccess } from "../file-access.js";
 import { type Field, labelOf, lineOf } from "../source.js";
-import { fits } from "../tool-list.js";
 import { meantTool, READING_TOOLS, withSamePower } from "./tool-names.js";
 
 /** Gives one field its meaning. */

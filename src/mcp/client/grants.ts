@@ -1,6 +1,7 @@
 // Which servers a role gets. No other is started for it.
+
+import { fits } from "../../agents/definition.js";
 import { nameKey } from "../../agents/find.js";
-import { fits } from "../../agents/tool-list.js";
 import type { RoleContext } from "../../api/extension.js";
 import { closest, oneLine } from "../../base/text.js";
 import type { McpServerSettings } from "../../config/settings.js";

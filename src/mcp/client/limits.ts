@@ -1,7 +1,6 @@
 // A server runs outside the sandbox and serves every agent, so an agent's limits hold only by keeping tools from it.
 import type { Tool as ServerTool } from "@modelcontextprotocol/sdk/types.js";
-import type { AgentDefinition } from "../../agents/definition.js";
-import { fits } from "../../agents/tool-list.js";
+import { type AgentDefinition, fits } from "../../agents/definition.js";
 import type { Scope } from "../../policy/scope.js";
 import type { ServerGrant } from "./grants.js";
 

@@ -1,7 +1,7 @@
 // A server's tools as tools of the broker.
 import type { Tool as ServerTool } from "@modelcontextprotocol/sdk/types.js";
 import * as z from "zod/mini";
-import { fits, mayUse } from "../../agents/tool-list.js";
+import { fits, mayUse } from "../../agents/definition.js";
 import type { RoleContext } from "../../api/extension.js";
 import { clip, oneLine } from "../../base/text.js";
 import { isTable } from "../../config/files.js";
