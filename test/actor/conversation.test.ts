@@ -2,7 +2,7 @@ import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test, vi } from "vitest";
 import * as z from "zod";
-import { calls, callsAll, raw, says } from "../../src/testing/index.js";
+import { calls, callsAll, inTurn, raw, says } from "../../src/testing/index.js";
 import { harness } from "../support/harness.js";
 
 const long = (text) => says(`${text} ${"words ".repeat(500)}`);
@@ -11,7 +11,7 @@ test.each(["prompt", "continue"])("a run that is interrupted in a call, resumed 
   const slow = { name: "slow", description: "Waits.", input: z.object({}), readOnly: true };
   let made = 0;
   const { open, model, eventsOf } = await harness(
-    { lead: [long("A"), long("B"), calls("slow"), says("Done.")], "*": says("They spoke of A and B.") },
+    { lead: inTurn(long("A"), long("B"), calls("slow"), says("Done.")), "*": says("They spoke of A and B.") },
     {
       tools: [{ ...slow, run: () => (made++ === 0 ? new Promise(() => {}) : "The result.") }],
       config: { agents: { grace_seconds: 0 } },

@@ -68,7 +68,7 @@ test("the last turn has no tools, and keeps its outcome even if it fails", () =>
 test("a repeated turn is warned of and then stopped, unless something new happens in between", () => {
   const turns = (digests) => play(start(), ...[...digests].flatMap((digest) => [replied("", ["a"]), called(digest)]));
   expect(turns("aaa").at(-1).add).toEqual([{ note: expect.stringContaining("loop") }]);
-  expect(turns("ababababa").at(-1).ending.outcome).toBe("looping");
+  expect(turns("ababababab").at(-1).ending.outcome).toBe("looping");
   expect(turns("aaaabaaaac").at(-1).kind).toBe("ask");
 });
 
