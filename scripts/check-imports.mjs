@@ -9,6 +9,8 @@ const LEVELS = [
   ["index", "testing"],
   // Every folder that is not listed: a feature built on the supervisor, such as batch or mcp.
   ["*"],
+  // What all front ends share, the MCP server included.
+  ["view"],
   ["run"],
   ["team"],
   ["actor"],
@@ -28,7 +30,8 @@ const LEVELS = [
 
 /** These may run only the parts listed. */
 const ONLY = {
-  frontends: ["index", "testing", "base", "stress"],
+  frontends: ["index", "testing", "base", "stress", "view"],
+  view: ["protocol", "base"],
   workers: ["protocol"],
 };
 
@@ -39,6 +42,7 @@ const partOf = (path) =>
   path
     .replace(/^src\//, "")
     .replace(/^frontends\/mcp/, "mcp")
+    .replace(/^frontends\/(state|wording)\./, "view.")
     .replace(/^stress/, "frontends")
     .replace(/[/.].*/, "");
 const levelOf = (part) => LEVELS.findIndex((level) => level.includes(LEVELS.flat().includes(part) ? part : "*"));

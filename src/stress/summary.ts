@@ -1,7 +1,7 @@
 // A stress run's figures, as data for --json and as text for a person.
 import type { Histogram } from "node:perf_hooks";
 import { oneLine, plural } from "../base/text.js";
-import { seconds } from "../frontends/cli/outcome-text.js";
+import { seconds } from "../frontends/wording.js";
 import { judge, peakAtServer, tally } from "./invariants.js";
 import { seesProcesses } from "./leftovers.js";
 import { taskOf } from "./plan.js";

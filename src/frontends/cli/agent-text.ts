@@ -36,10 +36,10 @@ export function agentListText({ agents, place }: Project, columns = 100): string
       : { "built-in": "Built in", code: "Defined in code" }[agent.origin as "built-in" | "code"];
     const marks = marksOf(agent);
     const start = `  ${pad(oneLine(agent.name), nameColumns)}  ${marks.length > 0 ? `[${marks.join(", ")}] ` : ""}`;
-    const room = Math.max(20, columns - stringWidth(start));
-    let description = oneLine(agent.description, room);
+    const width = Math.max(20, columns - stringWidth(start));
+    let description = oneLine(agent.description, width);
     // Chinese and Japanese characters take two columns.
-    while (stringWidth(description) > room) description = oneLine(description, description.length - 1);
+    while (stringWidth(description) > width) description = oneLine(description, description.length - 1);
     const lines = groups.get(heading) ?? [];
     lines.push((start + description).trimEnd());
     groups.set(heading, lines);

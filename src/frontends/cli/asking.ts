@@ -2,7 +2,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { visible } from "../../base/text.js";
 import type { Answerers, Approval, ApprovalRequest } from "../../index.js";
-import type { Lines } from "./progress.js";
+import type { LineWriter } from "./progress.js";
 
 /** What was typed before a question appeared is not an answer to it. */
 const TYPED_AHEAD_MS = 150;
@@ -46,7 +46,7 @@ async function readLine(prompt: string, withdrawn: AbortSignal): Promise<string>
   }
 }
 
-export function askingAtTerminal(lines: Lines): Answerers {
+export function askingAtTerminal(lines: LineWriter): Answerers {
   let queue: Promise<unknown> = Promise.resolve();
 
   /** One request has the screen at a time. */

@@ -1,7 +1,7 @@
 // A recorded run as text: the audit trail of all agents, or one agent's transcript.
 import { inert, oneLine, visible } from "../../base/text.js";
 import type { Answer, RunEvent } from "../../index.js";
-import { noticeText, refusalText, reportLines, tokensText } from "./outcome-text.js";
+import { noticeText, refusalText, reportLines, tokensText } from "../wording.js";
 
 function answerText(answer: Answer | undefined): string {
   if (!answer) return "closed";

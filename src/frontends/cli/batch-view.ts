@@ -12,10 +12,10 @@ import {
   runBatch,
   type Supervisor,
 } from "../../index.js";
+import { noticeText, seconds, tokensText } from "../wording.js";
 import { askingAtTerminal } from "./asking.js";
 import { type CommonOptions, EXIT, interruption } from "./common.js";
-import { noticeText, seconds, tokensText } from "./outcome-text.js";
-import { Lines, showProgress } from "./progress.js";
+import { LineWriter, showProgress } from "./progress.js";
 
 export type BatchFlags = Pick<BatchOptions, "task" | "out" | "retryFailed" | "restart" | "queue"> & {
   schema?: string;
@@ -38,12 +38,12 @@ export function progressText({ rows, left, failed, ran, usage }: BatchProgress, 
   const cells = Math.floor((BAR_CELLS * (rows - left)) / rows);
   const perSecond = (1000 * ran) / elapsedMs;
   const rate = perSecond >= 1 ? `${perSecond.toFixed(1)}/s` : `${(perSecond * 60).toFixed(1)}/min`;
-  const pace = ran > 0 ? `${rate}, ${duration((left * elapsedMs) / ran)} left, ` : "";
-  return `[${"#".repeat(cells).padEnd(BAR_CELLS, ".")}] ${rows - left}/${rows}, ${failed} failed, ${pace}${tokensText(usage)}`;
+  const speed = ran > 0 ? `${rate}, ${duration((left * elapsedMs) / ran)} left, ` : "";
+  return `[${"#".repeat(cells).padEnd(BAR_CELLS, ".")}] ${rows - left}/${rows}, ${failed} failed, ${speed}${tokensText(usage)}`;
 }
 
 /** Lines with a progress bar below them. Where that cannot be redrawn, it is a line now and then. */
-class Display extends Lines {
+class BatchDisplay extends LineWriter {
   readonly #redraws = process.stderr.isTTY && process.env.TERM !== "dumb";
   #progress: BatchProgress | undefined;
   #startedAt = 0;
@@ -109,7 +109,7 @@ function summaryLines({ rows, succeeded, failed, left, refused, ran, usage, out,
 
 export async function showBatch(supervisor: Supervisor, flags: CommonOptions & BatchFlags & BatchSpec): Promise<void> {
   const { file, agent, task, out, schema, retryFailed, restart, queue, json, debug } = flags;
-  const display = new Display(process.stderr);
+  const display = new BatchDisplay(process.stderr);
   const print = (value: object, lines: string[]): void => console.log(json ? JSON.stringify(value) : lines.join("\n"));
   const options: BatchOptions = { file, agent, task, out, schema, retryFailed, restart, queue };
   options.onNotice = (notice) => display.add(`warning: ${noticeText(notice)}`);

@@ -1,9 +1,9 @@
 import { inert, oneLine } from "../../base/text.js";
 import type { Handle, RunOptions, RunResult } from "../../index.js";
+import { filesText, refusalText, reportLines, teamText, tokensText } from "../wording.js";
 import { askingAtTerminal } from "./asking.js";
 import { type CommonOptions, EXIT, interruption, OUTPUT_LOST } from "./common.js";
-import { filesText, refusalText, reportLines, teamText, tokensText } from "./outcome-text.js";
-import { Lines, showProgress } from "./progress.js";
+import { LineWriter, showProgress } from "./progress.js";
 
 function summary({ run, outcome, reason, reports, observed, filesChanged, usage }: RunResult): string[] {
   const team = reports.length > 0 ? `${teamText(reports.length, reports.filter(({ failed }) => failed).length)}, ` : "";
@@ -39,7 +39,7 @@ export async function follow(
   { json, debug, agent, resumable = true }: CommonOptions & { json?: boolean; resumable?: boolean },
 ): Promise<void> {
   const signal = interruption();
-  const [out, errors] = [new Lines(process.stdout), new Lines(process.stderr)];
+  const [out, errors] = [new LineWriter(process.stdout), new LineWriter(process.stderr)];
   const hasPerson = !json && process.stdin.isTTY && process.stderr.isTTY;
   const handle = start({ agent, signal, ...(hasPerson && askingAtTerminal(errors)) });
   handle.on(showProgress(errors, debug));

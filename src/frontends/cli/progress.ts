@@ -1,33 +1,25 @@
 import { oneLine } from "../../base/text.js";
 import type { RunEvent } from "../../index.js";
-import { noticeText, outcomeText, refusalText, seconds } from "./outcome-text.js";
+import { type Affected, isDelta, ViewState } from "../state.js";
+import { activityText, noticeText } from "../wording.js";
 
 const FLUSH_MS = 25;
 
-function lineFor(event: RunEvent): string | false | undefined {
-  switch (event.type) {
-    case "notice":
-      return `warning: ${noticeText(event)}`;
-    case "agent_queued":
-      return `${oneLine(event.agent)} (${oneLine(event.model)}): ${oneLine(event.delegation.task)}`;
-    case "tool_started":
-      return event.tool !== "delegate_to_agent" && `  ${oneLine(`${event.agent} ${event.tool} ${event.subject}`, 140)}`;
-    case "tool_ended":
-      if (event.facts?.refusal) return `  ${oneLine(event.agent)} ${refusalText(event.facts.refusal)}`;
-      return event.error && `  ${oneLine(`${event.agent} ${event.tool}: ${event.text}`, 200)}`;
-    case "model_waiting":
-      return `  ${oneLine(event.agent)} waits ${seconds(event.waitMs)}: ${oneLine(event.reason, 200)}`;
-    case "agent_restarted":
-      return `  ${oneLine(event.agent)} is restarted: ${oneLine(event.reason, 200)}`;
-    case "compacted":
-      return `  ${oneLine(event.agent)} shortened its conversation`;
-    case "agent_ended":
-      return `${oneLine(event.agent)} ended: ${outcomeText(event.report)}`;
-  }
+function lineFor(event: RunEvent, affected: Affected): string | undefined {
+  if (event.type === "notice") return `warning: ${noticeText(event)}`;
+  // A delegation's line says enough of its call and its start, and a request is shown where it is asked.
+  if (event.type === "agent_started" || event.type === "request_opened") return undefined;
+  if (event.type === "tool_started" && event.tool === "delegate_to_agent") return undefined;
+  const { agent } = affected;
+  const activity = activityText(event, affected);
+  if (!agent || !activity) return undefined;
+  const id = oneLine(agent.id);
+  if (event.type === "agent_queued") return `${id} (${oneLine(agent.model)}): ${oneLine(event.delegation.task)}`;
+  return `${event.type === "agent_ended" ? "" : "  "}${id} ${activity}`;
 }
 
 /** Writes lines in batches, since a write for each would cost more than the work that it tells of. */
-export class Lines {
+export class LineWriter {
   #unwritten = "";
   #timer: NodeJS.Timeout | undefined;
   #isHeld = false;
@@ -60,10 +52,12 @@ export class Lines {
   }
 }
 
-export const showProgress =
-  (lines: Lines, debug = false) =>
-  (event: RunEvent): void => {
-    if (debug && event.type !== "text") lines.add(`debug: ${oneLine(JSON.stringify(event), 2000)}`);
-    const line = lineFor(event);
+/** A listener for all the events of one run. */
+export function showProgress(lines: LineWriter, debug = false): (event: RunEvent) => void {
+  const state = new ViewState();
+  return (event) => {
+    if (debug && !isDelta(event)) lines.add(`debug: ${oneLine(JSON.stringify(event), 2000)}`);
+    const line = lineFor(event, state.apply(event));
     if (line) lines.add(line);
   };
+}

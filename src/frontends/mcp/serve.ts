@@ -9,16 +9,16 @@ import { RETINUE } from "../../mcp/identity.js";
 import type { McpServerOptions } from "../../mcp/options.js";
 import { TooLong, transportOver } from "../../mcp/streams.js";
 import { askingThrough } from "./asking.js";
+import { ClientRun } from "./client-run.js";
 import { Progress } from "./progress.js";
-import { Session } from "./session.js";
-import { offersOf } from "./tools.js";
+import { toolsOf } from "./tools.js";
 
-function answerRequests(server: Server, session: Session): void {
-  const offers = offersOf(session);
-  server.setRequestHandler(ListToolsRequestSchema, () => ({ tools: offers.map(({ listed }) => listed) }));
+function answerRequests(server: Server, clientRun: ClientRun): void {
+  const tools = toolsOf(clientRun);
+  server.setRequestHandler(ListToolsRequestSchema, () => ({ tools: tools.map(({ listed }) => listed) }));
   server.setRequestHandler(CallToolRequestSchema, async ({ params }, { signal, sendNotification }) => {
-    const offer = offers.find(({ listed }) => listed.name === params.name);
-    if (!offer) throw new McpError(ErrorCode.InvalidParams, `There is no tool named "${oneLine(params.name)}".`);
+    const tool = tools.find(({ listed }) => listed.name === params.name);
+    if (!tool) throw new McpError(ErrorCode.InvalidParams, `There is no tool named "${oneLine(params.name)}".`);
     const progressToken = params._meta?.progressToken;
     const progress =
       progressToken === undefined
@@ -28,7 +28,7 @@ function answerRequests(server: Server, session: Session): void {
           );
     // Each task of a call listens to it.
     setMaxListeners(0, signal);
-    return offer.answer(params.arguments ?? {}, { signal, progress }).finally(() => progress?.end());
+    return tool.answer(params.arguments ?? {}, { signal, progress }).finally(() => progress?.end());
   });
 }
 
@@ -39,11 +39,11 @@ export async function serve(
   const server = new Server(RETINUE, { capabilities: { tools: {} } });
   let options: RunOptions | undefined;
   const project = await supervisor.project(rest);
-  const session = new Session(supervisor, project, rest.agent, () => {
+  const clientRun = new ClientRun(supervisor, project, rest.agent, () => {
     options ??= { ...rest, ...askingThrough(server) };
     return options;
   });
-  answerRequests(server, session);
+  answerRequests(server, clientRun);
 
   let leave = (_cause?: Error | null): void => {};
   const gone = new Promise<unknown>((resolve) => {
@@ -55,7 +55,7 @@ export async function serve(
   stopListening();
   input.destroy();
   try {
-    await session.close();
+    await clientRun.close();
   } finally {
     await server.close();
   }

@@ -9,15 +9,15 @@ import { DELEGATE } from "../../protocol/actor.js";
 import type { Report } from "../../protocol/report.js";
 import { DELEGATE_INPUT, delegationOf } from "../../team/delegation.js";
 import { reportText, restOf } from "../../team/report-text.js";
-import type { Call, Session } from "./session.js";
+import type { ClientCall, ClientRun } from "./client-run.js";
 
 const MOST_TASKS = 100;
 const LEAST_REPORT_BYTES = 1000;
 const TASK = z.omit(DELEGATE_INPUT, { background: true });
 
-export interface Offer {
+export interface McpTool {
   listed: Tool;
-  answer(args: unknown, call: Call): Promise<CallToolResult>;
+  answer(args: unknown, call: ClientCall): Promise<CallToolResult>;
 }
 
 const textResult = (text: string): CallToolResult => ({ content: [{ type: "text", text }] });
@@ -26,11 +26,11 @@ const textResult = (text: string): CallToolResult => ({ content: [{ type: "text"
 const withoutNulls = (args: unknown): unknown => JSON.parse(JSON.stringify(args, (_, value) => value ?? undefined));
 
 /** A failure is a result, so that the client's model can read it and act on it. */
-function offer<Args>(
+function toolOf<Args>(
   listed: Omit<Tool, "inputSchema">,
   input: z.ZodMiniType<Args>,
-  answer: (args: Args, call: Call) => CallToolResult | Promise<CallToolResult>,
-): Offer {
+  answer: (args: Args, call: ClientCall) => CallToolResult | Promise<CallToolResult>,
+): McpTool {
   return {
     listed: { ...listed, inputSchema: { ...jsonSchemaOf(input), type: "object" } },
     async answer(args, call) {
@@ -53,23 +53,23 @@ const dataOf = ({ claim: _, ...report }: Report, bytes: number) => ({
   text: clip(report.text, bytes, restOf(report.id)),
 });
 
-export function offersOf(session: Session): Offer[] {
-  const bytes = session.project.config.tools.max_result_bytes;
+export function toolsOf(clientRun: ClientRun): McpTool[] {
+  const bytes = clientRun.project.config.tools.max_result_bytes;
   const readOnly = { readOnlyHint: true, openWorldHint: false };
   return [
-    offer(
+    toolOf(
       {
         name: DELEGATE,
-        description: `Give a task to a subagent and get its report: what it claims, and what Retinue observed. It sees only the task, so give the goal, the context and what counts as done. The limits are enforced. Agents:\n${describeAgents(session.agents)}`,
+        description: `Give a task to a subagent and get its report: what it claims, and what Retinue observed. It sees only the task, so give the goal, the context and what counts as done. The limits are enforced. Agents:\n${describeAgents(clientRun.agents)}`,
       },
       TASK,
       async (args, call) => {
-        const report = await session.delegate(delegationOf(args), call);
+        const report = await clientRun.delegate(delegationOf(args), call);
         const structuredContent = dataOf(report, bytes);
         return { ...textResult(reportText(report, bytes)), structuredContent, isError: hasFailed(report) };
       },
     ),
-    offer(
+    toolOf(
       {
         name: "delegate_to_agents",
         description: "Run several delegations in parallel and get all their reports. Give writers separate `owns`.",
@@ -79,7 +79,7 @@ export function offersOf(session: Session): Offer[] {
         const share = Math.max(LEAST_REPORT_BYTES, Math.floor(bytes / tasks.length));
         const ends = await Promise.all(
           tasks.map((args, at) =>
-            session.delegate(delegationOf(args), call).then(
+            clientRun.delegate(delegationOf(args), call).then(
               (report) => ({ failed: hasFailed(report), text: reportText(report, share), data: dataOf(report, share) }),
               (error) => {
                 const text = `[Retinue] Task ${at + 1} did not start: ${messageOf(error)}`;
@@ -93,23 +93,23 @@ export function offersOf(session: Session): Offer[] {
         return { ...textResult(texts.join("\n\n")), structuredContent, isError: ends.some(({ failed }) => failed) };
       },
     ),
-    offer(
+    toolOf(
       { name: "apply_agent_changes", description: "Bring a worktree subagent's changes into the workspace." },
       z.object({ id: z.string() }),
       async ({ id }) => {
-        const { text, error } = await session.applyChanges(id);
+        const { text, error } = await clientRun.applyChanges(id);
         return { ...textResult(text), isError: error !== undefined };
       },
     ),
-    offer(
+    toolOf(
       { name: "find_agents", description: "Search the installed agents by what they do.", annotations: readOnly },
       z.object({ query: z.string() }),
-      ({ query }) => textResult(searchAgents(session.agents, query)),
+      ({ query }) => textResult(searchAgents(clientRun.agents, query)),
     ),
-    offer(
+    toolOf(
       { name: "read_report", description: "Read the whole of a report that was cut.", annotations: readOnly },
       z.object({ id: z.string(), offset: described(z.optional(z.int().check(z.gte(0))), "As the cut report says") }),
-      ({ id, offset = 0 }) => textResult(reportText(session.report(id), bytes, offset)),
+      ({ id, offset = 0 }) => textResult(reportText(clientRun.report(id), bytes, offset)),
     ),
   ];
 }

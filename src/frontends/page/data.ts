@@ -2,25 +2,13 @@
 import type { CommandRecord } from "../../protocol/calls.js";
 import type { Usage } from "../../protocol/messages.js";
 import type { Outcome, Status } from "../../protocol/report.js";
+import { type Counts, type RoleUsage, STANDINGS, type Standing } from "../state.js";
 
 export const PHASES = ["queued", "model", "tools", "person", "subagents", "other"] as const;
 export type Phase = (typeof PHASES)[number];
 
 /** Milliseconds on the timeline, from which idle time is cut. `phase` is an index into `PHASES`. */
 export type Span = [phase: number, from: number, to: number];
-
-/** In the order in which they need a reader's attention. */
-export const STANDINGS = [
-  "failed",
-  "unfinished",
-  "partial",
-  "running",
-  "queued",
-  "retried",
-  "stopped",
-  "completed",
-] as const;
-export type Standing = (typeof STANDINGS)[number];
 
 /** The start and the end of a list, and how many items between them were left out. */
 export interface Excerpt<Item> {
@@ -64,14 +52,7 @@ export interface Claimed {
   remarks: [label: string, text: string][];
 }
 
-export interface Counts {
-  calls: number;
-  refusals: number;
-  /** Citations in its latest report that the record does not bear out. */
-  unsupported: number;
-}
-
-export interface AgentView extends Counts {
+export interface PageAgent extends Counts {
   id: string;
   isLead: boolean;
   role: string;
@@ -114,12 +95,6 @@ export interface Break {
   idleMs: number;
 }
 
-export interface RoleUsage {
-  role: string;
-  model: string;
-  usage: Usage;
-}
-
 /** The counts and the usage are of the whole run, the agents that were left out included. */
 export interface PageData extends Counts {
   run: string;
@@ -136,7 +111,7 @@ export interface PageData extends Counts {
   subagents: number;
   standings: Record<Standing, number>;
   /** In the order in which they were queued. */
-  agents: AgentView[];
+  agents: PageAgent[];
   agentsLeftOut: number;
   /** Whether any text or list was shortened. */
   shortened: boolean;

@@ -15,7 +15,7 @@ import { dirname, join } from "node:path";
 import { messageOf, RetinueError } from "../../base/errors.js";
 import { packageFile } from "../../base/paths.js";
 import type { PageData } from "./data.js";
-import { embedded } from "./room.js";
+import { embedded } from "./size-budget.js";
 
 /** How a page begins, and so how an earlier one is told from any other file. */
 const SIGNATURE = "<!doctype html>\n<!-- A run's report, written by Retinue. -->\n";

@@ -1,12 +1,10 @@
 import { type EventOf, type RunEvent, totalTokens } from "../../index.js";
-import { outcomeText } from "../cli/outcome-text.js";
+import { callIdOf } from "../state.js";
+import { outcomeText } from "../wording.js";
 import type { Entry, Excerpt } from "./data.js";
-import type { Ends, Shears } from "./room.js";
+import type { HeadAndTail, Truncator } from "./size-budget.js";
 
 const TITLE_BYTES = 200;
-
-/** The model's own id for a call. The key of a call made by a script gives an id that no reply has. */
-export const callIdOf = (key: string): string => key.slice(key.indexOf(":") + 1);
 
 /** One argument a line, so that code in a string reads as code. */
 function argumentsText(json: string): string {
@@ -72,16 +70,16 @@ function faultOf({ error, facts }: EventOf<"tool_ended">): string | undefined {
 
 /** One agent's events as steps to read, each call together with its result. */
 export class Transcript {
-  readonly #entries: Ends<Entry>;
+  readonly #entries: HeadAndTail<Entry>;
   /** By id, the calls that have no result yet. */
   readonly #open = new Map<string, Entry>();
 
   constructor(
-    private readonly shears: Shears,
+    private readonly truncator: Truncator,
     bytes: number,
     private readonly textBytes: number,
   ) {
-    this.#entries = shears.list(bytes);
+    this.#entries = truncator.list(bytes);
   }
 
   apply(event: RunEvent): void {
@@ -144,16 +142,16 @@ export class Transcript {
   }
 
   #add({ at, ms, title, subject, given, text, fault, ...entry }: Entry): void {
-    const { shears, textBytes } = this;
+    const { truncator, textBytes } = this;
     this.#entries.add({
       ...entry,
       at: Math.round(at),
       ms: ms && Math.round(ms),
-      title: shears.literal(title, TITLE_BYTES),
-      fault: fault && shears.literal(fault, TITLE_BYTES),
-      subject: subject && shears.literal(subject, textBytes),
-      given: given && shears.literal(given, textBytes),
-      text: text && shears.text(text, textBytes),
+      title: truncator.literal(title, TITLE_BYTES),
+      fault: fault && truncator.literal(fault, TITLE_BYTES),
+      subject: subject && truncator.literal(subject, textBytes),
+      given: given && truncator.literal(given, textBytes),
+      text: text && truncator.text(text, textBytes),
     });
   }
 }

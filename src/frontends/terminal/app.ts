@@ -1,9 +1,10 @@
 import { LEAD, type Supervisor } from "../../index.js";
 import type { CommonOptions } from "../cli/common.js";
-import { currentModel, isCommand, runCommand } from "./commands.js";
+import { chooseThread } from "./commands/agent.js";
+import type { CommandContext } from "./commands/context.js";
+import { currentModel, isCommand, runCommand } from "./commands/table.js";
 import { type Ask, Dialog } from "./dialogs.js";
 import { personRows } from "./event-rows.js";
-import type { Host } from "./host.js";
 import { type Key, listen } from "./keyboard.js";
 import { type Frame, type Size, stack } from "./lines.js";
 import { liveArea, promptFrame } from "./live-area.js";
@@ -11,7 +12,6 @@ import { Prompt } from "./prompt.js";
 import { RequestPanel } from "./request-panel.js";
 import { Screen } from "./screen.js";
 import { Session } from "./session.js";
-import { chooseThread } from "./thread-command.js";
 
 /** Someone who typed this recently is still writing their message, whatever has appeared meanwhile. */
 const TYPING_MS = 1000;
@@ -20,7 +20,7 @@ const AGAIN_MS = 2000;
 export type ConversationOptions = CommonOptions & { resume?: string | true };
 
 /** Sends each key to the part that has the person's attention, and draws the parts. */
-export class App implements Host {
+export class App implements CommandContext {
   readonly screen = new Screen((size) => this.#draw(size));
   session!: Session;
   #prompt!: Prompt;
@@ -59,7 +59,7 @@ export class App implements Host {
     this.#stopListening = undefined;
   }
 
-  async aside(work: () => Promise<void>): Promise<void> {
+  async withoutScreen(work: () => Promise<void>): Promise<void> {
     this.releaseTerminal();
     await work().finally(() => this.takeTerminal());
   }
@@ -181,7 +181,7 @@ export class App implements Host {
 
   #panelNow(): RequestPanel | undefined {
     const { session } = this;
-    const [request] = session.requests;
+    const [request] = session.state.requests.values();
     if (request === this.#panel?.request) return this.#panel;
     if (!request) this.#lastInPanel = undefined;
     this.#panel =
@@ -213,7 +213,7 @@ export class App implements Host {
     const prompt = showsPrompt
       ? stack([""], promptFrame(session, this.#prompt, { ...size, rows: 5 }, notice))
       : { lines: [] };
-    const room = { ...size, rows: size.rows - prompt.lines.length - 2 };
-    return stack(panel.view(room, session.requests.length - 1, takesKeys), takesKeys ? prompt.lines : prompt);
+    const panelSize = { ...size, rows: size.rows - prompt.lines.length - 2 };
+    return stack(panel.view(panelSize, session.state.requests.size - 1, takesKeys), takesKeys ? prompt.lines : prompt);
   }
 }

@@ -3,7 +3,7 @@ import { type AgentView, LEAD, totalTokens } from "../../index.js";
 import { fit, pad, type Size, widthOf } from "./lines.js";
 import { bold, cyan, dim, green, red, type Style, yellow } from "./style.js";
 
-interface Look {
+interface StateLabel {
   word: string;
   mark: string;
   style: Style;
@@ -19,7 +19,7 @@ const WIDE = 110;
 
 export const spinner = (): string => SPINNER[Math.floor(performance.now() / SPIN_MS) % SPINNER.length] as string;
 
-export function clock(ms: number): string {
+export function elapsedText(ms: number): string {
   const seconds = Math.floor(ms / 1000);
   return seconds < 60 ? `${seconds}s` : `${Math.floor(seconds / 60)}m${String(seconds % 60).padStart(2, "0")}s`;
 }
@@ -27,7 +27,7 @@ export function clock(ms: number): string {
 export const shortCount = (count: number): string =>
   count < 1000 ? String(count) : count < 999_950 ? `${(count / 1000).toFixed(1)}k` : `${(count / 1e6).toFixed(1)}M`;
 
-function lookOf({ id, state, report }: AgentView): Look {
+function labelOf({ id, state, report }: AgentView): StateLabel {
   if (state === "asking") return { word: "asking", mark: "?", style: yellow, rank: 0 };
   if (state === "queued") return { word: "queued", mark: "○", style: dim, rank: 3 };
   if (state !== "ended") {
@@ -52,42 +52,42 @@ function shortId(id: string, columns: number): string {
 /** A row for each agent, in columns. `withTask` puts the task in the row, too. */
 export function agentRows(agents: AgentView[], columns: number, withTask = true): string[] {
   const cells = agents.map((agent) => ({
-    look: lookOf(agent),
+    label: labelOf(agent),
     name:
       columns < WIDE
         ? shortId(agent.id, Math.max(Math.min(12, columns - 28), columns >> 2))
         : fit(nameOf(agent), columns >> 2),
     model: fit(agent.model, Math.max(8, Math.floor(columns / (columns < WIDE ? 4.5 : 4)))),
-    figures: `${clock(agent.workedMs).padStart(6)} ${shortCount(totalTokens(agent.usage)).padStart(6)}`,
+    figures: `${elapsedText(agent.workedMs).padStart(6)} ${shortCount(totalTokens(agent.usage)).padStart(6)}`,
     agent,
   }));
   const widest = (text: (cell: (typeof cells)[number]) => string, least = 0): number =>
     cells.reduce((most, cell) => Math.max(most, widthOf(text(cell))), least);
-  const [name, state] = [widest((cell) => cell.name), widest((cell) => cell.look.word, 8)];
+  const [name, state] = [widest((cell) => cell.name), widest((cell) => cell.label.word, 8)];
   const free = columns - name - state - widest((cell) => cell.figures) - 5;
   const model = Math.min(
     widest((cell) => cell.model),
     free - 1,
   );
   const rest = free - model - 1;
-  return cells.map(({ look, agent, ...cell }) => {
+  return cells.map(({ label, agent, ...cell }) => {
     const wanted = agent.activity ?? agent.report?.reason ?? "";
     const activity = fit(wanted, withTask ? Math.max(Math.min(rest, 20), rest >> 1) : rest);
-    const taskRoom = withTask ? rest - (activity ? widthOf(activity) + 3 : 0) : 0;
-    const task = taskRoom > 3 && agent.task ? dim((activity && " · ") + fit(agent.task, taskRoom)) : "";
+    const taskWidth = withTask ? rest - (activity ? widthOf(activity) + 3 : 0) : 0;
+    const task = taskWidth > 3 && agent.task ? dim((activity && " · ") + fit(agent.task, taskWidth)) : "";
     return [
-      look.style(look.mark),
+      label.style(label.mark),
       bold(pad(cell.name, name)),
-      look.style(pad(look.word, state)),
+      label.style(pad(label.word, state)),
       ...(model > 3 ? [dim(pad(fit(cell.model, model), model)), pad(activity + task, rest)] : []),
       dim(cell.figures),
     ].join(" ");
   });
 }
 
-function tally(agents: AgentView[]): string {
+function countsText(agents: AgentView[]): string {
   const counts = new Map<string, number>();
-  for (const { word, rank } of agents.map(lookOf).sort((a, b) => a.rank - b.rank)) {
+  for (const { word, rank } of agents.map(labelOf).sort((a, b) => a.rank - b.rank)) {
     const kind = rank === AT_WORK ? "at work" : word;
     counts.set(kind, (counts.get(kind) ?? 0) + 1);
   }
@@ -104,8 +104,8 @@ export function boardRows(agents: AgentView[], { columns, rows }: Size): string[
     return agentRows(agents, columns, false).flatMap((row, index) => [row, tasks[index] as string]);
   }
   if (agents.length <= rows) return agentRows(agents, columns);
-  const ranked = agents.map((agent) => ({ agent, rank: lookOf(agent).rank })).sort((a, b) => a.rank - b.rank);
+  const ranked = agents.map((agent) => ({ agent, rank: labelOf(agent).rank })).sort((a, b) => a.rank - b.rank);
   const folded = new Set(ranked.slice(rows - 1).map(({ agent }) => agent));
   const shown = agents.filter((agent) => !folded.has(agent));
-  return [...agentRows(shown, columns), dim(fit(`+ ${folded.size} more: ${tally([...folded])}`, columns))];
+  return [...agentRows(shown, columns), dim(fit(`+ ${folded.size} more: ${countsText([...folded])}`, columns))];
 }

@@ -3,7 +3,7 @@ import { readdirSync } from "node:fs";
 import { resolve } from "node:path";
 import { inert } from "../../base/text.js";
 import type { Run } from "../../index.js";
-import { COMMANDS, isCommand, roles } from "./commands.js";
+import { COMMANDS, isCommand, roles } from "./commands/table.js";
 import type { Choice } from "./dialogs.js";
 
 export interface Completion {

@@ -58,8 +58,8 @@ export class Editor {
   }
 
   view({ columns, rows }: Size, { placeholder = "", isSecret = false } = {}): Frame {
-    const room = Math.max(2, columns - 2);
-    const rowsOf = (text: string): string[] => chopped(isSecret ? "*".repeat(text.length) : text, room);
+    const width = Math.max(2, columns - 2);
+    const rowsOf = (text: string): string[] => chopped(isSecret ? "*".repeat(text.length) : text, width);
     const all = this.text ? rowsOf(this.text) : [dim(placeholder)];
     const above = rowsOf(this.before);
     let [x, y] = [widthOf(above.at(-1) as string), above.length - 1];
@@ -146,11 +146,11 @@ export class Editor {
 
   /** The place nearest to the cursor's column in the line that holds `position`. */
   #sameColumn(position: number): number {
-    let room = widthOf(untabbed(this.before.slice(this.#lineStart(this.cursor))));
+    let width = widthOf(untabbed(this.before.slice(this.#lineStart(this.cursor))));
     let place = this.#lineStart(position);
     for (const character of graphemes(this.text.slice(place, this.#lineEnd(position)))) {
-      room -= widthOf(untabbed(character));
-      if (room < 0) break;
+      width -= widthOf(untabbed(character));
+      if (width < 0) break;
       place += character.length;
     }
     return place;

@@ -1,8 +1,8 @@
 // How each kind of event looks in the scrollback. Only Retinue's own marks stand in the first column.
 import { inert, plural } from "../../base/text.js";
 import type { EventOf, Report, TurnResult } from "../../index.js";
-import { filesText, reportLines } from "../cli/outcome-text.js";
-import type { Arguments } from "./calls.js";
+import { type CallSummary, textArguments } from "../state.js";
+import { filesText, reportLines } from "../wording.js";
 import { diffRows } from "./diff.js";
 import { chopped, fit, hang, wrap } from "./lines.js";
 import { bold, cyan, dim, green, plain, red, type Style, yellow } from "./style.js";
@@ -34,7 +34,7 @@ function sideRows(sign: string, text: string | undefined, columns: number): stri
   return shortened(lines, EDIT_ROWS, "start", (line) => diffRows(sign + line.slice(0, columns), columns)[0] ?? "");
 }
 
-function resultRows({ tool, text, error, facts }: EventOf<"tool_ended">, given: Arguments, columns: number): string[] {
+function resultRows({ tool, text, error, facts }: EventOf<"tool_ended">, call: CallSummary, columns: number): string[] {
   if (facts?.command) {
     const lines = inert(text)
       .split("\n")
@@ -42,18 +42,20 @@ function resultRows({ tool, text, error, facts }: EventOf<"tool_ended">, given: 
     return shortened(lines, OUTPUT_ROWS, "end", (line) => dim(chopped(line.slice(0, columns), columns)[0] ?? ""));
   }
   if (error) return shortened(wrap(inert(text.slice(0, 2000)), columns), OUTPUT_ROWS, "start", red);
-  if (tool === "edit_file" || tool === "write_file")
+  if (tool === "edit_file" || tool === "write_file") {
+    const given = textArguments(call);
     return [...sideRows("-", given.old_string, columns), ...sideRows("+", given.new_string ?? given.content, columns)];
+  }
   if (tool === "todo_write") return wrap(inert(text), columns).map((row) => (row.startsWith("[x]") ? dim(row) : row));
   return [];
 }
 
-export function callRows(event: EventOf<"tool_ended">, subject: string, given: Arguments, columns: number): string[] {
+export function callRows(event: EventOf<"tool_ended">, call: CallSummary, columns: number): string[] {
   const { tool, error, facts } = event;
   const hasFailed = error !== undefined || (facts?.command && facts.command.exitCode !== 0);
   const name = fit(tool, columns - 2);
-  const headline = `${bold(name)} ${fit(facts?.refusal?.subject ?? subject, columns - name.length - 3)}`;
-  const result = hang(dim("  └ "), resultRows(event, given, columns - 4));
+  const headline = `${bold(name)} ${fit(facts?.refusal?.subject ?? call.subject, columns - name.length - 3)}`;
+  const result = hang(dim("  └ "), resultRows(event, call, columns - 4));
   return [`${hasFailed ? red("✗") : green("•")} ${headline}`, ...result];
 }
 

@@ -1,8 +1,8 @@
 // What stands below the scrollback, and how the rows are shared out among its parts.
 import { plural } from "../../base/text.js";
 import { LEAD, totalTokens } from "../../index.js";
-import { boardRows, clock, shortCount, spinner } from "./board.js";
-import { currentModel } from "./commands.js";
+import { boardRows, elapsedText, shortCount, spinner } from "./board.js";
+import { currentModel } from "./commands/table.js";
 import { type Frame, fit, type Size, stack, widthOf } from "./lines.js";
 import type { Prompt } from "./prompt.js";
 import type { Session } from "./session.js";
@@ -53,15 +53,15 @@ function statusRows(session: Session, working: number, columns: number): string[
         : working > 0
           ? `Waiting for ${plural(working, "subagent")}`
           : (lead?.activity ?? "Working");
-  const time = clock(performance.now() - turnAt);
+  const time = elapsedText(performance.now() - turnAt);
   return [...unread, `${cyan(spinner())} ${bold(fit(doing, columns - time.length - 3))} ${dim(time)}`];
 }
 
 /** The part of the screen that the board may fill. It gives way to whatever the person is reading. */
-function boardShare({ thread, requests }: Session, isAsking: boolean): number {
+function boardShare({ thread, state: { requests } }: Session, isAsking: boolean): number {
   if (isAsking) return 0;
-  if (thread.agent === LEAD) return requests.length > 0 ? 0.35 : 0.65;
-  return requests.length > 0 ? 0 : 0.2;
+  if (thread.agent === LEAD) return requests.size > 0 ? 0.35 : 0.65;
+  return requests.size > 0 ? 0 : 0.2;
 }
 
 /** `controls` gets the rows that it takes; the status, the board and the arriving reply share the rest. */

@@ -51,9 +51,9 @@ function listRows({ items, ordered, start }: Tokens.List, columns: number): stri
 function tableRows({ header, rows }: Tokens.Table, columns: number): string[] {
   const cells = [header, ...rows].map((row) => row.map(({ tokens }) => untabbed(inline(tokens))));
   const [names = [], ...body] = cells;
-  const room = columns - 2 * (names.length - 1);
+  const available = columns - 2 * (names.length - 1);
   let widths = names.map((_, at) => cells.reduce((most, row) => Math.max(most, widthOf(row[at] ?? "")), 1));
-  for (let cap = room; widths.reduce((sum, width) => sum + width) > room; cap--) {
+  for (let cap = available; widths.reduce((sum, width) => sum + width) > available; cap--) {
     if (cap < NARROWEST_CELL) {
       const record = (row: string[]) => row.flatMap((cell, at) => wrap(`${bold(`${names[at]}:`)} ${cell}`, columns));
       return body.flatMap((row, index) => [...(index > 0 ? [""] : []), ...record(row)]);

@@ -80,17 +80,17 @@ export class RequestPanel {
   /** `waiting` counts the requests behind this one. Keys are offered only while they would answer. */
   view({ columns, rows }: Size, waiting: number, takesKeys: boolean): Frame {
     const { request } = this;
-    const room = columns - 2;
-    if (this.#body?.columns !== room) this.#body = { columns: room, rows: bodyOf(request, this.place, room) };
+    const width = columns - 2;
+    if (this.#body?.columns !== width) this.#body = { columns: width, rows: bodyOf(request, this.place, width) };
     const body = this.#body.rows;
     const asks = request.kind === "question" ? "has a question" : `asks to use ${request.tool}`;
     const title = wrap(
       `${bold(fit(`${request.agent} ${asks}`, 200))}${waiting > 0 ? dim(` · ${waiting} more waiting`) : ""}`,
-      room,
+      width,
     );
-    const choices = this.#choiceRows(room);
-    const field = this.#field?.view({ columns: room, rows: 3 }) ?? { lines: [] };
-    const hints = takesKeys ? hintRows(this.#hints(), room, rows < CRAMPED_ROWS) : [dim("…")];
+    const choices = this.#choiceRows(width);
+    const field = this.#field?.view({ columns: width, rows: 3 }) ?? { lines: [] };
+    const hints = takesKeys ? hintRows(this.#hints(), width, rows < CRAMPED_ROWS) : [dim("…")];
     const controls = stack(takesKeys ? field : field.lines, hints);
     const height = rows - title.length - controls.lines.length;
     const all = [...body, ...choices];

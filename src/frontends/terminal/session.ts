@@ -10,12 +10,12 @@ import {
   type RunOptions,
   type Supervisor,
 } from "../../index.js";
-import { filesText, noticeText, tokensText } from "../cli/outcome-text.js";
+import { type Affected, isDelta, ViewState } from "../state.js";
+import { callText, filesText, noticeText, tokensText } from "../wording.js";
 import { nameOf } from "./board.js";
 import { errorRows, marked, warningRows } from "./event-rows.js";
 import { fit, wrap } from "./lines.js";
 import { subjectOf } from "./request-text.js";
-import { Roster } from "./roster.js";
 import type { Screen } from "./screen.js";
 import { bold, cyan, dim, yellow } from "./style.js";
 import { Thread } from "./thread.js";
@@ -36,15 +36,9 @@ export class Session {
   readonly lead: Thread;
   /** The thread on the screen. The lead's rows are kept while it is another. */
   thread: Thread;
-  /** Oldest first. */
-  requests: Request[] = [];
-  /** Whether there is anything to resume. */
-  hasBegun = false;
+  readonly state = new ViewState();
   /** When the turn under way began. */
   turnAt = 0;
-  /** The subagents of the turn under way. */
-  readonly #team = new Set<string>();
-  readonly #roster = new Roster();
   #isStopping = false;
 
   private constructor(
@@ -61,10 +55,10 @@ export class Session {
   ): Promise<Session> {
     const session = new Session(screen, debug);
     const early: RunEvent[] = [];
-    const onEvent = (event: RunEvent) => (session.run ? session.#hear(event) : early.push(event));
+    const onEvent = (event: RunEvent) => (session.run ? session.#apply(event) : early.push(event));
     session.run = await supervisor.open({ ...options, interactive: true, undo: true, onEvent });
     if (options.resume) session.#replay();
-    for (const event of early) session.#hear(event);
+    for (const event of early) session.#apply(event);
     return session;
   }
 
@@ -72,18 +66,28 @@ export class Session {
     return this.screen.size.columns;
   }
 
+  /** Whether there is anything to resume. */
+  get hasBegun(): boolean {
+    const { turns, subagents } = this.state;
+    return turns + subagents > 0;
+  }
+
   get isAtWork(): boolean {
     return this.run.busy || this.run.agents().slice(1).some(isAtWork);
   }
 
   get agents(): AgentView[] {
-    return this.run.agents().map((agent) => this.#roster.describe(agent));
+    return this.run.agents().map((agent) => this.#withLatestCall(agent));
   }
 
   /** The subagents for the board. */
   get team(): AgentView[] {
-    const subagents = this.agents.slice(1);
-    return subagents.filter((agent) => isAtWork(agent) || (this.run.busy && this.#team.has(agent.id)));
+    const { agents, inTurn, turns } = this.state;
+    const isOfThisTurn = ({ id }: AgentView): boolean => inTurn && this.run.busy && agents.get(id)?.turn === turns;
+    const subagents = this.run.agents().slice(1);
+    return subagents
+      .filter((agent) => isAtWork(agent) || isOfThisTurn(agent))
+      .map((agent) => this.#withLatestCall(agent));
   }
 
   show(rows: string[]): void {
@@ -108,10 +112,7 @@ export class Session {
 
   /** Shows the lead as at work until `work` ends. */
   async during<T>(work: () => Promise<T>): Promise<T> {
-    if (!this.run.busy) {
-      this.turnAt = performance.now();
-      this.#team.clear();
-    }
+    if (!this.run.busy) this.turnAt = performance.now();
     return work().finally(() => this.screen.refresh(true));
   }
 
@@ -133,41 +134,41 @@ export class Session {
     const title = fit(id === LEAD ? "back with the lead" : `${nameOf(agent)} · ${agent.model}`, this.columns - 8);
     this.screen.print([...this.thread.take().ready, "", `${cyan("━━━")} ${bold(title)} ${cyan("━━━")}`]);
     this.thread = id === LEAD ? this.lead : new Thread(id, () => this.columns);
-    for (const event of events) this.thread.hear(event);
-    const delta = id !== LEAD && this.#roster.saying(id);
-    if (delta) this.thread.hear({ type: "text", agent: id, delta, at: Date.now(), seq: 0 });
+    const past = new ViewState();
+    for (const event of events) this.thread.apply(event, past.apply(event));
+    const arriving = id !== LEAD && this.state.agents.get(id)?.text;
+    if (arriving) this.thread.addText(arriving);
+  }
+
+  /** Most calls are too quick to be seen, so an agent that thinks or asks is shown with its latest. */
+  #withLatestCall(agent: AgentView): AgentView {
+    if (agent.state !== "model" && agent.state !== "asking") return agent;
+    const call = this.state.agents.get(agent.id)?.latestCall;
+    return { ...agent, activity: call && callText(call) };
   }
 
   #replay(): void {
-    let isUnfinished = false;
-    this.hasBegun = true;
     for (const event of this.run.project.runs.events(this.run.id)) {
-      if (event.type === "turn_started" || event.type === "turn_ended") isUnfinished = event.type === "turn_started";
-      if (concernsLead(event)) this.lead.hear(event);
+      const affected = this.state.apply(event);
+      if (concernsLead(event)) this.lead.apply(event, affected);
     }
-    this.say(
-      `Resumed run ${this.run.id}.${isUnfinished ? " Its last turn is unfinished: /continue carries it on." : ""}`,
-    );
+    const unfinished = this.state.inTurn ? " Its last turn is unfinished: /continue carries it on." : "";
+    this.say(`Resumed run ${this.run.id}.${unfinished}`);
   }
 
-  #hear(event: RunEvent): void {
-    const agent = "agent" in event ? event.agent : undefined;
-    if (concernsLead(event)) this.lead.hear(event);
-    if (agent !== LEAD && agent === this.thread.agent) this.thread.hear(event);
-    if (this.debug && event.type !== "text")
+  #apply(event: RunEvent): void {
+    const affected = this.state.apply(event);
+    if (concernsLead(event)) this.lead.apply(event, affected);
+    if (this.thread !== this.lead && affected.agent?.id === this.thread.agent) this.thread.apply(event, affected);
+    if (this.debug && !isDelta(event))
       this.thread.add(marked(" ", oneLine(JSON.stringify(event), 2000), this.columns, dim), "notes");
-    this.#roster.hear(event);
-    this.#track(event);
+    this.#announce(event, affected);
     this.screen.refresh();
   }
 
-  #track(event: RunEvent): void {
+  /** What the person is told whichever thread is open. */
+  #announce(event: RunEvent, { request }: Affected): void {
     switch (event.type) {
-      case "agent_queued":
-      case "agent_started":
-        this.hasBegun = true;
-        this.#team.add(event.agent);
-        break;
       case "mail_posted":
         if (event.message.mail?.from === "person" && event.agent !== LEAD && event.agent !== this.thread.agent)
           this.say(`Sent to ${event.agent}: ${oneLine(event.message.text, 300)}`);
@@ -175,11 +176,8 @@ export class Session {
       case "agent_closed":
         if (event.agent === this.thread.agent) this.switchTo(LEAD);
         break;
-      case "request_opened":
-        this.requests.push(event.request);
-        break;
       case "request_closed":
-        this.#closed(event);
+        if (request && event.by !== "--yes") this.#showAnswer(request, event);
         break;
       case "notice":
         this.thread.add(warningRows(noticeText(event), this.columns), "notes");
@@ -193,10 +191,7 @@ export class Session {
     }
   }
 
-  #closed({ id, answer, by }: EventOf<"request_closed">): void {
-    const request = this.requests.find((open) => open.id === id);
-    this.requests = this.requests.filter((open) => open !== request);
-    if (!request || by === "--yes") return;
+  #showAnswer(request: Request, { answer, by }: EventOf<"request_closed">): void {
     const verdict = answer ? ANSWERS[answer.decision] : by === "rule" ? "settled by a rule" : "withdrawn";
     const subject = `${request.kind === "approval" ? request.tool : ""} ${subjectOf(request, this.run.project.place)}`;
     const words = answer && ("text" in answer ? answer.text : "reason" in answer && answer.reason);

@@ -1,7 +1,7 @@
 import { oneLine } from "../../base/text.js";
 import { type EventOf, LEAD, type RunEvent } from "../../index.js";
-import { seconds } from "../cli/outcome-text.js";
-import { aimOf, argumentsOf, type Calls } from "./calls.js";
+import type { Affected } from "../state.js";
+import { seconds } from "../wording.js";
 import { callRows, delegationRows, marked, personRows, reportRows, turnRows, warningRows } from "./event-rows.js";
 import { hang } from "./lines.js";
 import { MarkdownStream } from "./markdown-stream.js";
@@ -17,11 +17,9 @@ type Kind = "calls" | "notes" | "alone";
 export class Thread {
   /** What the person has sent, and the agent has yet to read. */
   readonly unread = new Map<number, string>();
-  readonly #subjects = new Map<string, string>();
-  #calls: Calls = [];
   #rows: string[] = [];
   #lastKind: Kind = "alone";
-  #speech: { stream: MarkdownStream; text: string; hasBegun: boolean } | undefined;
+  #reply: { stream: MarkdownStream; text: string; hasBegun: boolean } | undefined;
   #turn: EventOf<"turn_started"> | undefined;
 
   constructor(
@@ -36,34 +34,40 @@ export class Thread {
     for (const row of rows) this.#rows.push(row);
   }
 
+  /** More of the reply that is arriving. */
+  addText(text: string): void {
+    this.#reply ??= { stream: new MarkdownStream(), text: "", hasBegun: false };
+    this.#reply.text += text;
+    this.#reply.stream.add(text);
+  }
+
   /** The rows that are ready for the scrollback, each once, and the end of a reply that is still arriving. */
   take(): { ready: string[]; arriving: string[] } {
     this.#settle();
-    const open = this.#speech?.stream.peek(this.columns() - 2) ?? [];
-    const arriving = this.#speech?.hasBegun ? hang("  ", open) : open.length > 0 ? ["", ...hang("● ", open)] : [];
+    const open = this.#reply?.stream.peek(this.columns() - 2) ?? [];
+    const arriving = this.#reply?.hasBegun ? hang("  ", open) : open.length > 0 ? ["", ...hang("● ", open)] : [];
     return { ready: this.#rows.splice(0), arriving };
   }
 
-  hear(event: RunEvent): void {
+  apply(event: RunEvent, { call }: Affected): void {
     const columns = this.columns();
     switch (event.type) {
       case "text":
-        this.#say(event.delta);
+        this.addText(event.delta);
         break;
       case "reply": {
-        const { text, calls } = event.message;
-        if (!text.startsWith(this.#speech?.text ?? "")) this.#speech = undefined;
-        this.#say(text.slice(this.#speech?.text.length));
+        const { text } = event.message;
+        if (!text.startsWith(this.#reply?.text ?? "")) this.#reply = undefined;
+        this.addText(text.slice(this.#reply?.text.length));
         this.#settle(true);
-        this.#calls = calls;
         break;
       }
       case "model_requested":
-        this.#speech = undefined;
+        this.#reply = undefined;
         break;
       case "model_waiting":
-        if (this.#speech?.hasBegun) this.add(warningRows("That reply broke off, and is asked for again.", columns));
-        this.#speech = undefined;
+        if (this.#reply?.hasBegun) this.add(warningRows("That reply broke off, and is asked for again.", columns));
+        this.#reply = undefined;
         if (event.waitMs >= 1000) this.#note(`Waiting ${seconds(event.waitMs)}: ${oneLine(event.reason, 300)}`);
         break;
       case "turn_started":
@@ -79,19 +83,13 @@ export class Thread {
       case "agent_queued":
         if (this.agent === LEAD) this.add(delegationRows(event, columns), "calls");
         break;
-      case "tool_started":
-        this.#subjects.set(event.call, aimOf(event, this.#calls));
-        break;
       case "tool_ended": {
-        const subject = this.#subjects.get(event.call) ?? "";
-        this.#subjects.delete(event.call);
-        const given = argumentsOf(event.call, this.#calls);
         const isListed = !UNLISTED_TOOLS.has(event.tool) || (event.error !== undefined && !event.facts?.reports);
-        if (isListed && event.error !== "stopped") this.add(callRows(event, subject, given, columns), "calls");
+        if (call && isListed && event.error !== "stopped") this.add(callRows(event, call, columns), "calls");
         break;
       }
       case "report_submitted":
-        this.#sayWhole(event.claim.conclusion);
+        this.#addWholeReply(event.claim.conclusion);
         break;
       case "agent_restarted":
         this.#note(`Restarted: ${oneLine(event.reason, 300)}`);
@@ -107,7 +105,7 @@ export class Thread {
         break;
       case "turn_ended":
         this.#settle(true);
-        if (this.#turn?.to) this.#sayWhole(event.answer);
+        if (this.#turn?.to) this.#addWholeReply(event.answer);
         this.#turn = undefined;
         this.add(turnRows(event, columns));
     }
@@ -124,24 +122,18 @@ export class Thread {
     this.add(marked(" ", text, this.columns(), dim), "notes");
   }
 
-  #say(text: string): void {
-    this.#speech ??= { stream: new MarkdownStream(), text: "", hasBegun: false };
-    this.#speech.text += text;
-    this.#speech.stream.add(text);
-  }
-
-  #sayWhole(text: string): void {
-    this.#say(text);
+  #addWholeReply(text: string): void {
+    this.addText(text);
     this.#settle(true);
   }
 
   #settle(isOver = false): void {
-    const speech = this.#speech;
-    if (!speech) return;
-    if (isOver) this.#speech = undefined;
-    const rows = speech.stream.take(this.columns() - 2, isOver);
-    if (speech.hasBegun) for (const row of hang("  ", rows)) this.#rows.push(row);
+    const reply = this.#reply;
+    if (!reply) return;
+    if (isOver) this.#reply = undefined;
+    const rows = reply.stream.take(this.columns() - 2, isOver);
+    if (reply.hasBegun) for (const row of hang("  ", rows)) this.#rows.push(row);
     else this.add(hang("● ", rows));
-    speech.hasBegun ||= rows.length > 0;
+    reply.hasBegun ||= rows.length > 0;
   }
 }

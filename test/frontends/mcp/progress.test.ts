@@ -6,7 +6,7 @@ test("a quiet call repeats its last line until it ends, but not without bound to
   onTestFinished(() => void vi.useRealTimers());
   const sent = [];
   const progress = new Progress((count, message) => new Promise(() => sent.push([count, message])));
-  progress.hear("worker-1", { type: "agent_started", model: "m" });
+  progress.update("worker-1", "started on m");
   vi.advanceTimersByTime(5000);
   expect(sent).toEqual([1, 2].map((count) => [count, "worker-1 started on m"]));
   vi.advanceTimersByTime(3_600_000);

@@ -1,6 +1,6 @@
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
-import { digest } from "../../../src/frontends/page/digest.js";
+import { buildPageData } from "../../../src/frontends/page/build.js";
 import { htmlOf, savePage } from "../../../src/frontends/page/file.js";
 import { calls, callsAll, says } from "../../../src/testing/index.js";
 import { hasBrowser, openPage } from "../../support/browser.js";
@@ -31,7 +31,7 @@ async function smallRun() {
 
 function batchPage(rowCount, options) {
   const path = join(folder(), "batch.html");
-  savePage(path, htmlOf(digest({ run: "batch", live: false, events: () => batchEvents(rowCount, options) })));
+  savePage(path, htmlOf(buildPageData({ run: "batch", live: false, events: () => batchEvents(rowCount, options) })));
   return path;
 }
 

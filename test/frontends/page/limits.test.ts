@@ -1,15 +1,15 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
+import { buildPageData, LIMITS } from "../../../src/frontends/page/build.js";
 import { itemsOf, lengthOf } from "../../../src/frontends/page/data.js";
-import { digest, LIMITS } from "../../../src/frontends/page/digest.js";
-import { embedded, fairShare, Shears, sizeOf } from "../../../src/frontends/page/room.js";
+import { embedded, fairShare, sizeOf, Truncator } from "../../../src/frontends/page/size-budget.js";
 import { batchEvents, msIn } from "./support.js";
 
-const digested = (rows, options, limits = {}) =>
-  digest({ run: "batch", live: false, events: () => batchEvents(rows, options) }, { ...LIMITS, ...limits });
+const pageOfBatch = (rows, options, limits = {}) =>
+  buildPageData({ run: "batch", live: false, events: () => batchEvents(rows, options) }, { ...LIMITS, ...limits });
 
 test("past the limit on subagents, the failed ones are kept and the totals count all", () => {
-  const data = digested(5000, { fails: (row) => row % 1000 === 0 }, { subagents: 50 });
+  const data = pageOfBatch(5000, { fails: (row) => row % 1000 === 0 }, { subagents: 50 });
   expect(data).toMatchObject({
     subagents: 5000,
     agentsLeftOut: 4950,
@@ -22,10 +22,14 @@ test("past the limit on subagents, the failed ones are kept and the totals count
 });
 
 test.each(["plain text ", "<", "\u0001", "語"])(
-  "long transcripts of %j stay within three times their room",
+  "long transcripts of %j stay within three times their budget",
   (piece) => {
     const transcriptBytes = 200_000;
-    const data = digested(20, { steps: 30, text: piece.repeat(5000), fails: (row) => row === 7 }, { transcriptBytes });
+    const data = pageOfBatch(
+      20,
+      { steps: 30, text: piece.repeat(5000), fails: (row) => row === 7 },
+      { transcriptBytes },
+    );
     const [usual, failed] = [data.agents[0], data.agents[6]];
     expect(sizeOf(data)).toBeLessThan(transcriptBytes * 3);
     expect(data.shortened).toBe(true);
@@ -37,7 +41,7 @@ test.each(["plain text ", "<", "\u0001", "語"])(
 );
 
 test("a lane with too many steps is merged, and its totals stay exact", () => {
-  const [agent] = digested(1, { steps: 1000 }, { spans: 100 }).agents;
+  const [agent] = pageOfBatch(1, { steps: 1000 }, { spans: 100 }).agents;
   expect(agent.coarse).toBe(true);
   expect(agent.spans.length).toBeLessThanOrEqual(100);
   expect([agent.spans[0][1], agent.spans.at(-1)[2]]).toEqual([0, 40_002]);
@@ -46,14 +50,14 @@ test("a lane with too many steps is merged, and its totals stay exact", () => {
 
 test("events written after the first pass are left for the next page", () => {
   let passes = 0;
-  const data = digest({ run: "batch", live: true, events: () => batchEvents(++passes) });
+  const data = buildPageData({ run: "batch", live: true, events: () => batchEvents(++passes) });
   expect(data).toMatchObject({ subagents: 1, agents: [{ id: "worker-1" }] });
 });
 
 test("an excerpt is the start and the end of its list, and counts the rest", () => {
   fc.assert(
     fc.property(fc.array(fc.string()), fc.nat(200), (items, bytes) => {
-      const { head, leftOut, tail } = new Shears().list(bytes, items).excerpt;
+      const { head, leftOut, tail } = new Truncator().list(bytes, items).excerpt;
       expect(itemsOf({ head, leftOut, tail })).toEqual(items.toSpliced(head.length, leftOut));
       expect([...head, ...tail.slice(0, -1)].reduce((sum, item) => sum + sizeOf(item), 0)).toBeLessThanOrEqual(bytes);
     }),

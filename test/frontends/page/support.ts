@@ -1,6 +1,6 @@
 import { vi } from "vitest";
+import { buildPageData } from "../../../src/frontends/page/build.js";
 import { PHASES } from "../../../src/frontends/page/data.js";
-import { digest } from "../../../src/frontends/page/digest.js";
 
 export const until = (holds) => vi.waitUntil(holds, { timeout: 30_000, interval: 10 });
 
@@ -8,7 +8,7 @@ export const until = (holds) => vi.waitUntil(holds, { timeout: 30_000, interval:
 export async function dataOf(supervisor, limits?) {
   const { runs } = await supervisor.project();
   const { run, live } = runs.locate();
-  const data = digest({ run, live, events: () => runs.events(run) }, limits);
+  const data = buildPageData({ run, live, events: () => runs.events(run) }, limits);
   return { ...data, byId: Object.fromEntries(data.agents.map((agent) => [agent.id, agent])) };
 }
 

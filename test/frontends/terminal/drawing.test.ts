@@ -86,7 +86,7 @@ test("Markdown that is nested or repeated beyond reason is still shown", () => {
     expect(inert(whole(text).join(""))).toContain("end");
 });
 
-test("the board keeps within its room, and accounts for every subagent", () => {
+test("the board keeps within its size, and accounts for every subagent", () => {
   const agent = fc.record({
     id: prose,
     task: hostile,
@@ -98,10 +98,10 @@ test("the board keeps within its room, and accounts for every subagent", () => {
   });
   const size = fc.record({ columns: fc.integer({ min: 36, max: 200 }), rows: fc.integer({ min: 1, max: 20 }) });
   fc.assert(
-    fc.property(fc.array(agent, { maxLength: 30, size: "max" }), size, (agents, room) => {
-      const rows = boardRows(agents, room).map(inert);
-      expect(rows.length).toBeLessThanOrEqual(room.rows);
-      expect(Math.max(...rows.map((row) => stringWidth(row)))).toBeLessThanOrEqual(room.columns);
+    fc.property(fc.array(agent, { maxLength: 30, size: "max" }), size, (agents, given) => {
+      const rows = boardRows(agents, given).map(inert);
+      expect(rows.length).toBeLessThanOrEqual(given.rows);
+      expect(Math.max(...rows.map((row) => stringWidth(row)))).toBeLessThanOrEqual(given.columns);
       const folded = Number(/^\+ (\d+) more/.exec(rows.at(-1))?.[1] ?? 0);
       expect(rows.filter((row) => /^[^ +]/.test(row)).length + folded).toBe(agents.length);
     }),

@@ -4,10 +4,10 @@ import { type Command, Option } from "commander";
 import { systemCodeOf } from "../../../base/errors.js";
 import { oneLine, plural } from "../../../base/text.js";
 import { type AgentDefinition, type AgentNotice, type Project, RetinueError } from "../../../index.js";
+import { noticeText } from "../../wording.js";
 import { STARTERS } from "../agent-starters.js";
 import { agentInfoText, agentListText } from "../agent-text.js";
 import { EXIT, optionsOf, projectOf } from "../common.js";
-import { noticeText } from "../outcome-text.js";
 
 interface NewOptions {
   format: keyof typeof STARTERS;

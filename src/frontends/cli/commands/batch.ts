@@ -6,7 +6,7 @@ export function register(program: Command): void {
   program
     .command("batch")
     .description("run one subagent (--agent) for each row of a file; the same command again resumes")
-    .argument("<file>", "CSV, TSV or JSON Lines")
+    .argument("<file>", "CSV, TSV or JSON LineWriter")
     .requiredOption("--task <template>", 'the task, such as "Review {path}"; {name} is the cell in that column')
     .requiredOption("--out <file>", "the results: .csv, .tsv or .jsonl")
     .option("--schema <file>", "a JSON Schema that each result must fit")

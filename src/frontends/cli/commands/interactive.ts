@@ -28,9 +28,9 @@ export function register(program: Command): void {
           "invalid_usage",
           'A conversation needs a terminal. Without one, use: retinue run "TASK"',
         );
-      const { converse } = await import("../../terminal/converse.js");
+      const { runConversation } = await import("../../terminal/conversation.js");
       await withSupervisor(program, (supervisor) =>
-        converse(supervisor, optionsOf<{ resume?: string | true }>(program)),
+        runConversation(supervisor, optionsOf<{ resume?: string | true }>(program)),
       );
     });
 }

@@ -1,7 +1,7 @@
 import type { Command } from "commander";
 import { serveMcp } from "../../../index.js";
 import { interruption, optionsOf, withSupervisor } from "../common.js";
-import { Lines, showProgress } from "../progress.js";
+import { LineWriter, showProgress } from "../progress.js";
 
 export function register(program: Command): void {
   program
@@ -10,7 +10,7 @@ export function register(program: Command): void {
     .action(async (_, command: Command) => {
       const { agent, yes, debug } = optionsOf(command);
       // A client that has gone takes the log with it, and the agents must still be stopped in order.
-      const log = new Lines(process.stderr.on("error", () => {}));
+      const log = new LineWriter(process.stderr.on("error", () => {}));
       if (process.stdin.isTTY) log.add("Waiting for an MCP client on standard input. Ctrl-D ends it.");
       const streams = { input: process.stdin, output: process.stdout };
       await withSupervisor(command, (supervisor) =>

@@ -1,8 +1,8 @@
 import type { Command } from "commander";
 import { visible } from "../../../base/text.js";
 import type { Verdict } from "../../../index.js";
+import { noticeText } from "../../wording.js";
 import { optionsOf, projectOf } from "../common.js";
-import { noticeText } from "../outcome-text.js";
 
 function explanation({ action, needsPerson, rule, part, reason, patterns, needs }: Verdict): string {
   const rights = [needs?.network && "the network", needs?.gitWrite && "write access to git's data"];

@@ -13,14 +13,14 @@ function placeOf(out: string, name: string): string {
 
 async function report(named: string | undefined, command: Command): Promise<void> {
   const { out, json } = optionsOf<{ out?: string; json?: boolean }>(command);
-  const [{ runs }, { digest }, { htmlOf, savePage }] = await Promise.all([
+  const [{ runs }, { buildPageData }, { htmlOf, savePage }] = await Promise.all([
     projectOf(command),
-    import("../../page/digest.js"),
+    import("../../page/build.js"),
     import("../../page/file.js"),
   ]);
   const { run, path: journal, live } = runs.locate(named);
   const path = placeOf(out || dirname(journal), `${run}.html`);
-  const data = digest({ run, live, events: () => runs.events(run) });
+  const data = buildPageData({ run, live, events: () => runs.events(run) });
   const html = htmlOf(data);
   savePage(path, html);
   const { state, subagents, agentsLeftOut: leftOut, shortened } = data;

@@ -2,10 +2,10 @@ import { once } from "node:events";
 import type { Command } from "commander";
 import { closest, oneLine, plural } from "../../../base/text.js";
 import { RetinueError, type RunSummary } from "../../../index.js";
+import { teamText } from "../../wording.js";
 import { auditLine, transcriptBlock } from "../audit-text.js";
 import { numberFrom, optionsOf, projectOf, withSupervisor } from "../common.js";
 import { follow } from "../headless.js";
-import { teamText } from "../outcome-text.js";
 import { register as registerReport } from "./runs-report.js";
 
 const DAY_MS = 86_400_000;

@@ -2,7 +2,7 @@ import { type Command, Option } from "commander";
 import { oneLine } from "../../../base/text.js";
 import { type RunEvent, redisRateLimit, type Supervisor, startWorker } from "../../../index.js";
 import { EXIT, interruption, numberFrom, optionsOf, withSupervisor } from "../common.js";
-import { Lines, showProgress } from "../progress.js";
+import { LineWriter, showProgress } from "../progress.js";
 
 interface Flags {
   queue: string;
@@ -21,7 +21,7 @@ export function register(program: Command): void {
     .action(async (_, command: Command) => {
       const { queue, lease, sharedLimit: isShared, debug } = optionsOf<Flags>(command);
       const signal = interruption();
-      const log = new Lines(process.stderr);
+      const log = new LineWriter(process.stderr);
       const show = showProgress(log, debug);
 
       async function work(supervisor: Supervisor): Promise<void> {

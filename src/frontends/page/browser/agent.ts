@@ -1,10 +1,10 @@
 // An agent's row, opened: what it claims, beside what the broker saw.
 import type { CommandRecord } from "../../../protocol/calls.js";
 import {
-  type AgentView,
   type EvidenceView,
   type Excerpt,
   lengthOf,
+  type PageAgent,
   type PageData,
   PHASES,
   type RefusalView,
@@ -52,7 +52,7 @@ function group<Item>(title: string, items: Excerpt<Item>, show: (item: Item) => 
   return [h("h4", "", `${title} (${count(length)})`), excerpt(items, show, 10)];
 }
 
-function claims({ claimed, isLead }: AgentView): HTMLElement {
+function claims({ claimed, isLead }: PageAgent): HTMLElement {
   const status = claimed?.status;
   return h(
     "div",
@@ -63,7 +63,7 @@ function claims({ claimed, isLead }: AgentView): HTMLElement {
   );
 }
 
-const observations = (agent: AgentView): HTMLElement =>
+const observations = (agent: PageAgent): HTMLElement =>
   h(
     "div",
     "pane observed",
@@ -75,7 +75,7 @@ const observations = (agent: AgentView): HTMLElement =>
   );
 
 /** Its lane at its own scale, since in a long run its row shows only a sliver. */
-function timeSpent(agent: AgentView): Child {
+function timeSpent(agent: PageAgent): Child {
   const from = agent.spans.find(([phase]) => PHASES[phase] !== "queued")?.[1];
   const to = agent.spans.at(-1)?.[2] ?? 0;
   const totals = PHASES.map((phase, index) => {
@@ -95,7 +95,7 @@ function timeSpent(agent: AgentView): Child {
   );
 }
 
-export function agentDetail(data: PageData, agent: AgentView, query?: RegExp): Child {
+export function agentDetail(data: PageData, agent: PageAgent, query?: RegExp): Child {
   const { usage, reason, retryOf, retriedBy } = agent;
   return [
     reason && h("p", agent.standing === "failed" ? "banner bad" : "banner", reason),

@@ -1,5 +1,7 @@
 // The list of agents on the timeline, with its search, filters and order.
-import { type AgentView, itemsOf, type PageData, STANDINGS, urgencyOf } from "../data.js";
+
+import { STANDINGS } from "../../state.js";
+import { itemsOf, type PageAgent, type PageData, urgencyOf } from "../data.js";
 import { agentDetail } from "./agent.js";
 import { button, fill, h, meter, paged, pill, section, set } from "./dom.js";
 import { count, counted, duration, percent, shareOf, standingText, TONES, tokens, totalTokens } from "./format.js";
@@ -10,7 +12,7 @@ const ROWS_AT_A_TIME = 100;
 const CHART_FROM_SUBAGENTS = 10;
 const TYPING_PAUSE_MS = 120;
 
-type Filter = (agent: AgentView) => boolean;
+type Filter = (agent: PageAgent) => boolean;
 
 const everyAgent: Filter = () => true;
 
@@ -22,14 +24,14 @@ const FILTERS: [label: string, filter: Filter][] = [
   ["Changed files", ({ filesChanged }) => itemsOf(filesChanged).length > 0],
 ];
 
-const ORDERS: [label: string, key: (agent: AgentView) => number][] = [
+const ORDERS: [label: string, key: (agent: PageAgent) => number][] = [
   ["Failures first", (agent) => (agent.isLead ? -1 : urgencyOf(agent))],
   ["As delegated", () => 0],
   ["Most tokens", ({ usage }) => -totalTokens(usage)],
   ["Longest", (agent) => -workedMs(agent)],
 ];
 
-const isFound = (agent: AgentView, query: RegExp): boolean =>
+const isFound = (agent: PageAgent, query: RegExp): boolean =>
   matches([agent.id, agent.task, agent.model, standingText(agent), agent.reason, agent.claimed?.text], query) ||
   matches([...itemsOf(agent.filesChanged), ...agent.facts.map(([, text]) => text)], query) ||
   itemsOf(agent.transcript).some((entry) => matches(textsOf(entry), query));
@@ -46,7 +48,7 @@ export class Board {
   readonly #chips = new Map<Filter, HTMLButtonElement>();
   readonly #status = set(h("span", "hint"), { role: "status" });
   readonly #list = h("div", "rows");
-  readonly #rows = new Map<AgentView, HTMLDetailsElement>();
+  readonly #rows = new Map<PageAgent, HTMLDetailsElement>();
   #filter = everyAgent;
   #query: RegExp | undefined;
 
@@ -110,7 +112,7 @@ export class Board {
     this.#draw();
   }
 
-  #draw(filter = this.#filter, needed?: AgentView): void {
+  #draw(filter = this.#filter, needed?: PageAgent): void {
     this.#filter = filter;
     for (const [its, chip] of this.#chips) chip.ariaPressed = String(its === filter);
     const query = this.#query;
@@ -131,7 +133,7 @@ export class Board {
     fill(this.#status, shown.length < agents.length && `${count(shown.length)} of ${counted(agents.length, "agent")}`);
   }
 
-  #rowOf(agent: AgentView): HTMLDetailsElement {
+  #rowOf(agent: PageAgent): HTMLDetailsElement {
     const made = this.#rows.get(agent);
     if (made) return made;
     const { id, task, usage, refusals, unsupported } = agent;
@@ -161,7 +163,7 @@ export class Board {
     return row;
   }
 
-  #describe(agent: AgentView, row: HTMLDetailsElement): void {
+  #describe(agent: PageAgent, row: HTMLDetailsElement): void {
     fill(row.lastElementChild as Element, row.open && agentDetail(this.data, agent, this.#query));
   }
 }

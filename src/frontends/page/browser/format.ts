@@ -1,5 +1,6 @@
 import type { Usage } from "../../../protocol/messages.js";
-import type { AgentView, Phase, Standing } from "../data.js";
+import type { Standing } from "../../state.js";
+import type { PageAgent, Phase } from "../data.js";
 
 const NUMBER = new Intl.NumberFormat("en");
 const TIME = new Intl.DateTimeFormat("en-GB", { timeStyle: "medium" });
@@ -57,5 +58,5 @@ export const TONES: Record<Standing, string> = {
 };
 
 /** A failure is named by its kind. */
-export const standingText = ({ standing, outcome }: AgentView): string =>
+export const standingText = ({ standing, outcome }: PageAgent): string =>
   standing === "failed" && outcome && outcome !== "completed" ? words(outcome) : standing;

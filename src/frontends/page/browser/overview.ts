@@ -1,5 +1,7 @@
 // What stands above and below the timeline: the run as a whole.
-import { type AgentView, itemsOf, lengthOf, type PageData, STANDINGS, type TurnView, urgencyOf } from "../data.js";
+
+import { STANDINGS } from "../../state.js";
+import { itemsOf, lengthOf, type PageAgent, type PageData, type TurnView, urgencyOf } from "../data.js";
 import { linkTo, refusal } from "./agent.js";
 import { type Child, excerpt, folded, h, meter, paged, pill, section } from "./dom.js";
 import {
@@ -83,7 +85,7 @@ export function totals(data: PageData): HTMLElement {
   );
 }
 
-function trouble(agent: AgentView): HTMLElement {
+function trouble(agent: PageAgent): HTMLElement {
   const { id, standing, reason, claimed } = agent;
   const doubted = claimed && itemsOf(claimed.evidence).find(({ unsupported }) => unsupported);
   const cites = doubted && `It cites ${doubted.cites}, but ${doubted.unsupported}.`;

@@ -1,5 +1,5 @@
 // The lanes, and the stretch of time that they all show.
-import { type AgentView, type PageData, PHASES, type Phase, type Span } from "../data.js";
+import { type PageAgent, type PageData, PHASES, type Phase, type Span } from "../data.js";
 import { button, fill, h, set, svg } from "./dom.js";
 import { count, duration, PHASE_NAMES } from "./format.js";
 
@@ -22,10 +22,10 @@ const ticks = (className: string, times: number[]): SVGElement =>
 const windowOf = (from: number, ms: number): string => `${from} 0 ${Math.max(1, ms)} 20`;
 
 /** As the time limit counts it: without the queue and waiting for a person. */
-export const workedMs = ({ phaseMs }: AgentView): number =>
+export const workedMs = ({ phaseMs }: PageAgent): number =>
   phaseMs.reduce((sum, ms, index) => (PHASES[index] === "queued" || PHASES[index] === "person" ? sum : sum + ms), 0);
 
-export function lane(agent: AgentView, from: number, ms: number, breaks: number[] = []): SVGElement {
+export function lane(agent: PageAgent, from: number, ms: number, breaks: number[] = []): SVGElement {
   const { spans, phaseMs, refusedAt } = agent;
   // Every step is at least a pixel wide. With room to spare, the brief ones go on top; without, they would hide the rest.
   const isCrowded = spans.length > (ROOMY_SPANS * workedMs(agent)) / ms;
@@ -77,7 +77,7 @@ export class Timeline {
     return h("div", "legend", keys, this.data.refusals > 0 && h("span", "", swatch("refusal"), "Refusal"));
   }
 
-  laneOf(agent: AgentView): SVGElement {
+  laneOf(agent: PageAgent): SVGElement {
     const breaks = this.data.breaks.map(({ at }) => at);
     const made = lane(agent, this.#from, this.#ms, breaks);
     this.#lanes.push(made);

@@ -1,4 +1,4 @@
-import { type AgentView, type Entry, itemsOf, lengthOf, type PageData } from "../data.js";
+import { type Entry, itemsOf, lengthOf, type PageAgent, type PageData } from "../data.js";
 import { type Child, excerpt, folded, h, paged, pill, set } from "./dom.js";
 import { count, counted, duration, timeOfDay } from "./format.js";
 
@@ -41,10 +41,10 @@ function step(entry: Entry, query?: RegExp): HTMLElement {
   return set(folded("step call", h("summary", "heading", heading), body), { open: Boolean(query || fault) });
 }
 
-export const showCommand = ({ run }: PageData, { id }: AgentView): HTMLElement =>
+export const showCommand = ({ run }: PageData, { id }: PageAgent): HTMLElement =>
   h("code", "", `retinue runs show ${run} --agent ${/^[\w.-]+$/.test(id) ? id : `'${id.replaceAll("'", "'\\''")}'`}`);
 
-export function transcriptOf(data: PageData, agent: AgentView, query?: RegExp): Child {
+export function transcriptOf(data: PageData, agent: PageAgent, query?: RegExp): Child {
   const { transcript } = agent;
   const prompt = data.prompts.find(([role]) => role === agent.role)?.[1];
   const found = query ? itemsOf(transcript).filter((entry) => matches(textsOf(entry), query)) : [];

@@ -1,16 +1,10 @@
 // /agent
-import { RetinueError } from "../../base/errors.js";
-import { closest } from "../../base/text.js";
-import { LEAD, type Run } from "../../index.js";
-import { agentRows } from "./board.js";
-import type { Choice } from "./dialogs.js";
-import type { Host } from "./host.js";
+import { closest } from "../../../base/text.js";
+import { LEAD, type Run } from "../../../index.js";
+import { agentRows } from "../board.js";
+import type { Choice } from "../dialogs.js";
+import { type CommandContext, firstWord, misuse } from "./context.js";
 
-export const misuse = (message: string): RetinueError => new RetinueError("invalid_usage", message);
-export const firstWord = (text: string): [string, string] => [
-  text.split(/\s/, 1)[0] ?? "",
-  text.replace(/^\S*\s*/, ""),
-];
 export const threads = (run: Run): Choice[] => run.agents().map(({ id, task }) => ({ value: id, detail: task }));
 
 /** A thread is named by its id, its nickname, or its role if that has only one. */
@@ -28,7 +22,7 @@ function threadId(run: Run, name: string): string {
   throw misuse(`There is no thread "${name}". ${meant ? `Did you mean ${meant}?` : "/agent lists them."}`);
 }
 
-export async function chooseThread({ session, ask }: Host): Promise<void> {
+export async function chooseThread({ session, ask }: CommandContext): Promise<void> {
   const { run } = session;
   if (run.agents().length === 1)
     return session.say("No subagent has been started yet. /agents lists those that can be.");
@@ -47,12 +41,12 @@ export async function chooseThread({ session, ask }: Host): Promise<void> {
   if (id) session.switchTo(id);
 }
 
-export async function threadCommand(host: Host, argument: string): Promise<void> {
-  const { session } = host;
+export async function threadCommand(context: CommandContext, argument: string): Promise<void> {
+  const { session } = context;
   const { run } = session;
   const [verb, rest] = firstWord(argument);
   const [name, message] = firstWord(rest);
-  if (!verb) return chooseThread(host);
+  if (!verb) return chooseThread(context);
   if (verb === "list") return session.show(agentRows(session.agents, session.columns));
   if (!["send", "stop", "close"].includes(verb)) return session.switchTo(threadId(run, argument));
   const id = name ? threadId(run, verb === "send" ? name : rest) : session.thread.agent;

@@ -1,14 +1,55 @@
 import { LEAD, type RunEvent } from "../../index.js";
-import type { Clock } from "./clock.js";
-import { PHASES, type Phase, type Span } from "./data.js";
-import { callIdOf } from "./transcript.js";
+import { callIdOf, type ViewState } from "../state.js";
+import { type Break, PHASES, type Phase, type Span } from "./data.js";
 
+const MOST_BREAKS = 200;
+const NOTABLE_IDLE_MS = 1000;
 const WAITING_TOOLS = new Set(["delegate_to_agent", "wait_for_agents", "run_batch"]);
 
-const lengthOf = ([, from, to]: Span): number => to - from;
+const durationOf = ([, from, to]: Span): number => to - from;
+
+/** The run's time, which stops while no agent has work: between turns, and from a kill to its resume. */
+export class RunTimeline {
+  now = 0;
+  readonly breaks: Break[] = [];
+  #lastAt: number | undefined;
+  #isIdle = true;
+  #idleMs = 0;
+
+  /** `state` gets each event before the timeline does. */
+  constructor(readonly state: ViewState) {}
+
+  /** Moves on to a time since the epoch. */
+  advance(at: number): void {
+    const passed = Math.max(0, at - (this.#lastAt ?? at));
+    this.#lastAt = at;
+    if (this.#isIdle) this.#idleMs += passed;
+    else this.now += passed;
+  }
+
+  apply(event: RunEvent): void {
+    const { busy, turns } = this.state;
+    if (event.type === "run_resumed") this.#isIdle = true;
+    this.advance(event.at);
+    this.#isIdle = busy.size === 0;
+    if (event.type === "run_resumed") this.#mark("Resumed");
+    else if (event.type === "turn_started" && turns > 1) this.#mark(`Turn ${turns}`);
+    else if (!this.#isIdle && this.#idleMs >= NOTABLE_IDLE_MS && this.now > 0) this.#mark("Idle");
+    if (!this.#isIdle) this.#idleMs = 0;
+  }
+
+  #mark(label: string): void {
+    const last = this.breaks.at(-1);
+    if (last?.at === this.now) {
+      last.idleMs += this.#idleMs;
+      if (label !== "Idle") last.label = last.label === "Idle" ? label : `${last.label}, ${label}`.slice(-100);
+    } else if (this.breaks.length < MOST_BREAKS) this.breaks.push({ at: this.now, label, idleMs: this.#idleMs });
+    this.#idleMs = 0;
+  }
+}
 
 /** One agent's lane on the timeline. Model requests are recorded only by their replies, so the rest is inferred. */
-export class Track {
+export class Lane {
   readonly phaseMs = PHASES.map(() => 0);
   spans: Span[] = [];
   coarse = false;
@@ -27,7 +68,7 @@ export class Track {
 
   constructor(
     private readonly agent: string,
-    private readonly clock: Clock,
+    private readonly timeline: RunTimeline,
     private readonly mostSpans: number,
   ) {}
 
@@ -36,7 +77,7 @@ export class Track {
   }
 
   apply(event: RunEvent): void {
-    const { now } = this.clock;
+    const { now } = this.timeline;
     if (event.type === "reply") {
       this.paintUntil(now - event.ms);
       this.#phase = "model";
@@ -71,8 +112,8 @@ export class Track {
     const last = this.spans.at(-1);
     if (from === to) return;
     if (last?.[0] === phase && last[2] === from) last[2] = to;
-    else if (last && lengthOf(last) < this.#grain && from - last[2] < this.#grain) {
-      if (lengthOf(span) > lengthOf(last)) last[0] = phase;
+    else if (last && durationOf(last) < this.#grain && from - last[2] < this.#grain) {
+      if (durationOf(span) > durationOf(last)) last[0] = phase;
       last[2] = to;
     } else this.spans.push(span);
   }
@@ -85,7 +126,7 @@ export class Track {
         break;
       case "agent_started":
         this.#resumedAt = undefined;
-        if (this.clock.busy.has(this.agent)) this.#state = "running";
+        if (this.timeline.state.busy.has(this.agent)) this.#state = "running";
         break;
       case "input":
         this.#answered = false;
@@ -111,14 +152,14 @@ export class Track {
       case "agent_ended":
       case "turn_ended":
         this.#state = "idle";
-        this.#resumedAt = event.type === "agent_ended" && event.report.interrupted ? this.clock.now : undefined;
+        this.#resumedAt = event.type === "agent_ended" && event.report.interrupted ? this.timeline.now : undefined;
         if (this.#resumedAt !== undefined) break;
         this.#answered = true;
         this.#calls.clear();
         break;
       case "run_resumed":
       case "run_ended":
-        if (this.isUnfinished) this.#resumedAt = this.clock.now;
+        if (this.isUnfinished) this.#resumedAt = this.timeline.now;
         this.#state = "idle";
         this.#requests = 0;
     }
@@ -131,6 +172,8 @@ export class Track {
     if (this.#calls.size > 0) return "subagents";
     if (!this.#answered) return "model";
     // A lead that has answered cannot end while its subagents work.
-    return this.agent === LEAD && event.type !== "agent_started" && this.clock.busy.size > 1 ? "subagents" : "other";
+    return this.agent === LEAD && event.type !== "agent_started" && this.timeline.state.busy.size > 1
+      ? "subagents"
+      : "other";
   }
 }

@@ -1,18 +1,17 @@
-// All that the page shows of one agent, within its share of the room.
+// All that the page shows of one agent, within its size budget.
 import { shownPath } from "../../base/paths.js";
 import { type CommandRecord, type EventOf, type Evidence, LEAD, type Report, type RunEvent } from "../../index.js";
-import type { Tally } from "./census.js";
-import type { Clock } from "./clock.js";
-import type { AgentView, Claimed, EvidenceView, RefusalView } from "./data.js";
-import type { Ends, Shears } from "./room.js";
-import { Track } from "./track.js";
+import type { AgentSummary } from "../state.js";
+import type { Claimed, EvidenceView, PageAgent, RefusalView } from "./data.js";
+import type { Candidate } from "./selection.js";
+import { type HeadAndTail, NAME_BYTES, type Truncator } from "./size-budget.js";
+import { Lane, type RunTimeline } from "./timeline.js";
 import { Transcript } from "./transcript.js";
 
-const NAME_BYTES = 200;
 const MOST_TEXT_BYTES = 64 << 10;
 const LEAST_TEXT_BYTES = 300;
 
-export interface Allowance {
+export interface SizeBudget {
   /** For its transcript. Each of its lists and texts gets a part of as much again. */
   bytes: number;
   spans: number;
@@ -20,95 +19,96 @@ export interface Allowance {
 
 type Labelled = [label: string, text: string | false | undefined];
 
-export class Dossier {
-  readonly #track: Track;
+export class AgentDetails {
+  /** As it stands after the last event. */
+  readonly #agent: AgentSummary;
+  readonly #lane: Lane;
   readonly #transcript: Transcript;
-  readonly #refused: Ends<RefusalView>;
-  readonly #commands: Ends<CommandRecord>;
+  readonly #refused: HeadAndTail<RefusalView>;
+  readonly #commands: HeadAndTail<CommandRecord>;
   readonly #refusedAt: number[] = [];
-  readonly #changed = new Set<string>();
-  readonly #changedMeanwhile = new Set<string>();
   readonly #listBytes: number;
   readonly #textBytes: number;
-  #brief: Pick<AgentView, "task" | "retryOf" | "facts"> = { task: "", facts: [] };
-  #ending: Pick<AgentView, "outcome" | "reason" | "claimed" | "facts"> = { facts: [] };
-  #restarts = 0;
+  #brief: Pick<PageAgent, "task" | "retryOf" | "facts"> = { task: "", facts: [] };
+  #result: Pick<PageAgent, "outcome" | "reason" | "claimed" | "facts"> = { facts: [] };
 
   constructor(
-    private readonly tally: Tally,
-    private readonly clock: Clock,
-    private readonly shears: Shears,
-    private readonly allowance: Allowance,
+    { agent, bytes }: Candidate,
+    private readonly timeline: RunTimeline,
+    private readonly truncator: Truncator,
+    private readonly budget: SizeBudget,
     private readonly root: string,
   ) {
+    this.#agent = agent;
     // An agent that fits has nothing cut, however its bytes are spread.
-    const parts = tally.bytes <= allowance.bytes ? 1 : 8;
-    this.#listBytes = allowance.bytes / parts;
+    const parts = bytes <= budget.bytes ? 1 : 8;
+    this.#listBytes = budget.bytes / parts;
     this.#textBytes = Math.floor(
       Math.min(MOST_TEXT_BYTES, Math.max(LEAST_TEXT_BYTES, this.#listBytes / Math.min(parts, 2))),
     );
-    this.#track = new Track(tally.id, clock, allowance.spans);
-    this.#transcript = new Transcript(shears, allowance.bytes, this.#textBytes);
-    this.#refused = shears.list(this.#listBytes);
-    this.#commands = shears.list(this.#listBytes);
+    this.#lane = new Lane(agent.id, timeline, budget.spans);
+    this.#transcript = new Transcript(truncator, budget.bytes, this.#textBytes);
+    this.#refused = truncator.list(this.#listBytes);
+    this.#commands = truncator.list(this.#listBytes);
   }
 
   apply(event: RunEvent): void {
-    // Every agent hears of a resume, but it is a step only for those that were cut short.
-    if (event.type !== "run_resumed" || this.#track.isUnfinished) this.#transcript.apply(event);
-    this.#track.apply(event);
+    // Every agent gets a resume, but it is a step only for those that were cut short.
+    if (event.type !== "run_resumed" || this.#lane.isUnfinished) this.#transcript.apply(event);
+    this.#lane.apply(event);
     switch (event.type) {
       case "agent_queued":
         this.#queued(event);
         break;
       case "mail_posted":
-        if (this.tally.id !== LEAD) this.#ending = { facts: [] };
+        if (this.#agent.id !== LEAD) this.#result = { facts: [] };
         break;
       case "agent_started":
-        if (this.clock.busy.has(this.tally.id)) this.#ending = { facts: [] };
+        if (this.timeline.state.busy.has(this.#agent.id)) this.#result = { facts: [] };
         break;
       case "tool_ended":
         this.#observe(event);
-        break;
-      case "agent_restarted":
-        this.#restarts++;
         break;
       case "agent_ended":
         this.#reported(event.report);
         break;
       case "turn_ended": {
-        if (this.#ending.outcome) break;
+        if (this.#result.outcome) break;
         const { outcome, reason, answer } = event;
         const claimed = { text: this.#text(answer), evidence: this.#list<EvidenceView>([]), remarks: [] };
-        this.#ending = { outcome, reason: reason && this.#text(reason), claimed, facts: [] };
+        this.#result = { outcome, reason: reason && this.#text(reason), claimed, facts: [] };
       }
     }
   }
 
-  finish(): AgentView {
-    const { bytes: _, id, role, model, retriedBy, ...tally } = this.tally;
-    const track = this.#track;
-    track.paintUntil(this.clock.now);
-    const restarts = this.#labelled([["Restarts", this.#restarts > 0 && String(this.#restarts)]]);
+  finish(): PageAgent {
+    const { id, role, model, standing, retriedBy, restarts, usage, calls, refusals, unsupported } = this.#agent;
+    const lane = this.#lane;
+    lane.paintUntil(this.timeline.now);
+    const restartFacts = this.#labelled([["Restarts", restarts > 0 && String(restarts)]]);
     const paths = (set: Set<string>) => this.#list([...set].map((path) => this.#literal(path)));
     return {
-      ...tally,
+      standing,
+      usage,
+      calls,
+      refusals,
+      unsupported,
       ...this.#brief,
-      ...this.#ending,
+      ...this.#result,
       id: this.#name(id),
       isLead: id === LEAD,
       role: this.#name(role),
       model: this.#name(model),
       retriedBy: retriedBy && this.#name(retriedBy),
-      facts: [...this.#brief.facts, ...restarts, ...this.#ending.facts],
-      spans: track.spans,
-      coarse: track.coarse,
-      phaseMs: track.phaseMs.map(Math.round),
+      facts: [...this.#brief.facts, ...restartFacts, ...this.#result.facts],
+      spans: lane.spans,
+      coarse: lane.coarse,
+      phaseMs: lane.phaseMs.map(Math.round),
       refusedAt: this.#refusedAt,
       refused: this.#refused.excerpt,
       commands: this.#commands.excerpt,
-      filesChanged: paths(this.#changed),
-      changedMeanwhile: paths(this.#changedMeanwhile),
+      filesChanged: paths(this.#agent.filesChanged),
+      changedMeanwhile: paths(this.#agent.changedMeanwhile),
       transcript: this.#transcript.finish(),
     };
   }
@@ -136,9 +136,7 @@ export class Dossier {
   }
 
   #observe({ facts = {} }: EventOf<"tool_ended">): void {
-    const { refusal, command, changed = [], changedMeanwhile = [] } = facts;
-    for (const path of changed) this.#changed.add(path);
-    for (const path of changedMeanwhile) this.#changedMeanwhile.add(path);
+    const { refusal, command } = facts;
     if (command) this.#commands.add({ ...command, command: this.#literal(command.command) });
     if (!refusal) return;
     const { tool, subject, reason, rule } = refusal;
@@ -148,14 +146,12 @@ export class Dossier {
       reason: this.#text(reason),
       rule: rule && this.#literal(`${rule.key} "${rule.pattern}" in ${shownPath(this.root, rule.source)}`),
     });
-    if (this.#refusedAt.length < this.allowance.spans) this.#refusedAt.push(Math.round(this.clock.now));
+    if (this.#refusedAt.length < this.budget.spans) this.#refusedAt.push(Math.round(this.timeline.now));
   }
 
   #reported(report: Report): void {
-    const { outcome, reason, worktree, lastActivity, observed } = report;
-    // Changes in a worktree are found when it is settled.
-    for (const path of observed.filesChanged) this.#changed.add(path);
-    this.#ending = {
+    const { outcome, reason, worktree, lastActivity } = report;
+    this.#result = {
       outcome,
       reason: reason && this.#text(reason),
       claimed: this.#claimed(report),
@@ -192,18 +188,18 @@ export class Dossier {
   }
 
   #list<Item>(items: Item[]) {
-    return this.shears.list(this.#listBytes, items).excerpt;
+    return this.truncator.list(this.#listBytes, items).excerpt;
   }
 
   #text(text: string): string {
-    return this.shears.text(text, this.#textBytes);
+    return this.truncator.text(text, this.#textBytes);
   }
 
   #literal(text: string): string {
-    return this.shears.literal(text, this.#textBytes);
+    return this.truncator.literal(text, this.#textBytes);
   }
 
   #name(name: string): string {
-    return this.shears.literal(name, NAME_BYTES);
+    return this.truncator.literal(name, NAME_BYTES);
   }
 }

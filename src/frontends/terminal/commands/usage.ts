@@ -1,7 +1,7 @@
-import { type Run, totalTokens } from "../../index.js";
-import { tokensText } from "../cli/outcome-text.js";
-import { fit, pad, widthOf, wrap } from "./lines.js";
-import { bold, dim } from "./style.js";
+import { type Run, totalTokens } from "../../../index.js";
+import { tokensText } from "../../wording.js";
+import { fit, pad, widthOf, wrap } from "../lines.js";
+import { bold, dim } from "../style.js";
 
 const grouped = (count: number): string => count.toLocaleString("en-US");
 

@@ -3,7 +3,7 @@ import { messageOf } from "../../base/errors.js";
 import { isInside } from "../../base/paths.js";
 import { LEAD, type Supervisor } from "../../index.js";
 import { EXIT, interruption } from "../cli/common.js";
-import { tokensText } from "../cli/outcome-text.js";
+import { tokensText } from "../wording.js";
 import { App, type ConversationOptions } from "./app.js";
 import { fit } from "./lines.js";
 import { bold, dim } from "./style.js";
@@ -17,12 +17,12 @@ function greet(app: App): void {
     void session.run.model;
   } catch (error) {
     session.say(messageOf(error));
-    app.attempt(async () => (await import("./setup.js")).setUp(app));
+    app.attempt(async () => (await import("./commands/setup.js")).setUp(app));
   }
 }
 
 /** Holds a conversation until the person leaves. The terminal is put back on every way out. */
-export async function converse(supervisor: Supervisor, options: ConversationOptions): Promise<void> {
+export async function runConversation(supervisor: Supervisor, options: ConversationOptions): Promise<void> {
   let quit = (): void => {};
   const left = new Promise<void>((resolve) => {
     quit = resolve;

@@ -1,7 +1,11 @@
 // How runs and reports are worded for a person. All that came from a model or a tool is made inert here.
-import { shownPath } from "../../base/paths.js";
-import { oneLine, plural } from "../../base/text.js";
-import { type Notice, type Refusal, type Report, totalTokens, type Usage } from "../../index.js";
+import { shownPath } from "../base/paths.js";
+import { oneLine, plural } from "../base/text.js";
+import type { Refusal } from "../protocol/calls.js";
+import type { Notice, RunEvent } from "../protocol/events.js";
+import { totalTokens, type Usage } from "../protocol/messages.js";
+import type { Report } from "../protocol/report.js";
+import type { Affected, CallSummary } from "./state.js";
 
 export const seconds = (ms: number): string =>
   ms < 60_000 ? `${(ms / 1000).toFixed(1)} s` : `${Math.floor(ms / 60_000)} min ${Math.floor(ms / 1000) % 60} s`;
@@ -59,4 +63,32 @@ export function reportLines(report: Report): string[] {
   ];
   const headline = `${oneLine(id)}: ${outcomeText(report)}, ${plural(observed.calls, "call")}, ${seconds(report.workedMs)}, ${tokensText(report.usage)}`;
   return [headline, ...details.flatMap((detail) => (detail ? `  ${detail}` : []))];
+}
+
+export const callText = ({ tool, subject }: Pick<CallSummary, "tool" | "subject">): string =>
+  oneLine(`${tool} ${subject}`, 140);
+
+/** What an agent has just done, to follow its id in a line of progress. Most events are not worth one. */
+export function activityText(event: RunEvent, { agent, call }: Affected): string | undefined {
+  switch (event.type) {
+    case "agent_queued":
+      return "is queued";
+    case "agent_started":
+      return agent && `started on ${oneLine(agent.model)}`;
+    case "tool_started":
+      return call && callText(call);
+    case "tool_ended":
+      if (event.facts?.refusal) return refusalText(event.facts.refusal);
+      return event.error && oneLine(`${event.tool}: ${event.text}`, 200);
+    case "request_opened":
+      return "waits for a person";
+    case "model_waiting":
+      return `waits ${seconds(event.waitMs)}: ${oneLine(event.reason, 200)}`;
+    case "agent_restarted":
+      return `is restarted: ${oneLine(event.reason, 200)}`;
+    case "compacted":
+      return "shortened its conversation";
+    case "agent_ended":
+      return `ended: ${outcomeText(event.report)}`;
+  }
 }

@@ -2,12 +2,14 @@
 import { clip, inert, visible } from "../../base/text.js";
 import type { Excerpt } from "./data.js";
 
+export const NAME_BYTES = 200;
+
 /** With no `<` in it, JSON can neither end its script element nor open a comment there. */
 export const embedded = (value: unknown): string => JSON.stringify(value).replaceAll("<", "\\u003c");
 
 export const sizeOf = (value: unknown): number => Buffer.byteLength(embedded(value));
 
-/** The largest allowance for which the needs, each cut down to it, fit in `total`. */
+/** The largest share for which the needs, each cut down to it, fit in `total`. */
 export function fairShare(needs: number[], total: number): number {
   let left = total;
   for (const [index, need] of needs.toSorted((a, b) => a - b).entries()) {
@@ -19,7 +21,7 @@ export function fairShare(needs: number[], total: number): number {
 }
 
 /** Shortens texts and lists, and remembers whether it had to. */
-export class Shears {
+export class Truncator {
   hasCut = false;
 
   /** Prose or output, without colour codes and the like. */
@@ -32,25 +34,25 @@ export class Shears {
     return this.#fit(text, bytes, visible);
   }
 
-  list<Item>(bytes: number, items: Iterable<Item> = []): Ends<Item> {
-    const ends = new Ends<Item>(bytes, this);
-    for (const item of items) ends.add(item);
-    return ends;
+  list<Item>(bytes: number, items: Iterable<Item> = []): HeadAndTail<Item> {
+    const list = new HeadAndTail<Item>(bytes, this);
+    for (const item of items) list.add(item);
+    return list;
   }
 
   #fit(text: string, bytes: number, show: (text: string) => string): string {
-    for (let room = bytes; ; room >>= 1) {
-      const kept = clip(text, room, "The journal has it all.");
+    for (let limit = bytes; ; limit >>= 1) {
+      const kept = clip(text, limit, "The journal has it all.");
       const shown = show(kept);
       this.hasCut ||= kept !== text;
       // Escapes can make a text several times longer in the file.
-      if (shown.length * 6 <= bytes || room < 100 || sizeOf(shown) <= bytes * 1.5) return shown;
+      if (shown.length * 6 <= bytes || limit < 100 || sizeOf(shown) <= bytes * 1.5) return shown;
     }
   }
 }
 
 /** Keeps the first and the last items of a list that fit in `bytes`. */
-export class Ends<Item> {
+export class HeadAndTail<Item> {
   readonly #head: Item[] = [];
   readonly #tail: { item: Item; size: number }[] = [];
   #used = 0;
@@ -58,7 +60,7 @@ export class Ends<Item> {
 
   constructor(
     private readonly bytes: number,
-    private readonly shears: Shears,
+    private readonly truncator: Truncator,
   ) {}
 
   add(item: Item): void {
@@ -69,7 +71,7 @@ export class Ends<Item> {
     while (this.#used > this.bytes && this.#tail.length > 1) {
       this.#used -= this.#tail.shift()?.size ?? 0;
       this.#leftOut++;
-      this.shears.hasCut = true;
+      this.truncator.hasCut = true;
     }
   }
 

@@ -1,12 +1,12 @@
-import { closest, plural } from "../../base/text.js";
-import { knownModels, type Run, type SandboxMode } from "../../index.js";
-import { filesText } from "../cli/outcome-text.js";
-import type { Choice } from "./dialogs.js";
-import { diffRows } from "./diff.js";
-import type { Host } from "./host.js";
-import { hang, pad, wrap } from "./lines.js";
-import { bold } from "./style.js";
-import { firstWord, misuse, threadCommand, threads } from "./thread-command.js";
+import { closest, plural } from "../../../base/text.js";
+import { knownModels, type Run, type SandboxMode } from "../../../index.js";
+import { filesText } from "../../wording.js";
+import type { Choice } from "../dialogs.js";
+import { diffRows } from "../diff.js";
+import { hang, pad, wrap } from "../lines.js";
+import { bold } from "../style.js";
+import { threadCommand, threads } from "./agent.js";
+import { type CommandContext, firstWord, misuse } from "./context.js";
 import { usageRows } from "./usage.js";
 
 interface Command {
@@ -15,7 +15,7 @@ interface Command {
   summary: string;
   /** What may follow these words. */
   next?(words: string[], run: Run): Choice[];
-  run(host: Host, argument: string): unknown;
+  run(context: CommandContext, argument: string): unknown;
 }
 
 const MODES: (Choice & { value: SandboxMode })[] = [
@@ -51,10 +51,10 @@ export function currentModel(run: Run): string | undefined {
   }
 }
 
-async function agents({ session }: Host, argument: string): Promise<void> {
+async function agents({ session }: CommandContext, argument: string): Promise<void> {
   const { run } = session;
   const [verb, name] = firstWord(argument);
-  const { agentInfoText, agentListText } = await import("../cli/agent-text.js");
+  const { agentInfoText, agentListText } = await import("../../cli/agent-text.js");
   if (verb === "" || verb === "list") session.say(agentListText(run.project, session.columns - 2));
   else if (verb === "info" && name) session.say(agentInfoText(run.project, name));
   else if (verb === "reload") {
@@ -63,7 +63,7 @@ async function agents({ session }: Host, argument: string): Promise<void> {
   } else throw misuse("Write it as /agents list, /agents info NAME or /agents reload.");
 }
 
-async function permissions({ session, ask }: Host, argument: string): Promise<void> {
+async function permissions({ session, ask }: CommandContext, argument: string): Promise<void> {
   const { run } = session;
   const mode = argument || (await ask({ title: `The mode is ${run.sandbox}`, choices: MODES, current: run.sandbox }));
   if (!mode) return;
@@ -71,7 +71,7 @@ async function permissions({ session, ask }: Host, argument: string): Promise<vo
   session.say(`The mode is now ${run.sandbox}. Each role's own limits still hold.`);
 }
 
-async function chooseModel({ session, ask }: Host, argument: string): Promise<void> {
+async function chooseModel({ session, ask }: CommandContext, argument: string): Promise<void> {
   const { run } = session;
   const current = currentModel(run);
   const title = `The lead's model is ${current ?? "not set"}`;
@@ -81,13 +81,13 @@ async function chooseModel({ session, ask }: Host, argument: string): Promise<vo
   session.say(`The model is now ${run.model}, for the lead and for new subagents that name none.`);
 }
 
-async function diff({ session }: Host): Promise<void> {
+async function diff({ session }: CommandContext): Promise<void> {
   const changes = await session.run.diff();
   if (changes) session.show(hang("  ", diffRows(changes, session.columns - 2)));
   else session.say("The agents have changed no files in this run.");
 }
 
-async function undo({ session }: Host): Promise<void> {
+async function undo({ session }: CommandContext): Promise<void> {
   const { restored, kept } = await session.run.undo();
   const lines = [
     restored.length > 0 && `Took back the changes to: ${filesText(restored, 100)}`,
@@ -97,24 +97,24 @@ async function undo({ session }: Host): Promise<void> {
 }
 
 /** The kinds of event that `work` gave rise to. */
-async function eventsOf({ session }: Host, work: (run: Run) => Promise<unknown>): Promise<Set<string>> {
-  const heard = new Set<string>();
-  const stopListening = session.run.on(({ type }) => heard.add(type));
+async function eventsOf({ session }: CommandContext, work: (run: Run) => Promise<unknown>): Promise<Set<string>> {
+  const types = new Set<string>();
+  const stopListening = session.run.on(({ type }) => types.add(type));
   await session.during(() => work(session.run)).finally(stopListening);
-  return heard;
+  return types;
 }
 
-async function carryOn(host: Host): Promise<void> {
-  const heard = await eventsOf(host, (run) => run.continue());
-  if (heard.size === 0) host.session.say("Nothing is unfinished.");
+async function carryOn(context: CommandContext): Promise<void> {
+  const types = await eventsOf(context, (run) => run.continue());
+  if (types.size === 0) context.session.say("Nothing is unfinished.");
 }
 
-async function compact(host: Host): Promise<void> {
-  const heard = await eventsOf(host, (run) => run.compact());
-  if (!heard.has("compacted")) host.session.say("The conversation is as it was.");
+async function compact(context: CommandContext): Promise<void> {
+  const types = await eventsOf(context, (run) => run.compact());
+  if (!types.has("compacted")) context.session.say("The conversation is as it was.");
 }
 
-function help({ session }: Host): void {
+function help({ session }: CommandContext): void {
   const commands = COMMANDS.map(({ name, takes, summary }) => [`/${name}${takes ? ` ${takes}` : ""}`, summary]);
   const rowsOf = ([name = "", meaning = ""]: string[]): string[] =>
     session.columns < 60
@@ -179,14 +179,14 @@ export const COMMANDS: Command[] = [
     summary: "shorten the lead's conversation now",
     run: compact,
   },
-  { name: "clear", summary: "end this run and start a new one", run: (host) => host.restart() },
+  { name: "clear", summary: "end this run and start a new one", run: (context) => context.restart() },
   {
     name: "setup",
     summary: "choose a provider and a model, and save them",
-    run: async (host) => (await import("./setup.js")).setUp(host),
+    run: async (context) => (await import("./setup.js")).setUp(context),
   },
   { name: "help", summary: "commands and keys", run: help },
-  { name: "exit", summary: "leave; retinue --resume comes back", run: (host) => host.quit() },
+  { name: "exit", summary: "leave; retinue --resume comes back", run: (context) => context.quit() },
 ];
 
 const ALIASES = new Map([
@@ -198,7 +198,7 @@ const ALIASES = new Map([
 /** A prompt may start with a path, such as /usr/bin. */
 export const isCommand = (text: string): boolean => /^\/[a-z-]*(\s|$)/i.test(text);
 
-export async function runCommand(host: Host, text: string): Promise<void> {
+export async function runCommand(context: CommandContext, text: string): Promise<void> {
   const [word, argument] = firstWord(text.slice(1));
   const name = ALIASES.get(word) ?? (word.toLowerCase() || "help");
   const command = COMMANDS.find((known) => known.name === name);
@@ -213,5 +213,5 @@ export async function runCommand(host: Host, text: string): Promise<void> {
     throw misuse(`There is no command /${word}. ${remedy}`);
   }
   if (argument && !command.next) throw misuse(`/${name} takes nothing after it.`);
-  await command.run(host, argument);
+  await command.run(context, argument);
 }

@@ -1,9 +1,9 @@
 // The first start: from no model to a config that works.
 import { join } from "node:path";
-import { RetinueError } from "../../base/errors.js";
-import { type Config, saveSetup } from "../../index.js";
-import type { Choice } from "./dialogs.js";
-import type { Host } from "./host.js";
+import { RetinueError } from "../../../base/errors.js";
+import { type Config, saveSetup } from "../../../index.js";
+import type { Choice } from "../dialogs.js";
+import type { CommandContext } from "./context.js";
 
 const DEMO = "/demo";
 const OTHER = "/other";
@@ -35,7 +35,7 @@ function isAddress(text: string): boolean {
   return url !== null && /^https?:$/.test(url.protocol) && !url.username && !url.password && !url.search;
 }
 
-async function customProvider({ ask }: Host): Promise<Setup["provider"]> {
+async function customProvider({ ask }: CommandContext): Promise<Setup["provider"]> {
   let title = "The server's address, such as http://127.0.0.1:8080/v1";
   for (;;) {
     const base_url = await ask({ title });
@@ -46,10 +46,13 @@ async function customProvider({ ask }: Host): Promise<Setup["provider"]> {
 }
 
 /** Returns nothing if the person goes back. */
-async function answersFor(host: Host, choice: string): Promise<{ setup: Setup; keyVariable?: string } | undefined> {
-  const { session, ask } = host;
+async function answersFor(
+  context: CommandContext,
+  choice: string,
+): Promise<{ setup: Setup; keyVariable?: string } | undefined> {
+  const { session, ask } = context;
   const known = session.run.project.config.providers[choice];
-  const provider = known ? { name: choice, api_key_env: known.api_key_env } : await customProvider(host);
+  const provider = known ? { name: choice, api_key_env: known.api_key_env } : await customProvider(context);
   if (!provider) return undefined;
   let key: string | undefined;
   if (provider.api_key_env && !(known && hasKey(known))) {
@@ -70,22 +73,24 @@ async function answersFor(host: Host, choice: string): Promise<{ setup: Setup; k
   return { setup: { model: `${provider.name}/${name}`, provider: saved }, keyVariable: key && provider.api_key_env };
 }
 
-export async function setUp(host: Host): Promise<void> {
+export async function setUp(context: CommandContext): Promise<void> {
   for (;;) {
-    const { config, place } = host.session.run.project;
-    const choice = await host.ask({ title: "Where does your model run?", choices: providerChoices(config) });
-    if (choice === undefined) return host.session.say("Nothing was changed. /setup asks again.");
+    const { config, place } = context.session.run.project;
+    const choice = await context.ask({ title: "Where does your model run?", choices: providerChoices(config) });
+    if (choice === undefined) return context.session.say("Nothing was changed. /setup asks again.");
     if (choice === DEMO) {
-      await host.aside(async () => (await import("../cli/commands/demo.js")).runDemo());
+      await context.withoutScreen(async () => (await import("../../cli/commands/demo.js")).runDemo());
       continue;
     }
-    const answers = await answersFor(host, choice);
+    const answers = await answersFor(context, choice);
     if (!answers) continue;
     const { setup, keyVariable } = answers;
     await saveSetup(place, setup);
-    await host.restart();
-    host.session.run.setModel(setup.model);
+    await context.restart();
+    context.session.run.setModel(setup.model);
     const next = keyVariable ? ` Before the next start, set ${keyVariable} in your shell.` : "";
-    return host.session.say(`Saved ${setup.model} as your model in ${join(place.retinueHome, "config.toml")}.${next}`);
+    return context.session.say(
+      `Saved ${setup.model} as your model in ${join(place.retinueHome, "config.toml")}.${next}`,
+    );
   }
 }

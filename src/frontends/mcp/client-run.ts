@@ -7,21 +7,24 @@ import { describe } from "../../broker/judge.js";
 import { DELEGATE } from "../../protocol/actor.js";
 import type { RunEvent } from "../../protocol/events.js";
 import type { Delegation, Report } from "../../protocol/report.js";
+import { ViewState } from "../state.js";
+import { activityText } from "../wording.js";
 import type { Progress } from "./progress.js";
 
 /** Older subagents are forgotten, so that a server that runs for days stays small. Their journal remains. */
 const KEPT_REPORTS = 200;
 
 /** One request of the client's. */
-export interface Call {
+export interface ClientCall {
   signal: AbortSignal;
   progress?: Progress;
 }
 
 /** All that one client asks for is one run, so its calls share `max_threads`, ownership and the budget. */
-export class Session {
+export class ClientRun {
   /** The agents that the client can delegate to. */
   readonly agents: AgentDefinition[];
+  readonly #state = new ViewState();
   readonly #reports = new Map<string, Report>();
   /** By the key of a delegation until it is queued, and from then on by its subagent's id. */
   readonly #watchers = new Map<string, Progress>();
@@ -42,7 +45,7 @@ export class Session {
     this.agents = enabled && max_depth > 0 ? project.agents.filter(isDelegable) : [];
   }
 
-  async delegate(delegation: Delegation, { signal, progress }: Call): Promise<Report> {
+  async delegate(delegation: Delegation, { signal, progress }: ClientCall): Promise<Report> {
     await this.#permit(delegation, signal);
     const run = await this.#opened();
     signal.throwIfAborted();
@@ -112,11 +115,13 @@ export class Session {
   }
 
   #route(event: RunEvent): void {
-    const agent = "agent" in event && event.agent;
+    const affected = this.#state.apply(event);
+    const agent = affected.agent?.id;
     const progress = agent && this.#watchers.get(event.type === "agent_queued" ? (event.key ?? "") : agent);
     if (!progress) return;
     if (event.type === "agent_queued") this.#watchers.set(agent, progress);
     if (event.type === "agent_ended") this.#watchers.delete(agent);
-    progress.hear(agent, event);
+    const activity = activityText(event, affected);
+    if (activity) progress.update(agent, activity);
   }
 }

@@ -1,0 +1,147 @@
+// Turns a run's events into the page's data. It reads them twice, so that it never holds more than the page will.
+import { basename } from "node:path";
+import { oneLine } from "../../base/text.js";
+import { LEAD, type RunEvent, totalTokens } from "../../index.js";
+import { ViewState } from "../state.js";
+import { noticeText } from "../wording.js";
+import { AgentDetails, type SizeBudget } from "./agent-details.js";
+import type { PageData, TurnView } from "./data.js";
+import { AgentSelection, type Candidate } from "./selection.js";
+import { fairShare, type HeadAndTail, NAME_BYTES, Truncator } from "./size-budget.js";
+import { RunTimeline } from "./timeline.js";
+
+export const LIMITS = { subagents: 2000, transcriptBytes: 16 << 20, spans: 200_000 };
+
+const MOST_LANE_SPANS = 2000;
+const MOST_PROMPTS = 50;
+const TEXT_BYTES = 32 << 10;
+const LIST_BYTES = 512 << 10;
+
+export interface PageSource {
+  run: string;
+  live: boolean;
+  events(): Iterable<RunEvent>;
+}
+
+/** What belongs to the run as a whole, and to no agent. */
+class RunDetails {
+  started: Pick<PageData, "startedAt"> & { root: string } = { startedAt: Date.now(), root: "" };
+  title: string | undefined;
+  turn: TurnView | undefined;
+  readonly prompts = new Map<string, string>();
+  readonly notices: HeadAndTail<string>;
+  readonly #earlierTurns: HeadAndTail<TurnView>;
+
+  constructor(private readonly truncator: Truncator) {
+    this.notices = truncator.list(LIST_BYTES);
+    this.#earlierTurns = truncator.list(LIST_BYTES);
+  }
+
+  apply(event: RunEvent): void {
+    const text = (whole: string): string => this.truncator.text(whole, TEXT_BYTES);
+    switch (event.type) {
+      case "run_started":
+        this.started = { startedAt: event.at, root: event.root };
+        break;
+      case "role_recorded":
+        if (this.prompts.size >= MOST_PROMPTS) break;
+        this.prompts.set(event.role.replace(/^@/, ""), text(`${event.prompt}\n\n${event.context}`.trim()));
+        break;
+      case "agent_queued":
+        this.title ??= oneLine(event.delegation.task, 200);
+        break;
+      case "turn_started":
+        this.title ??= oneLine(event.prompt, 200);
+        if (this.turn) this.#earlierTurns.add(this.turn);
+        this.turn = { prompt: text(event.prompt) };
+        break;
+      case "turn_ended": {
+        const { outcome, answer, reason } = event;
+        this.turn = { prompt: this.turn?.prompt ?? "", outcome, answer: text(answer), reason: reason && text(reason) };
+        break;
+      }
+      case "notice":
+        this.notices.add(noticeText(event));
+    }
+  }
+
+  finishTurns(): PageData["turns"] {
+    if (this.turn) this.#earlierTurns.add(this.turn);
+    return this.#earlierTurns.excerpt;
+  }
+}
+
+/** The lead and those that failed are what people open, so they have a quarter of the bytes to themselves. */
+function sizeBudgets(agents: Candidate[], limits: typeof LIMITS): (candidate: Candidate) => SizeBudget {
+  const isFavoured = ({ agent }: Candidate): boolean => agent.id === LEAD || agent.standing === "failed";
+  const quarter = limits.transcriptBytes / 4;
+  const needs = agents.map(({ bytes }) => bytes);
+  const common = fairShare(needs, quarter * 3);
+  const stillNeeded = agents.filter(isFavoured).map(({ bytes }) => Math.max(0, bytes - common));
+  const extra = fairShare(stillNeeded, quarter);
+  const spans = Math.min(MOST_LANE_SPANS, Math.floor(limits.spans / agents.length));
+  return (candidate) => ({
+    bytes: common + (isFavoured(candidate) ? extra : 0),
+    spans: candidate.agent.id === LEAD ? MOST_LANE_SPANS : spans,
+  });
+}
+
+export function buildPageData({ run, live, events }: PageSource, limits = LIMITS): PageData {
+  const selection = new AgentSelection(limits.subagents);
+  for (const event of events()) selection.apply(event);
+  const madeAt = Date.now();
+  const totals = selection.state;
+  if (!live) totals.halt();
+  const chosen = selection.chosen();
+  const candidates = new Map(chosen.map((candidate) => [candidate.agent.id, candidate]));
+  const budgetOf = sizeBudgets(chosen, limits);
+
+  const state = new ViewState();
+  const timeline = new RunTimeline(state);
+  const truncator = new Truncator();
+  const runDetails = new RunDetails(truncator);
+  const details = new Map<string, AgentDetails>();
+  let left = selection.events;
+  for (const event of events()) {
+    // A live run has grown since the first pass.
+    if (left-- === 0) break;
+    const { agent } = state.apply(event);
+    timeline.apply(event);
+    runDetails.apply(event);
+    const id = agent?.id ?? "";
+    const candidate = candidates.get(id);
+    if (candidate && !details.has(id))
+      details.set(id, new AgentDetails(candidate, timeline, truncator, budgetOf(candidate), runDetails.started.root));
+    if (event.type !== "run_resumed" && event.type !== "run_ended") details.get(id)?.apply(event);
+    else for (const one of details.values()) one.apply(event);
+  }
+  if (live) timeline.advance(madeAt);
+
+  const name = (text: string): string => truncator.literal(text, NAME_BYTES);
+  const agents = [...details.values()].map((one) => one.finish()).sort((a, b) => +b.isLead - +a.isLead);
+  const byRole = [...totals.usageByRole.values()]
+    .sort((a, b) => totalTokens(b.usage) - totalTokens(a.usage))
+    .map(({ role, model, usage }) => ({ role: name(role), model: name(model), usage }));
+  const isUnfinished = totals.inTurn || totals.standings.unfinished > 0;
+  return {
+    run,
+    title: runDetails.title ?? "",
+    workspace: name(basename(runDetails.started.root)),
+    state: live ? "live" : isUnfinished ? "unfinished" : (runDetails.turn?.outcome ?? "completed"),
+    startedAt: runDetails.started.startedAt,
+    madeAt,
+    ms: Math.ceil(timeline.now),
+    breaks: timeline.breaks,
+    usage: totals.usage,
+    byRole: truncator.list(LIST_BYTES, byRole).excerpt,
+    ...totals.counts,
+    subagents: totals.subagents,
+    standings: totals.standings,
+    agents,
+    agentsLeftOut: Math.max(0, totals.subagents - limits.subagents),
+    prompts: [...runDetails.prompts].map(([role, prompt]) => [name(role), prompt]),
+    turns: runDetails.finishTurns(),
+    notices: runDetails.notices.excerpt,
+    shortened: truncator.hasCut,
+  };
+}

@@ -1,0 +1,346 @@
+// The one fold from a run's events to what front ends show. An event costs the same however many agents there are.
+// The page's script imports this file too, so it uses nothing of Node's.
+import type { Request } from "../protocol/calls.js";
+import { type EventOf, LEAD, type RunEvent } from "../protocol/events.js";
+import { addUsage, NO_USAGE, type Usage } from "../protocol/messages.js";
+import type { Report } from "../protocol/report.js";
+
+/** Of reasoning and of a call's output, at least this many of the last characters are kept, and at most twice as many. */
+export const TAIL_LENGTH = 4000;
+
+/** In the order in which they need a reader's attention. */
+export const STANDINGS = [
+  "failed",
+  "unfinished",
+  "partial",
+  "running",
+  "queued",
+  "retried",
+  "stopped",
+  "completed",
+] as const;
+export type Standing = (typeof STANDINGS)[number];
+
+export interface Counts {
+  calls: number;
+  refusals: number;
+  /** Citations in the latest report that the record does not bear out. */
+  unsupported: number;
+}
+
+export interface RoleUsage {
+  role: string;
+  model: string;
+  usage: Usage;
+}
+
+export interface CallSummary {
+  tool: string;
+  /** The command, URL or path; for a search, what it looks for. Empty if the call never started. */
+  subject: string;
+  /** The JSON that the model wrote. A script's calls have none. */
+  arguments?: string;
+  /** The end of what it has printed so far. */
+  output: string;
+}
+
+export interface AgentSummary extends Counts {
+  readonly id: string;
+  readonly role: string;
+  model: string;
+  standing: Standing;
+  retriedBy?: string;
+  restarts: number;
+  usage: Usage;
+  readonly filesChanged: Set<string>;
+  readonly changedMeanwhile: Set<string>;
+  /** The number of the last turn in which it was queued or started. */
+  turn: number;
+  /** The reply that is arriving, which no transcript has yet. */
+  text: string;
+  /** The end of the reasoning that is arriving. */
+  reasoning: string;
+  /** By key, the calls at work. */
+  readonly running: Map<string, CallSummary>;
+  /** The call that it started or asked about last, until it ends its work. */
+  latestCall?: Pick<CallSummary, "tool" | "subject">;
+  /** By id, the arguments of its latest reply's calls. */
+  replyArguments?: Map<string, string>;
+}
+
+/** What an event was about, as it is after the event. That includes what the event took out of the state. */
+export interface Affected {
+  agent?: AgentSummary;
+  call?: CallSummary;
+  request?: Request;
+}
+
+/** Whose record an event belongs to. */
+function agentOf(event: RunEvent): string | undefined {
+  if ("agent" in event) return event.agent;
+  return event.type === "turn_ended" || event.type === "settings_changed" ? LEAD : undefined;
+}
+
+/** A piece of a stream, of which there are too many to log. */
+export const isDelta = (event: RunEvent): boolean => "delta" in event;
+
+/** The model's own id for a call. The key of a call made by a script gives an id that no reply has. */
+export const callIdOf = (key: string): string => key.slice(key.indexOf(":") + 1);
+
+export function textArguments({ arguments: json = "{}" }: CallSummary): Record<string, string | undefined> {
+  try {
+    const given = Object.entries<string>(JSON.parse(json));
+    return Object.fromEntries(given.filter(([, value]) => typeof value === "string"));
+  } catch {
+    // The broker mends some arguments that are not valid JSON.
+    return {};
+  }
+}
+
+function callOf(agent: AgentSummary, key: string, tool: string, subject = ""): CallSummary {
+  const call = { tool, subject, arguments: agent.replyArguments?.get(callIdOf(key)), output: "" };
+  if (tool !== "glob" && tool !== "search_file_content") return call;
+  // The subject of a search is its folder, but a person wants to know what it looks for.
+  const { pattern, path } = textArguments(call);
+  return pattern ? { ...call, subject: `${pattern}${path ? ` in ${path}` : ""}` } : call;
+}
+
+function standingOf({ failed, interrupted, outcome, status }: Report): Standing {
+  if (interrupted) return "unfinished";
+  if (failed) return "failed";
+  return outcome === "stopped" ? "stopped" : status === "partial" ? "partial" : "completed";
+}
+
+/** Cutting copies the text, so it is done seldom, and never through a character. */
+const tailOf = (text: string): string =>
+  text.length > TAIL_LENGTH * 2 ? text.slice(-TAIL_LENGTH - 1).replace(/^[\udc00-\udfff]/, "") : text;
+
+function clearReply(agent: AgentSummary): void {
+  agent.text = "";
+  agent.reasoning = "";
+}
+
+function clearWork(agent: AgentSummary): void {
+  clearReply(agent);
+  agent.running.clear();
+  agent.latestCall = undefined;
+}
+
+/** Only `apply` and `halt` change it. A closed subagent leaves `agents`, and stays in the totals. */
+export class ViewState {
+  /** In the order in which they came. A run may have no lead at all, as in a batch. */
+  readonly agents = new Map<string, AgentSummary>();
+  /** The ids of the agents that are queued or at work. */
+  readonly busy = new Set<string>();
+  /** By id, the requests that wait for a person, oldest first. */
+  readonly requests = new Map<number, Request>();
+  turns = 0;
+  /** Whether a turn has started and not ended. */
+  inTurn = false;
+  subagents = 0;
+  /** How many subagents have each. */
+  readonly standings = Object.fromEntries(STANDINGS.map((name) => [name, 0])) as Record<Standing, number>;
+  readonly counts: Counts = { calls: 0, refusals: 0, unsupported: 0 };
+  usage = NO_USAGE;
+  readonly usageByRole = new Map<string, RoleUsage>();
+
+  apply(event: RunEvent): Affected {
+    this.#applyToRun(event);
+    const agent = this.agents.get(agentOf(event) ?? "");
+    if (agent) this.#applyToAgent(agent, event);
+    return { agent, call: agent && this.#applyToCall(agent, event), request: this.#applyToRequest(event) };
+  }
+
+  /** The process has gone, so whoever had work has not finished it. */
+  halt(): void {
+    for (const agent of this.agents.values()) {
+      if (agent.standing === "running" || agent.standing === "queued") this.#setStanding(agent, "unfinished");
+      agent.running.clear();
+    }
+    this.busy.clear();
+    this.requests.clear();
+  }
+
+  #applyToRun(event: RunEvent): void {
+    switch (event.type) {
+      case "turn_started":
+        this.turns++;
+        this.inTurn = true;
+        this.busy.add(LEAD);
+        break;
+      case "turn_ended":
+        this.inTurn = false;
+        this.busy.delete(LEAD);
+        break;
+      case "agent_queued":
+        this.#add(event.agent, event.name, event.model);
+        this.busy.add(event.agent);
+        break;
+      // Outside a turn, mail waits for the lead, and it starts only to shorten its conversation.
+      case "mail_posted":
+        if (event.agent !== LEAD) this.busy.add(event.agent);
+        break;
+      case "agent_started":
+        this.#add(event.agent, event.agent, event.model);
+        if (event.agent !== LEAD || this.inTurn) this.busy.add(event.agent);
+        break;
+      case "agent_ended":
+      case "agent_closed":
+        this.busy.delete(event.agent);
+        break;
+      case "run_resumed":
+      case "run_ended":
+        this.halt();
+    }
+  }
+
+  #applyToAgent(agent: AgentSummary, event: RunEvent): void {
+    switch (event.type) {
+      case "agent_queued": {
+        agent.turn = this.turns;
+        const replaced = this.agents.get(event.delegation.retryOf ?? "");
+        if (replaced) replaced.retriedBy = agent.id;
+        if (replaced?.standing === "failed") this.#setStanding(replaced, "retried");
+        break;
+      }
+      case "mail_posted":
+        if (agent.id === LEAD || agent.standing === "running") break;
+        this.#setStanding(agent, "queued");
+        this.#count(agent, "unsupported", -agent.unsupported);
+        break;
+      case "agent_started":
+        agent.model = event.model;
+        agent.turn = this.turns;
+        if (this.busy.has(agent.id)) this.#setStanding(agent, "running");
+        break;
+      case "text":
+        agent.text += event.delta;
+        break;
+      case "reasoning":
+        agent.reasoning = tailOf(agent.reasoning + event.delta);
+        break;
+      case "model_requested":
+      case "model_waiting":
+        clearReply(agent);
+        break;
+      case "reply":
+        clearReply(agent);
+        agent.replyArguments = new Map(event.message.calls.map((call) => [call.id, call.arguments]));
+        this.#spend(agent, event.usage);
+        break;
+      case "summarised":
+        this.#spend(agent, event.usage);
+        break;
+      case "request_opened":
+        if (event.request.kind === "approval") agent.latestCall = { tool: event.request.tool, subject: "" };
+        break;
+      case "agent_restarted":
+        agent.restarts++;
+        break;
+      case "agent_ended":
+        clearWork(agent);
+        // After a resume, an interrupted subagent still makes its last reply's calls.
+        if (!event.report.interrupted) agent.replyArguments = undefined;
+        this.#setStanding(agent, standingOf(event.report));
+        this.#count(agent, "unsupported", event.report.unsupported.length - agent.unsupported);
+        // Changes in a worktree are found when it is settled.
+        for (const path of event.report.observed.filesChanged) agent.filesChanged.add(path);
+        break;
+      case "turn_ended": {
+        clearWork(agent);
+        // A turn that went straight to a subagent says nothing of the lead.
+        if (agent.standing !== "running" && agent.standing !== "unfinished") break;
+        const { outcome } = event;
+        this.#setStanding(agent, outcome === "completed" || outcome === "stopped" ? outcome : "failed");
+        break;
+      }
+      case "agent_closed":
+        this.agents.delete(agent.id);
+    }
+  }
+
+  #applyToCall(agent: AgentSummary, event: RunEvent): CallSummary | undefined {
+    switch (event.type) {
+      case "tool_started": {
+        const call = callOf(agent, event.call, event.tool, event.subject);
+        agent.running.set(event.call, call);
+        agent.latestCall = call;
+        return call;
+      }
+      case "tool_output": {
+        const call = agent.running.get(event.call);
+        if (call) call.output = tailOf(call.output + event.delta);
+        return call;
+      }
+      case "tool_ended": {
+        const call = agent.running.get(event.call) ?? callOf(agent, event.call, event.tool);
+        agent.running.delete(event.call);
+        this.#observe(agent, event);
+        return call;
+      }
+    }
+  }
+
+  #applyToRequest(event: RunEvent): Request | undefined {
+    if (event.type === "request_opened") {
+      this.requests.set(event.request.id, event.request);
+      return event.request;
+    }
+    if (event.type !== "request_closed") return undefined;
+    const request = this.requests.get(event.id);
+    this.requests.delete(event.id);
+    return request;
+  }
+
+  #add(id: string, role: string, model: string): void {
+    if (this.agents.has(id)) return;
+    this.agents.set(id, {
+      id,
+      role,
+      model,
+      standing: "queued",
+      restarts: 0,
+      usage: NO_USAGE,
+      calls: 0,
+      refusals: 0,
+      unsupported: 0,
+      filesChanged: new Set(),
+      changedMeanwhile: new Set(),
+      turn: 0,
+      text: "",
+      reasoning: "",
+      running: new Map(),
+    });
+    if (id === LEAD) return;
+    this.subagents++;
+    this.standings.queued++;
+  }
+
+  #setStanding(agent: AgentSummary, standing: Standing): void {
+    if (agent.id !== LEAD) {
+      this.standings[agent.standing]--;
+      this.standings[standing]++;
+    }
+    agent.standing = standing;
+  }
+
+  #count(agent: AgentSummary, what: keyof Counts, more: number): void {
+    agent[what] += more;
+    this.counts[what] += more;
+  }
+
+  #observe(agent: AgentSummary, { facts }: EventOf<"tool_ended">): void {
+    this.#count(agent, "calls", 1);
+    if (facts?.refusal) this.#count(agent, "refusals", 1);
+    for (const path of facts?.changed ?? []) agent.filesChanged.add(path);
+    for (const path of facts?.changedMeanwhile ?? []) agent.changedMeanwhile.add(path);
+  }
+
+  #spend(agent: AgentSummary, usage: Usage): void {
+    const { role, model } = agent;
+    const key = `${role}\n${model}`;
+    this.usageByRole.set(key, { role, model, usage: addUsage(this.usageByRole.get(key)?.usage ?? NO_USAGE, usage) });
+    agent.usage = addUsage(agent.usage, usage);
+    this.usage = addUsage(this.usage, usage);
+  }
+}

@@ -1,0 +1,20 @@
+import { RetinueError } from "../../../base/errors.js";
+import type { Ask } from "../dialogs.js";
+import type { Session } from "../session.js";
+
+/** What a command may act on. */
+export interface CommandContext {
+  readonly session: Session;
+  ask: Ask;
+  /** Closes the run, and opens a new one. */
+  restart(): Promise<void>;
+  /** Lends the terminal to `work`. */
+  withoutScreen(work: () => Promise<void>): Promise<void>;
+  quit(): void;
+}
+
+export const misuse = (message: string): RetinueError => new RetinueError("invalid_usage", message);
+export const firstWord = (text: string): [string, string] => [
+  text.split(/\s/, 1)[0] ?? "",
+  text.replace(/^\S*\s*/, ""),
+];
