@@ -31,8 +31,8 @@ const soloBundle = (command) => ({
     {
       name: "one-command",
       setup: (bundler) =>
-        bundler.onResolve({ filter: /^\.\/commands\// }, ({ path }) =>
-          path.endsWith(`/${command}.js`) ? undefined : { external: true },
+        bundler.onResolve({ filter: /^\.\/commands\// }, ({ path, importer }) =>
+          importer.endsWith("main.ts") && !path.endsWith(`/${command}.js`) ? { external: true } : undefined,
         ),
     },
   ],

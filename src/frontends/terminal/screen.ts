@@ -7,7 +7,6 @@ const FRAME_MS = 80;
 
 const HIDE_CURSOR = "\x1b[?25l";
 const SHOW_CURSOR = "\x1b[?25h";
-const ERASE_BELOW = "\x1b[J";
 /** A terminal that knows these shows all that comes between them at once. */
 const BEGIN_UPDATE = "\x1b[?2026h";
 const END_UPDATE = "\x1b[?2026l";
@@ -15,10 +14,16 @@ const END_UPDATE = "\x1b[?2026l";
 const move = (count: number, direction: "up" | "down" | "right"): string =>
   count > 0 ? `\x1b[${count}${{ up: "A", down: "B", right: "C" }[direction]}` : "";
 
+/** Erases the screen from this many rows above the cursor, and leaves the cursor there. */
+const eraseFrom = (rowsAbove: number): string => `\r${move(rowsAbove, "up")}\x1b[J`;
+
+const textOf = (lines: string[]): string => lines.map((line) => `${line}\n`).join("");
+
 /** The terminal: a scrollback that only grows, and below it a live area that is always shorter than the screen. */
 export class Screen {
   /** Set while the live area is shown. */
   #repaint: ReturnType<typeof createLogUpdate> | undefined;
+  #hasRepainted = false;
   /** The new scrollback, the live area and the cursor's moves go out in one write, so that nothing flickers. */
   #output = "";
   #frame: Frame = { lines: [] };
@@ -45,9 +50,12 @@ export class Screen {
     });
     const options = { showCursor: true, defaultWidth: columns + 1, defaultHeight: rows + 1 };
     this.#repaint = createLogUpdate(collector, options);
-    this.#frame = { lines: [] };
+    this.#hasRepainted = false;
     process.stdout.on("resize", this.redraw);
-    this.#paint();
+    // log-update's first use compiles a pattern of every emoji, so it takes over once the prompt is on the screen.
+    const { lines } = this.#nextFrame();
+    this.#write(textOf([...this.#unprinted.splice(0), ...lines]));
+    this.refresh(true);
   }
 
   /** Takes the live area away, and leaves the cursor where it began. */
@@ -56,9 +64,7 @@ export class Screen {
     this.#repaint = undefined;
     clearTimeout(this.#timer);
     process.stdout.off("resize", this.redraw);
-    process.stdout.write(
-      `\r${move(this.#rowsAboveCursor(), "up")}${ERASE_BELOW}${SHOW_CURSOR}${this.#takeUnprinted()}`,
-    );
+    process.stdout.write(eraseFrom(this.#rowsAboveCursor()) + SHOW_CURSOR + textOf(this.#unprinted.splice(0)));
   }
 
   readonly redraw = (): void => {
@@ -79,38 +85,42 @@ export class Screen {
   }
 
   #paint(): void {
-    // What is printed while drawing goes out with this frame.
-    this.#isUrgent = true;
-    const [before, frame] = [this.#frame, this.#nextFrame()];
-    this.#frame = frame;
-    this.#timer = undefined;
-    this.#isUrgent = false;
-    // log-update starts and ends below its text.
-    this.#output = before.cursor ? `\r${move(before.lines.length - before.cursor.y, "down")}` : "";
-    // It rewrites only the rows that changed, and loses its place if their number changes or the last of them is empty.
-    if (this.#unprinted.length > 0 || frame.lines.length !== before.lines.length) this.#repaint?.clear();
-    // Its `persist` would cut these to the screen's height.
-    this.#output += this.#takeUnprinted();
-    this.#repaint?.(frame.lines.map((line) => line || " ").join("\n"));
-    const { lines, cursor } = frame;
-    if (cursor) this.#output += move(lines.length - cursor.y, "up") + move(cursor.x, "right") + SHOW_CURSOR;
-    process.stdout.write(BEGIN_UPDATE + HIDE_CURSOR + this.#output + END_UPDATE);
-    if (frame.isMoving) this.refresh();
+    const before = this.#frame;
+    const { lines } = this.#nextFrame();
+    const cursorRow = before.cursor?.y ?? before.lines.length;
+    // log-update rewrites only the rows that changed, and loses its place if their number changes.
+    if (this.#hasRepainted && this.#unprinted.length === 0 && lines.length === before.lines.length) {
+      this.#output = `\r${move(lines.length - cursorRow, "down")}`;
+    } else {
+      // Its `persist` would cut the scrollback's new rows to the screen's height.
+      this.#output = eraseFrom(cursorRow) + textOf(this.#unprinted.splice(0));
+      this.#repaint?.done();
+    }
+    // It also loses its place if the last row that changed is empty.
+    this.#repaint?.(textOf(lines.map((line) => line || " ")));
+    this.#hasRepainted = true;
+    this.#write(this.#output);
+    if (this.#frame.isMoving) this.refresh();
+  }
+
+  /** `text` ends below the frame. */
+  #write(text: string): void {
+    const { lines, cursor } = this.#frame;
+    const toCursor = cursor ? move(lines.length - cursor.y, "up") + move(cursor.x, "right") + SHOW_CURSOR : "";
+    process.stdout.write(BEGIN_UPDATE + HIDE_CURSOR + text + toCursor + END_UPDATE);
   }
 
   #nextFrame(): Frame {
     const { size } = this;
+    // What is printed while drawing goes out with this frame.
+    this.#isUrgent = true;
     const frame = this.draw(size);
+    this.#isUrgent = false;
+    this.#timer = undefined;
     const excess = Math.max(0, frame.lines.length - size.rows);
     const cursor = frame.cursor && { x: frame.cursor.x, y: Math.max(0, frame.cursor.y - excess) };
-    return { ...frame, lines: frame.lines.slice(excess).map((line) => clipped(line, size.columns)), cursor };
-  }
-
-  #takeUnprinted(): string {
-    return this.#unprinted
-      .splice(0)
-      .map((line) => `${line}\n`)
-      .join("");
+    this.#frame = { ...frame, lines: frame.lines.slice(excess).map((line) => clipped(line, size.columns)), cursor };
+    return this.#frame;
   }
 
   /** Counts at today's width, since a terminal that is narrowed wraps what it shows. */
