@@ -69,14 +69,14 @@ export const callText = ({ tool, subject }: Pick<CallSummary, "tool" | "subject"
   oneLine(`${tool} ${subject}`, 140);
 
 /** What an agent has just done, to follow its id in a line of progress. Most events are not worth one. */
-export function activityText(event: RunEvent, { agent, call }: Affected): string | undefined {
+export function activityText(event: RunEvent, { call }: Affected): string | undefined {
   switch (event.type) {
     case "agent_queued":
       return "is queued";
     case "agent_started":
-      return agent && `started on ${oneLine(agent.model)}`;
+      return `started on ${oneLine(event.model)}`;
     case "tool_started":
-      return call && callText(call);
+      return callText(call ?? event);
     case "tool_ended":
       if (event.facts?.refusal) return refusalText(event.facts.refusal);
       return event.error && oneLine(`${event.tool}: ${event.text}`, 200);

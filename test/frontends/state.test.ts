@@ -1,9 +1,10 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { STANDINGS, TAIL_LENGTH, ViewState } from "../../src/frontends/state.js";
-import { calls, delegatesAll, says } from "../../src/testing/index.js";
+import { calls, says } from "../../src/testing/index.js";
 import { harness } from "../support/harness.js";
 import { batchEvents, USAGE } from "./page/support.js";
+import { delegatesAll } from "./terminal/support.js";
 
 const agent = "worker-1";
 const queued = (id, retryOf?) => ({ type: "agent_queued", agent: id, name: "w", model: "m", delegation: { retryOf } });

@@ -10,11 +10,10 @@ function lineFor(event: RunEvent, affected: Affected): string | undefined {
   // A delegation's line says enough of its call and its start, and a request is shown where it is asked.
   if (event.type === "agent_started" || event.type === "request_opened") return undefined;
   if (event.type === "tool_started" && event.tool === "delegate_to_agent") return undefined;
-  const { agent } = affected;
   const activity = activityText(event, affected);
-  if (!agent || !activity) return undefined;
-  const id = oneLine(agent.id);
-  if (event.type === "agent_queued") return `${id} (${oneLine(agent.model)}): ${oneLine(event.delegation.task)}`;
+  if (!activity || !("agent" in event)) return undefined;
+  const id = oneLine(event.agent);
+  if (event.type === "agent_queued") return `${id} (${oneLine(event.model)}): ${oneLine(event.delegation.task)}`;
   return `${event.type === "agent_ended" ? "" : "  "}${id} ${activity}`;
 }
 
@@ -52,7 +51,6 @@ export class LineWriter {
   }
 }
 
-/** A listener for all the events of one run. */
 export function showProgress(lines: LineWriter, debug = false): (event: RunEvent) => void {
   const state = new ViewState();
   return (event) => {

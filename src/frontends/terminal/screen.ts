@@ -14,8 +14,11 @@ const END_UPDATE = "\x1b[?2026l";
 const move = (count: number, direction: "up" | "down" | "right"): string =>
   count > 0 ? `\x1b[${count}${{ up: "A", down: "B", right: "C" }[direction]}` : "";
 
-/** Erases the screen from this many rows above the cursor, and leaves the cursor there. */
-const eraseFrom = (rowsAbove: number): string => `\r${move(rowsAbove, "up")}\x1b[J`;
+/**
+ * Erases the screen from this many rows above the cursor, and leaves the cursor there. It does so from the second column,
+ * since tmux moves a screen that is erased from its top left corner into the scrollback.
+ */
+const eraseFrom = (rowsAbove: number): string => `\r${move(rowsAbove, "up")}\x1b[K${move(1, "right")}\x1b[J\r`;
 
 const textOf = (lines: string[]): string => lines.map((line) => `${line}\n`).join("");
 
