@@ -40,7 +40,10 @@ export class Actor implements Pooled {
     private readonly limits: ActorLimits,
   ) {
     this.ended = new Promise((resolve) => {
-      this.#end = resolve;
+      this.#end = (ending) => {
+        pool.remove(this);
+        resolve(ending);
+      };
     });
     pool.enqueue(this);
   }
@@ -55,7 +58,6 @@ export class Actor implements Pooled {
       // Through the pool, so that it never gives a dying thread to another actor.
       thread.cancelKill = this.pool.clock.after(graceMs, () => thread.kill.abort());
     } else {
-      this.pool.dequeue(this);
       this.#end(cause);
     }
   }

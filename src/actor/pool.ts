@@ -1,9 +1,11 @@
+import { availableParallelism } from "node:os";
 import type { MessagePort, Worker } from "node:worker_threads";
 import { Piscina } from "piscina";
 import type { Clock } from "../base/clock.js";
 import { messageOf, systemCodeOf } from "../base/errors.js";
 import type { Exit } from "../protocol/actor.js";
 
+const CORES = availableParallelism();
 const IDLE_MS = 30_000;
 /** Steps are timed in ticks, so that a main thread that was blocked, or a machine that slept, blames no actor. */
 const TICK_MS = 250;
@@ -12,7 +14,7 @@ const STUCK_MS = 2 * TICK_MS;
 
 export interface PoolSettings {
   entry: string;
-  /** Past this many, actors that only wait are parked. */
+  /** Up to this many actors have a thread each. Past it, those that only wait are parked. */
   threads: number;
   heapMb: number;
   /** Keep a thread even when there is nothing to do. */
@@ -32,6 +34,7 @@ export interface Pooled {
 /** The worker threads, and who gets one. A thread holds one actor at a time, as one piscina task. */
 export class ActorPool {
   readonly #piscina: Piscina;
+  readonly #live = new Set<Pooled>();
   /** Actors that have a step to take and no thread, in order of arrival. */
   readonly #queued = new Set<Pooled>();
   readonly #inThreads = new Set<Pooled>();
@@ -75,14 +78,17 @@ export class ActorPool {
     });
   }
 
+  /** The actor has a step to take, and no thread. */
   enqueue(actor: Pooled): void {
+    this.#live.add(actor);
     this.#queued.add(actor);
     this.#assign();
   }
 
-  /** Returns whether it was in the queue. */
-  dequeue(actor: Pooled): boolean {
-    return this.#queued.delete(actor);
+  /** The actor has ended, and is in no thread. */
+  remove(actor: Pooled): void {
+    this.#live.delete(actor);
+    this.#queued.delete(actor);
   }
 
   /** Resolves once the actor has left its thread, or the thread is gone. Aborting `kill` terminates it. */
@@ -126,8 +132,10 @@ export class ActorPool {
     return this.#piscina.destroy();
   }
 
+  /** Once actors share threads, more threads than cores would only cost memory. */
   get #limit(): number {
-    return this.settings.threads + this.#stuck;
+    const { threads } = this.settings;
+    return (this.#live.size <= threads ? threads : Math.min(threads, CORES)) + this.#stuck;
   }
 
   get #isStartingThread(): boolean {
@@ -154,8 +162,9 @@ export class ActorPool {
     if (this.#queued.size === 0 || this.#waiting.size === 0) return;
     this.#parking ??= setImmediate(() => {
       this.#parking = undefined;
+      const threads = Math.max(this.#limit, this.#piscina.threads.length);
       for (const actor of this.#waiting) {
-        if (this.#queued.size + this.#inThreads.size - this.#leaving.size <= this.#limit) break;
+        if (this.#queued.size + this.#inThreads.size - this.#leaving.size <= threads) break;
         this.#leaving.add(actor);
         actor.leaveThread();
       }
