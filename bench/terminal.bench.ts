@@ -42,8 +42,11 @@ function timeTo(wanted: string, command: string): Promise<number> {
   tell(command);
   return new Promise((settle, fail) => {
     const timer = setTimeout(() => fail(new Error(`The terminal never showed "${wanted}".`)), 60_000);
+    // One write may be reported in several pieces.
+    let sent = "";
     onOutput = (line) => {
-      if (!line.includes(wanted)) return;
+      sent = sent.slice(-wanted.length) + line.replace(/^%output \S+ /, "");
+      if (!sent.includes(wanted)) return;
       clearTimeout(timer);
       settle(performance.now() - start);
     };
@@ -75,7 +78,7 @@ try {
   const echoes: number[] = [];
   for (let key = 0; key < KEYS; key++) {
     const typed = "z".repeat((key % 50) + 1);
-    if (typed.length === 1) await timeTo("Type to steer", "send-keys z C-u");
+    if (key > 0 && typed.length === 1) await timeTo("Type to steer", "send-keys C-u");
     echoes.push(await timeTo(typed, "send-keys z"));
     await sleep(40 + (key % 7) * 10);
   }
