@@ -58,7 +58,7 @@ test.each(["before the call", "while it asks"])("a mode that narrows %s takes th
   );
   const opened = await open();
   await opened.prompt("Go.");
-  expect(model.toolResults("lead")[0]).toMatch(/^Refused: This agent is read-only/);
+  expect(model.toolResults("lead")[0]).toMatch(/^Refused: .*this agent, which is read-only/);
   expect(docs.heard("tools/call")).toEqual([]);
 });
 
