@@ -89,8 +89,11 @@ export class Actor implements Pooled {
 
   checkStep(ms: number): void {
     const { stepMs } = this.limits;
-    if (ms >= stepMs)
-      this.stop({ outcome: "crashed", text: "", reason: `It did not respond for ${stepMs / 1000} s.` }, 0);
+    if (ms >= stepMs) this.crash(`It did not respond for ${stepMs / 1000} s.`);
+  }
+
+  crash(reason: string): void {
+    this.stop({ outcome: "crashed", text: "", reason }, 0);
   }
 
   #start(): Input {

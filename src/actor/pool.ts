@@ -29,6 +29,8 @@ export interface Pooled {
   leaveThread(): void;
   /** Called at each tick of a step, with about how long the step has taken. */
   checkStep(ms: number): void;
+  /** It cannot go on, and its task must be aborted. */
+  crash(reason: string): void;
 }
 
 /** The worker threads, and who gets one. A thread holds one actor at a time, as one piscina task. */
@@ -44,6 +46,8 @@ export class ActorPool {
   readonly #leaving = new Set<Pooled>();
   /** The threads that have become ready and have not exited. */
   readonly #ready = new Set<Worker>();
+  /** The latest actor for which no thread was free, until it leaves the one that it got. */
+  #startedThreadFor: Pooled | undefined;
   #cancelTick: (() => void) | undefined;
   #parking: NodeJS.Immediate | undefined;
   #stuck = 0;
@@ -67,8 +71,10 @@ export class ActorPool {
       execArgv: process.execArgv.filter((flag) => flag.startsWith("--cpu-prof")),
       resourceLimits: { maxOldGenerationSizeMb: settings.heapMb, maxYoungGenerationSizeMb: 3 },
     });
-    // A thread that dies while idle harms no actor, and the pool replaces it.
-    this.#piscina.on("error", () => {});
+    // A thread that dies while idle harms no actor. If one cannot start, piscina keeps its task queued for good.
+    this.#piscina.on("error", (error) => {
+      if (this.#piscina.queueSize > 0) this.#startedThreadFor?.crash(`Its thread could not start: ${messageOf(error)}`);
+    });
     this.#piscina.on("workerDestroy", () => queueMicrotask(() => this.#assign()));
     this.#piscina.on("workerCreate", ({ id }) => {
       const thread = this.#piscina.threads.find(({ threadId }) => threadId === id);
@@ -94,6 +100,7 @@ export class ActorPool {
   /** Resolves once the actor has left its thread, or the thread is gone. Aborting `kill` terminates it. */
   async run(actor: Pooled, task: { port: MessagePort; waking?: object }, kill: AbortSignal): Promise<Exit> {
     this.#inThreads.add(actor);
+    if (this.#piscina.idleThreads === 0) this.#startedThreadFor = actor;
     try {
       return await this.#piscina.run(task, { transferList: [task.port], signal: kill });
     } catch (error) {
@@ -144,6 +151,7 @@ export class ActorPool {
 
   #forget(actor: Pooled): void {
     for (const actors of [this.#inThreads, this.#stepping, this.#waiting, this.#leaving]) actors.delete(actor);
+    if (this.#startedThreadFor === actor) this.#startedThreadFor = undefined;
   }
 
   /** Threads start one at a time: one costs as much as a short actor's whole work, and another may come free first. */

@@ -1,6 +1,7 @@
 import { expect, onTestFinished, test, vi } from "vitest";
 import { Actor } from "../../src/actor/actor.js";
 import { ActorPool } from "../../src/actor/pool.js";
+import { systemClock } from "../../src/base/clock.js";
 import { faultyActor } from "../../src/testing/index.js";
 import { manualClock } from "../support/clock.js";
 import { gate } from "../support/harness.js";
@@ -95,4 +96,13 @@ test("nothing is done for an actor once it is stopped, even in mid-step", async 
   stopped.actor.stop(STOPPED);
   expect(await stopped.actor.ended).toBe(STOPPED);
   expect(stopped.effects).toEqual(["ask"]);
+});
+
+test.each([true, false])("actors whose threads cannot start fail with the cause (warm: %s)", async (keepWarm) => {
+  const pool = new ActorPool({ entry: `${faultyActor()}.gone`, threads: 2, heapMb: 32, keepWarm }, systemClock);
+  onTestFinished(() => pool.close());
+  const actors = Array.from({ length: 3 }, () => new Actor(pool, {}, { stepMs: 10_000, graceMs: 2000 }));
+  expect(await Promise.all(actors.map(({ ended }) => ended))).toMatchObject(
+    Array(3).fill({ outcome: "crashed", reason: expect.stringContaining(".gone") }),
+  );
 });
