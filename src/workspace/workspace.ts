@@ -11,6 +11,7 @@ import { Secrets } from "../secrets/secrets.js";
 import { Changes } from "./changes.js";
 import type { DeniedPathFinder, DeniedPaths } from "./denied.js";
 import { Ownership } from "./ownership.js";
+import { privateKeyAt } from "./private-key.js";
 
 /** What one run's agents have changed in the checkout. */
 export interface History {
@@ -33,6 +34,7 @@ export class Workspace {
   readonly #histories = new Map<string, ChangeLog>();
   #deniedFinder: Promise<DeniedPathFinder> | undefined;
   #tracker: Tracker | undefined;
+  #versionKey: Buffer | undefined;
 
   constructor(
     readonly root: string,
@@ -42,6 +44,12 @@ export class Workspace {
   ) {
     this.git = new Git(env);
     this.secrets = new Secrets(this.trees, this.git, () => this.changes.commandsEnded);
+  }
+
+  /** Keys the hashes of files that appear in events. With a plain hash, a redacted password could be guessed. */
+  get versionKey(): Buffer {
+    this.#versionKey ??= privateKeyAt(join(this.stateDir, "version.key"));
+    return this.#versionKey;
   }
 
   /** Starts to keep what undo needs for that run's agents. */

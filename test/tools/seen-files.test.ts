@@ -1,8 +1,9 @@
-import { closeSync, openSync, readFileSync, writeFileSync } from "node:fs";
+import { closeSync, openSync, readFileSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test, vi } from "vitest";
 import { decodeRecord, encodeRecord, HEADER, RecordReader } from "../../src/journal/format.js";
 import { calls, callsAll, hangs, inTurn, says } from "../../src/testing/index.js";
+import { Workspace } from "../../src/workspace/workspace.js";
 import { writeFiles } from "../support/files.js";
 import { harness } from "../support/harness.js";
 
@@ -91,4 +92,24 @@ test("an agent that filled an empty file can replace it", async () => {
   );
   await run();
   expect(eventsOf("tool_ended").map(({ text }) => text)).toEqual(["Wrote empty.", "Wrote empty."]);
+});
+
+test("a file's version in the events cannot be worked out from a guess at its content", async () => {
+  const versionIn = async () => {
+    const { supervisor } = await harness(
+      { lead: [calls("read_file", { path: "whole" }), says("Done.")] },
+      { files: FILES },
+    );
+    const seen = [];
+    await supervisor.run("Go.", { onEvent: (event) => seen.push(...(event.facts?.seen ?? [])) }).result;
+    return seen[0].version;
+  };
+  expect(await versionIn()).not.toBe(await versionIn());
+});
+
+test("the key of those versions is private, and the same for a later process", async () => {
+  const { stateDir, place } = await (await harness({})).supervisor.project();
+  const keyNow = () => new Workspace(place.root, stateDir).versionKey;
+  expect(keyNow()).toEqual(keyNow());
+  expect(statSync(join(stateDir, "version.key")).mode & 0o777).toBe(0o600);
 });

@@ -31,7 +31,8 @@ function targetOf(path: string, caller: Caller): EditTarget {
     refuseTooLarge(stats.size, shown);
     const bytes = file.read(0, stats.size);
     refuseBinary(bytes, shown);
-    const seen = bytes.length === 0 ? "whole" : howMuchSeen(caller, path, versionOf(stats, bytes), bytes.length);
+    const seen =
+      bytes.length === 0 ? "whole" : howMuchSeen(caller, path, versionOf(caller, stats, bytes), bytes.length);
     return { path, shown, old: { bytes, stats }, seen };
   } finally {
     file.close();
@@ -49,7 +50,7 @@ function apply(path: string, plan: EditPlan, context: ToolContext): string {
   const stats = save(path, bytes, target.old?.stats);
   // An edit on top of someone else's change does not show the agent that change.
   if (target.seen === "whole")
-    markSeen(context, path, { version: versionOf(stats, bytes), start: 0, end: bytes.length });
+    markSeen(context, path, { version: versionOf(caller, stats, bytes), start: 0, end: bytes.length });
   observe({ changed: [shownPath(caller.scope.root, path)] });
   return summary;
 }

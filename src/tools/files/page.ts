@@ -109,7 +109,7 @@ export async function readPage(path: string, request: PageRequest, room: number,
     let page = wholeLines(window, first, request.limit || Number.POSITIVE_INFINITY, room);
     if (page.lines === 0 && page.next) page = partOfLine(window, first, column, room);
 
-    const version = versionOf(file.stats, whole);
+    const version = versionOf(caller, file.stats, whole);
     markSeen(context, path, { version, start: start === textStart ? 0 : start, end: start + page.bytes });
     const lines: [number, number][] = page.lines > 0 ? [[first, first + page.lines - 1]] : [];
     context.observe({ read: [{ path: shownPath(caller.scope.root, path), lines }] });

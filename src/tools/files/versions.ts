@@ -1,5 +1,5 @@
 // What each agent last saw of a file, so that a whole-file write cannot wipe out text that it knows nothing of.
-import { hash } from "node:crypto";
+import { createHmac } from "node:crypto";
 import type { Stats } from "node:fs";
 import { shownPath } from "../../base/paths.js";
 import type { SeenBytes } from "../../protocol/calls.js";
@@ -20,8 +20,10 @@ type SeenFiles = Map<string, SeenBytes[]>;
 /** A cache of the journal's facts. It holds only the latest until an answer depends on the rest. */
 const caches = new WeakMap<Caller, { files: SeenFiles; isComplete?: boolean }>();
 
-export const versionOf = (stats: Stats, bytes?: Buffer): string =>
-  bytes && bytes.length <= SMALL_FILE_BYTES ? hash("sha1", bytes) : `${stats.ino} ${stats.size} ${stats.mtimeMs}`;
+export const versionOf = ({ workspace }: Caller, stats: Stats, bytes?: Buffer): string =>
+  bytes && bytes.length <= SMALL_FILE_BYTES
+    ? createHmac("sha1", workspace.versionKey).update(bytes).digest("hex")
+    : `${stats.ino} ${stats.size} ${stats.mtimeMs}`;
 
 function add(files: SeenFiles, seen: SeenBytes): void {
   const ranges = files.get(seen.path);
