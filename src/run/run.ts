@@ -182,7 +182,8 @@ export class LiveRun implements Run {
   async closeAgent(agent: string): Promise<void> {
     const { team } = this.#lead;
     const subagent = team.get(agent);
-    if (subagent.working) await team.stop([subagent], STOPPED);
+    // A message that came while it was stopping has started a follow-up.
+    while (subagent.working) await team.stop([subagent], STOPPED);
     if (this.#closing) return;
     this.#lead.delivery.mail([subagent]);
     team.forget(subagent);

@@ -192,3 +192,15 @@ test("what the person says meanwhile can attach a file, or go straight to a suba
   expect((await turn).reports).toMatchObject([{ task: "Look too." }]);
   expect(["buy milk", "found it"].map((text) => timesIn(model.requests("lead").at(-1), text))).toEqual([1, 1]);
 });
+
+test("a subagent that is closed is not set to work again by a message that came meanwhile", async () => {
+  const { open, model, events } = await harness({ worker: [hangs("half")] });
+  const run = await open();
+  void run.delegate({ agent: "worker", task: "Work." });
+  await until(() => model.requestCount("worker") === 1);
+  const closing = run.closeAgent("worker-1");
+  run.send("One more thing.", "worker-1");
+  await closing;
+  await run.close();
+  expect(events.findLast(({ agent }) => agent === "worker-1").type).toBe("agent_closed");
+});
