@@ -14,7 +14,7 @@ import { OutputStream } from "./output-stream.js";
 import { type PendingCall, PolicyDenial, permit } from "./permit.js";
 import type { Requests } from "./requests.js";
 
-/** What one life of one agent may call. */
+/** What one actor may call. */
 export interface Grant {
   caller: Caller;
   /** Throws a `ToolError` for a tool that the agent does not have. */

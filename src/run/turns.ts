@@ -62,7 +62,7 @@ export class LeadTurns {
         const message = mailOf(recorder, "person", text, attached.attachments);
         recorder.record({ type: "turn_started", prompt, message });
       }
-      return this.#play(signal);
+      return this.#runTurn(signal);
     });
   }
 
@@ -74,13 +74,13 @@ export class LeadTurns {
       if ((gaveUp || state.turn) && !state.addressee) this.#requireModel();
       this.onStart();
       if (gaveUp) this.#tryAgain();
-      if (state.turn) return this.#play(signal);
+      if (state.turn) return this.#runTurn(signal);
       return lead.stopCause ? this.resultOf(lead.stopCause) : this.#finishSubagents();
     });
   }
 
   async compact(): Promise<void> {
-    await this.#alone((signal) => this.lead.lead(signal, true));
+    await this.#alone((signal) => this.lead.answer(signal, true));
   }
 
   resultOf({ outcome, text: answer, reason }: Ending, turn?: OpenTurn): TurnResult {
@@ -155,7 +155,7 @@ export class LeadTurns {
     return result;
   }
 
-  async #play(signal: AbortSignal): Promise<TurnResult> {
+  async #runTurn(signal: AbortSignal): Promise<TurnResult> {
     const { team } = this.lead;
     const { recorder } = this;
     const turn = recorder.state.turn as OpenTurn;
@@ -178,7 +178,7 @@ export class LeadTurns {
 
   async #awaitAnswer(signal: AbortSignal): Promise<TypedEnding> {
     const { lead } = this;
-    const ending = await lead.lead(signal);
+    const ending = await lead.answer(signal);
     // A lead that failed leaves its subagents to finish, so that their work is on record for a resume.
     await lead.team.changed.until(() => lead.subagentsAtWork.length === 0);
     const typed = ending.outcome === "completed" ? lead.resultCheck?.read(ending.text) : undefined;

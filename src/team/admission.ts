@@ -4,7 +4,7 @@ type Release = () => void;
 
 interface Waiter {
   /** Takes what it needs besides a slot, or nothing if that is not free yet. */
-  claim(): Release | undefined;
+  acquire(): Release | undefined;
   admit(release: Release): void;
 }
 
@@ -16,8 +16,8 @@ interface Queue {
 
 /** One run's share of the slots. */
 export interface RunSlots {
-  /** Takes a slot and the claim together. Rejects if the signal aborts first. */
-  enter(signal: AbortSignal, claim?: Waiter["claim"]): Promise<Release>;
+  /** Takes a slot and what `acquire` takes together. Rejects if the signal aborts first. */
+  enter(signal: AbortSignal, acquire?: Waiter["acquire"]): Promise<Release>;
 }
 
 /** Hands out slots: within a run in order of arrival, and across runs in turn. Nobody is refused. */
@@ -31,13 +31,13 @@ export class Admission {
   /** A share of which at most `limit` are taken at once. */
   share(limit: number): RunSlots {
     const queue: Queue = { limit, waiting: new Set(), live: 0 };
-    return { enter: (signal, claim) => this.#enter(queue, signal, claim) };
+    return { enter: (signal, acquire) => this.#enter(queue, signal, acquire) };
   }
 
-  #enter(queue: Queue, signal: AbortSignal, claim: Waiter["claim"] = () => () => {}): Promise<Release> {
+  #enter(queue: Queue, signal: AbortSignal, acquire: Waiter["acquire"] = () => () => {}): Promise<Release> {
     return new Promise((resolve, reject) => {
       const waiter: Waiter = {
-        claim,
+        acquire,
         admit(release) {
           stopListening();
           resolve(release);
@@ -53,7 +53,7 @@ export class Admission {
     });
   }
 
-  /** Admits all who fit. Called whenever a slot or a claim may have come free. */
+  /** Admits all who fit. Called whenever a slot or an owned path may have come free. */
   pump(): void {
     // A queue that is served goes to the back of the set, where this loop meets it again.
     for (const queue of this.#queues) {
@@ -64,8 +64,8 @@ export class Admission {
 
   #admitFrom(queue: Queue): void {
     for (const waiter of queue.waiting) {
-      const unclaim = waiter.claim();
-      if (!unclaim) continue;
+      const giveBack = waiter.acquire();
+      if (!giveBack) continue;
       this.#live++;
       queue.live++;
       this.#leave(queue, waiter);
@@ -73,7 +73,7 @@ export class Admission {
       waiter.admit(() => {
         this.#live--;
         queue.live--;
-        unclaim();
+        giveBack();
         this.pump();
       });
       return;

@@ -24,7 +24,7 @@ export function citationsIn(text: string): Evidence[] {
 }
 
 /** What one report is checked against. */
-interface Witness {
+interface Basis {
   observed: Observed;
   read: FileRead[];
   scope: Scope;
@@ -32,18 +32,18 @@ interface Witness {
   lineCounts: Map<string, number>;
 }
 
-function lineCountOf(path: string, { lineCounts }: Witness): number {
+function lineCountOf(path: string, { lineCounts }: Basis): number {
   const count = lineCounts.get(path) ?? readFileSync(path, "latin1").replace(/\n$/, "").split("\n").length;
   lineCounts.set(path, count);
   return count;
 }
 
-function checkFile(file: string, line: number | undefined, witness: Witness): string | undefined {
-  const { observed, scope } = witness;
+function checkFile(file: string, line: number | undefined, basis: Basis): string | undefined {
+  const { observed, scope } = basis;
   const path = realPathOf(scope, file);
   const name = shownPath(scope.root, path);
   const matches = (seen: string): boolean => seen === name || seen === file || seen.endsWith(`/${file}`);
-  const ranges = witness.read.filter((read) => matches(read.path));
+  const ranges = basis.read.filter((read) => matches(read.path));
   const covered =
     line === undefined
       ? ranges.length > 0
@@ -55,7 +55,7 @@ function checkFile(file: string, line: number | undefined, witness: Witness): st
   const stats = mayRead ? statSync(path, { throwIfNoEntry: false }) : undefined;
   if (mayRead && !stats && !written && ranges.length === 0) return "this file does not exist";
   if (line !== undefined && stats?.isFile() && stats.size <= MOST_COUNTED_BYTES) {
-    const lines = lineCountOf(path, witness);
+    const lines = lineCountOf(path, basis);
     if (line < 1 || line > lines) return `this line does not exist: the file has ${lines}`;
   }
   if (written || stats?.isDirectory() || observed.commands.some(({ command }) => command.includes(name))) return;
@@ -74,12 +74,12 @@ function checkCommand(command: string, exitCode: number | undefined, observed: O
 /** Marks each piece of evidence that the record does not bear out. */
 export function checked(evidence: Evidence[], transcript: RunEvent[], observed: Observed, scope: Scope): Evidence[] {
   const read = transcript.flatMap((event) => (event.type === "tool_ended" && event.facts?.read) || []);
-  const witness: Witness = { observed, read, scope, lineCounts: new Map() };
+  const basis: Basis = { observed, read, scope, lineCounts: new Map() };
   return evidence.map((piece) => {
     const { file, line, command, exitCode } = piece;
     let unsupported: string | undefined;
     try {
-      unsupported = (file && checkFile(file, line, witness)) || (command && checkCommand(command, exitCode, observed));
+      unsupported = (file && checkFile(file, line, basis)) || (command && checkCommand(command, exitCode, observed));
     } catch {
       unsupported = "this path cannot be opened";
     }

@@ -58,7 +58,7 @@ export class Lead extends Agent {
   }
 
   /** Works until it has answered, and has dealt with all that the person said meanwhile. */
-  lead(signal: AbortSignal, compactOnly?: boolean): Promise<Ending> {
+  answer(signal: AbortSignal, compactOnly?: boolean): Promise<Ending> {
     return this.ending(async () => {
       const release = await this.slots.lead.enter(signal);
       try {

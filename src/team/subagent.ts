@@ -64,8 +64,8 @@ export class Subagent extends Agent {
     const ending = await this.ending(async () => {
       const isolated = delegation.worktree || this.definition.worktree;
       const { owns } = delegation;
-      const claim = owns && !isolated ? () => workspace.ownership.tryClaim(this.owner, owns) : undefined;
-      release = await slots.enter(signal, claim);
+      const takePaths = owns && !isolated ? () => workspace.ownership.tryClaim(this.owner, owns) : undefined;
+      release = await slots.enter(signal, takePaths);
       if (schema) this.resultCheck ??= await resultCheckOf(schema as Record<string, unknown>);
       if (isolated) await this.#enterWorktree();
       return this.work(signal);

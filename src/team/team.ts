@@ -24,7 +24,7 @@ export interface Assigning extends Pick<EventOf<"agent_queued">, "key" | "report
 
 /** A run's subagents. */
 export class Team {
-  /** Rings when a subagent ends or the lead gets mail. */
+  /** Notified when a subagent ends or the lead gets mail. */
   readonly changed = new Condition();
   readonly atWork = new Set<Subagent>();
   readonly #subagents = new Map<string, Subagent>();
