@@ -108,7 +108,7 @@ async function calls({ cwd, library }: Rig): Promise<void> {
 
 async function actors(): Promise<void> {
   const entry = packageFile("dist/workers/actor.cjs");
-  const newPool = () => new ActorPool({ entry, threads: 1, heapMb: 512, keepWarm: true }, systemClock);
+  const newPool = () => new ActorPool({ entry, threads: 1, sharedMs: 0, heapMb: 512, keepWarm: true }, systemClock);
   const live = async (pool: ActorPool): Promise<void> =>
     assert.equal((await new Actor(pool, effects, { stepMs: 10_000, graceMs: 0 }).ended).outcome, "completed");
   const warm = newPool();

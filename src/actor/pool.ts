@@ -3,9 +3,11 @@ import type { MessagePort, Worker } from "node:worker_threads";
 import { Piscina } from "piscina";
 import type { Clock } from "../base/clock.js";
 import { messageOf, systemCodeOf } from "../base/errors.js";
+import type { Config } from "../config/settings.js";
 import type { Exit } from "../protocol/actor.js";
 
 const CORES = availableParallelism();
+const SHARED_MS = 1000;
 const IDLE_MS = 30_000;
 /** Steps are timed in ticks, so that a main thread that was blocked, or a machine that slept, blames no actor. */
 const TICK_MS = 250;
@@ -16,6 +18,8 @@ export interface PoolSettings {
   entry: string;
   /** Up to this many actors have a thread each. Past it, those that only wait are parked. */
   threads: number;
+  /** How long a new actor shares threads all the same, since it may end sooner than a thread would pay for itself. */
+  sharedMs: number;
   heapMb: number;
   /** Keep a thread even when there is nothing to do. */
   keepWarm: boolean;
@@ -36,7 +40,8 @@ export interface Pooled {
 /** The worker threads, and who gets one. A thread holds one actor at a time, as one piscina task. */
 export class ActorPool {
   readonly #piscina: Piscina;
-  readonly #live = new Set<Pooled>();
+  /** Each with the time of its start. */
+  readonly #live = new Map<Pooled, number>();
   /** Actors that have a step to take and no thread, in order of arrival. */
   readonly #queued = new Set<Pooled>();
   readonly #inThreads = new Set<Pooled>();
@@ -86,7 +91,7 @@ export class ActorPool {
 
   /** The actor has a step to take, and no thread. */
   enqueue(actor: Pooled): void {
-    this.#live.add(actor);
+    if (!this.#live.has(actor)) this.#live.set(actor, this.clock.now());
     this.#queued.add(actor);
     this.#assign();
   }
@@ -141,8 +146,10 @@ export class ActorPool {
 
   /** Once actors share threads, more threads than cores would only cost memory. */
   get #limit(): number {
-    const { threads } = this.settings;
-    return (this.#live.size <= threads ? threads : Math.min(threads, CORES)) + this.#stuck;
+    const { threads, sharedMs } = this.settings;
+    const [next] = this.#queued;
+    const age = this.clock.now() - ((next && this.#live.get(next)) ?? 0);
+    return (this.#live.size <= threads && age >= sharedMs ? threads : Math.min(threads, CORES)) + this.#stuck;
   }
 
   get #isStartingThread(): boolean {
@@ -202,11 +209,14 @@ export class ActorPools {
     private readonly clock: Clock,
   ) {}
 
-  with(threads: number, heapMb: number): ActorPool {
+  with({ agents, writtenAgents }: Config): ActorPool {
     const { entry, clock } = this;
-    const key = `${threads} ${heapMb}`;
+    const { worker_threads: threads, heap_mb: heapMb } = agents;
+    // Whoever sets the number gets a thread for each actor from its start.
+    const sharedMs = writtenAgents.worker_threads === undefined ? SHARED_MS : 0;
+    const key = `${threads} ${sharedMs} ${heapMb}`;
     const keepWarm = this.#pools.size === 0;
-    const pool = this.#pools.get(key) ?? new ActorPool({ entry, threads, heapMb, keepWarm }, clock);
+    const pool = this.#pools.get(key) ?? new ActorPool({ entry, threads, sharedMs, heapMb, keepWarm }, clock);
     this.#pools.set(key, pool);
     return pool;
   }

@@ -164,7 +164,7 @@ export class LiveSupervisor implements Supervisor {
       // Relative paths in the history keep their meaning.
       const cwd = started?.root === place.root && existsSync(started.cwd) ? started.cwd : place.cwd;
       const project = await loadProject({ ...this.#source, place: { ...place, cwd }, settings });
-      const pool = this.#pools.with(project.config.agents.worker_threads, project.config.agents.heap_mb);
+      const pool = this.#pools.with(project.config);
       const held = this.#workspaces.hold(project);
       release = held.release;
       const agent = started ? started.lead : options.agent;

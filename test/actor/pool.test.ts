@@ -1,3 +1,4 @@
+import { availableParallelism } from "node:os";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { Actor } from "../../src/actor/actor.js";
 import { ActorPool } from "../../src/actor/pool.js";
@@ -9,10 +10,13 @@ import { gate } from "../support/harness.js";
 const STATUS = { mailbox: [], timeIsShort: false, bytes: 0, fixedBytes: 0, contextWindow: 1000 };
 const STOPPED = { outcome: "stopped", text: "" };
 
-/** Real threads on a clock that the test moves. Each actor asks once, and is answered with `text` by `reply`. */
-function poolOf(threads) {
+/**
+ * Real threads on a clock that the test moves. Each actor asks once, and is answered with `text` by `reply`.
+ * After `reply(true)`, its answer is left waiting.
+ */
+function poolOf(threads, sharedMs = 0) {
   const clock = manualClock();
-  const pool = new ActorPool({ entry: faultyActor(), threads, heapMb: 32, keepWarm: true }, clock);
+  const pool = new ActorPool({ entry: faultyActor(), threads, sharedMs, heapMb: 32, keepWarm: true }, clock);
   const entered = vi.spyOn(pool, "run");
   onTestFinished(() => pool.close());
   const start = (text) => {
@@ -25,7 +29,8 @@ function poolOf(threads) {
         status: () => STATUS,
         async perform({ kind }) {
           effects.push(kind);
-          if (kind === "offer") return { kind: "offered", accepted: true, text };
+          if (kind === "offer")
+            return (await replied.opened) ? new Promise(() => {}) : { kind: "offered", accepted: true, text };
           asked.open();
           await replied.opened;
           return { kind: "replied", reply: { text, callIds: [], finish: "stop" }, inputTokens: 1, requestBytes: 4 };
@@ -49,6 +54,21 @@ test("within the limit, each actor keeps one thread from its start to its end", 
   for (const { reply } of actors) reply();
   expect(await Promise.all(actors.map(({ actor }) => actor.ended))).toMatchObject([..."abc"].map((text) => ({ text })));
   expect(actors.map(({ entries }) => entries())).toEqual([1, 1, 1]);
+});
+
+test("new actors share the threads that there are cores for, and those that last end up with one each", async () => {
+  const started = [];
+  const count = (thread) => started.push(thread);
+  process.on("worker", count);
+  onTestFinished(() => void process.off("worker", count));
+  const size = availableParallelism() + 1;
+  const { start, clock } = poolOf(size, 1000);
+  const actors = await allAsk(Array.from({ length: size }, () => start("a")));
+  expect(started.length).toBeLessThan(size);
+  clock.advance(1000);
+  for (const { reply } of actors) reply(true);
+  await vi.waitFor(() => expect(actors.map(({ effects }) => effects.length)).toEqual(Array(size).fill(2)), 30_000);
+  expect(started).toHaveLength(size);
 });
 
 test("past it, the actor that has waited longest is parked, and wakes where it left off", async () => {
