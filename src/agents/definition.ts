@@ -1,3 +1,4 @@
+import type { HookBlock } from "../config/hook-blocks.js";
 import type { McpServerSettings } from "../config/settings.js";
 import type { Layer } from "../policy/rules.js";
 import { Wildcard } from "../policy/wildcard.js";
@@ -48,6 +49,8 @@ export interface AgentDefinition {
   template?: { query: string };
   example?: { inputs?: Record<string, unknown>; description?: string };
   nicknames?: string[];
+  /** In force while it works. */
+  hooks?: HookBlock;
   mcp?: {
     /** The only configured servers that it gets. Absent: all. */
     only?: string[];

@@ -3,8 +3,9 @@ import type { Awaitable } from "../base/async.js";
 import type { Environment } from "../config/settings.js";
 import type { Scope } from "../policy/scope.js";
 import type { Notice } from "../protocol/events.js";
+import type { StatusEntry } from "../protocol/status.js";
 import type { Tool } from "../tools/tool.js";
-import type { Run } from "./types.js";
+import type { Project, Run } from "./types.js";
 
 /** A role that is about to be used in a run. */
 export interface RoleContext {
@@ -26,6 +27,8 @@ export interface Extension {
   tools?: readonly Tool[];
   /** Tools, likewise, and text for the system prompt. Asked once a run for each role and set of limits. */
   extendRole?(role: RoleContext): Awaitable<{ tools?: Tool[]; prompt?: string } | undefined>;
+  /** Its lines for `retinue status`. `run` is there for `/status`. It starts nothing. */
+  status?(project: Project, run?: Run): Awaitable<StatusEntry[]>;
   /** Called before a run's first event. */
   opened?(run: Run): Awaitable<void>;
   /** Called once all of a run's agents are gone. */

@@ -101,6 +101,7 @@ function configOf(settings: Settings, sources: SettingsSource[], layers: Layer[]
     mcp_servers: Object.fromEntries(servers),
     ...(web_search && { web_search: webSearchOf(web_search) }),
     layers,
+    hookBlocks: [],
   };
 }
 

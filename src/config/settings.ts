@@ -1,5 +1,6 @@
 import type { Layer, Permission } from "../policy/rules.js";
 import type { SandboxMode } from "../protocol/calls.js";
+import type { HookBlock } from "./hook-blocks.js";
 
 export interface ProviderSettings {
   base_url: string;
@@ -89,6 +90,8 @@ export interface Config {
   web_search?: WebSearchSettings;
   /** The rules of every source, each as a layer of its own. */
   layers: Layer[];
+  /** The hooks of every source, the user's first. */
+  hookBlocks: HookBlock[];
 }
 
 /** One layer of config, as `config.toml`, flags or a host program write it. */

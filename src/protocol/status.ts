@@ -1,0 +1,24 @@
+export const STATUS_KINDS = [
+  "settings",
+  "instructions",
+  "restriction",
+  "agent",
+  "skill",
+  "command",
+  "hook",
+  "mcp",
+  "plugin",
+] as const;
+
+/** One thing of a person's set-up that Retinue found. */
+export interface StatusEntry {
+  kind: (typeof STATUS_KINDS)[number];
+  name: string;
+  /** Where it comes from. */
+  path?: string;
+  line?: number;
+  /** Why it is not in force, and the remedy. Absent when it is. */
+  notLoaded?: string;
+  /** A few more words, such as when it applies. */
+  detail?: string;
+}
