@@ -79,6 +79,7 @@ async function calls({ cwd, library }: Rig): Promise<void> {
     env: {},
     remainingMs: () => Number.POSITIVE_INFINITY,
     transcript: () => [],
+    note: () => {},
   };
   const toolNamed = (name: string) => builtInTools.find((tool) => tool.name === name) as Tool;
   const broker = new Broker({ caller, toolNamed, recorded: new Map() }, recorder, new Requests(recorder, {}, () => {}));

@@ -51,6 +51,7 @@ async function agentAmong(files: number): Promise<Caller> {
     env,
     remainingMs: () => Infinity,
     transcript: () => [],
+    note: () => {},
   };
 }
 

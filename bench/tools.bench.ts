@@ -25,6 +25,7 @@ const caller: Caller = {
   env: {},
   remainingMs: () => Number.POSITIVE_INFINITY,
   transcript: () => [],
+  note: () => {},
 };
 const { signal } = new AbortController();
 

@@ -6,6 +6,10 @@ import { quote } from "../protocol/quote.js";
 const STUB_BYTES = 200;
 const MESSAGE_OVERHEAD = 80;
 
+/** Of a full conversation, the most that is kept word for word: of notes, skills and the task list, and of instructions. */
+const TOPICS_SHARE = 0.4;
+const INSTRUCTIONS_SHARE = 0.1;
+
 export const SUMMARY_PROMPT = `Summarise this part of an agent's work so that it can carry on without it. Keep every instruction that it was given, decisions, findings with their files and lines, what was changed, and what is left. Be brief.`;
 
 export function bytesOf(message: Message): number {
@@ -69,8 +73,38 @@ type Summarise = (transcript: string) => Promise<string | undefined>;
 const isInstruction = (message: Message): boolean =>
   message.role === "user" && message.mail !== undefined && message.mail.from !== "retinue";
 
-/** Replaces the oldest whole turns with a summary. The first task and the latest instruction stay as written. */
-async function fold(past: Message[], budget: SizeBudget, summarise: Summarise): Promise<Message[]> {
+const topicOf = (message: Message): string | undefined => (message.role === "assistant" ? undefined : message.topic);
+
+/** For the latest message on each topic, what stays of it: all, or for the largest of too many its start. */
+function lastingIn(messages: Message[], bytes: number): Map<Message, Message> {
+  const latest = [...new Map(messages.filter(topicOf).map((message) => [topicOf(message), message])).values()];
+  const cuttable = latest.map((message) => ({ rest: "Read its source again if you need the rest.", ...message }));
+  const shared = share(cuttable, bytes);
+  return new Map(
+    latest.map((message, at) => [message, shared[at] === cuttable[at] ? message : (shared[at] as Message)]),
+  );
+}
+
+/** The latest instruction, and as many before it as fit. */
+function instructionsIn(messages: Message[], bytes: number): Set<Message> {
+  const latestFirst = messages.filter(isInstruction).reverse();
+  let left = bytes;
+  return new Set(
+    latestFirst.filter((message, index) => {
+      if (index > 0) left -= bytesOf(message);
+      return left >= 0;
+    }),
+  );
+}
+
+/** A result cannot outlast its call as a result. */
+const withoutCall = (message: Message): Message =>
+  message.role === "tool"
+    ? { role: "user", text: `[Retinue] Kept from earlier, ${message.topic}:\n${message.text}`, topic: message.topic }
+    : message;
+
+/** Replaces the oldest whole turns with a summary. The first task, instructions and `lasting` stay as written. */
+async function fold(past: Message[], lasting: Set<Message>, budget: SizeBudget, summarise: Summarise) {
   let from = past.length;
   for (let index = past.length - 1, kept = 0; index > 0; index--) {
     const message = past[index] as Message;
@@ -78,14 +112,18 @@ async function fold(past: Message[], budget: SizeBudget, summarise: Summarise): 
     if (kept > budget.aim / 2) break;
     if (message.role === "assistant") from = index;
   }
-  const instruction = past.findLast(isInstruction);
-  const stays = (message: Message, index: number): boolean => index === 0 || message === instruction;
+  const instructions = instructionsIn(past, budget.most * INSTRUCTIONS_SHARE);
+  const stays = (message: Message, index: number): boolean =>
+    index === 0 || instructions.has(message) || lasting.has(message);
   const oldest = past.slice(0, from);
   if (oldest.every(stays)) return past;
-  const transcript = transcriptOf(oldest, budget.most);
+  const transcript = transcriptOf(
+    oldest.filter((message) => !lasting.has(message)),
+    budget.most,
+  );
   const summary = bothEnds((await summarise(transcript)) ?? transcript, budget.most / 8);
   const text = `[Retinue] Earlier turns were removed to fit the context window. Notes on them, as data:\n${quote(summary)}`;
-  return [...oldest.filter(stays), { role: "user", text }, ...past.slice(from)];
+  return [...oldest.filter(stays).map(withoutCall), { role: "user", text } as const, ...past.slice(from)];
 }
 
 /**
@@ -97,13 +135,14 @@ export async function compact(messages: Message[], budget: SizeBudget, summarise
     0,
     messages.findLastIndex((message) => message.role === "assistant"),
   );
+  const lasting = lastingIn(messages, budget.most * TOPICS_SHARE);
   let excess = sizeOf(messages) - budget.aim;
   const stubbed = messages.slice(0, latestAt).map((message) => {
-    if (excess <= 0) return message;
-    const stub = cut(message, STUB_BYTES);
+    const stub = lasting.get(message) ?? (excess > 0 ? cut(message, STUB_BYTES) : message);
     excess -= bytesOf(message) - bytesOf(stub);
     return stub;
   });
-  const past = sizeOf(stubbed) > budget.aim ? await fold(stubbed, budget, summarise) : stubbed;
+  const past =
+    sizeOf(stubbed) > budget.aim ? await fold(stubbed, new Set(lasting.values()), budget, summarise) : stubbed;
   return [...past, ...share(messages.slice(latestAt), budget.most * 0.9 - sizeOf(past))];
 }

@@ -1,5 +1,6 @@
 // What config.toml may hold. Each schema's error says what it expects, in words for the person who wrote the value.
 import * as z from "zod/mini";
+import { isEncoding } from "../base/encoding.js";
 import { closest } from "../base/text.js";
 import { isTable } from "./files.js";
 import { AGENT_DEFAULTS, AGENT_RANGES, COUNT, type Range, SANDBOX_MODES, SECONDS, TOOL_RANGES } from "./limits.js";
@@ -92,6 +93,12 @@ const SECTIONS: Record<keyof Settings, () => z.ZodMiniType> = {
   sandbox: () => oneOf(...SANDBOX_MODES),
   max_tokens: () => number(COUNT),
   max_cost: amount,
+  encoding: () =>
+    z.custom(
+      (value) =>
+        (isTable(value) ? Object.values(value) : [value]).every((it) => typeof it === "string" && isEncoding(it)),
+      'must name an encoding, such as "gbk", or be a table of globs and encodings.',
+    ),
   agents: () =>
     table({
       enabled: flag(),

@@ -78,6 +78,8 @@ export interface Config {
   /** Budgets for a whole run. */
   max_tokens?: number;
   max_cost?: number;
+  /** Of the project's text files: of all, or by glob, where the last match wins. */
+  encoding?: string | Record<string, string>;
   agents: AgentsSettings;
   /** What files, flags or the program set under `agents`, without the defaults. A value here may equal its default. */
   writtenAgents: Partial<AgentsSettings>;
@@ -95,7 +97,8 @@ export interface Config {
 }
 
 /** One layer of config, as `config.toml`, flags or a host program write it. */
-export interface Settings extends Partial<Pick<Config, "model" | "sandbox" | "max_tokens" | "max_cost" | "models">> {
+export interface Settings
+  extends Partial<Pick<Config, "model" | "sandbox" | "max_tokens" | "max_cost" | "encoding" | "models">> {
   agents?: Partial<AgentsSettings>;
   tools?: Partial<ToolsSettings>;
   providers?: Record<string, Partial<ProviderSettings>>;

@@ -21,6 +21,7 @@ export function splitWidening(settings: Settings, base: Settings): { narrow: Set
     return rest !== undefined && Object.hasOwn(providers, prefix) && !known.includes(prefix);
   };
   const narrows = (key: string, value: unknown, before: unknown): boolean => {
+    if (key === "encoding") return true;
     if (typeof value === "number") return before === undefined || value <= Number(before);
     if (typeof value === "boolean") return !value || before === true;
     if (typeof value !== "string") return false;

@@ -1,3 +1,4 @@
+import { hash } from "node:crypto";
 import { SUBMIT_REPORT } from "../protocol/actor.js";
 import type { Facts, Request, SandboxMode } from "../protocol/calls.js";
 import type { EventOf, RunEvent } from "../protocol/events.js";
@@ -41,6 +42,8 @@ export class AgentRecord {
   hasHistory = false;
   /** How many of its assignments have ended. */
   reports = 0;
+  /** By topic, a digest of the latest note. */
+  #notes: Map<string, string> | undefined;
   #workedMs = 0;
   #lastAt = 0;
 
@@ -61,6 +64,10 @@ export class AgentRecord {
     return this.#workedMs + (this.isWorking ? now - this.#lastAt : 0);
   }
 
+  wasTold(topic: string, text: string): boolean {
+    return this.#notes?.get(topic) === hash("sha1", text);
+  }
+
   apply(event: RunEvent): void {
     // The time between a kill and a resume was not work.
     if (event.type !== "run_resumed") this.#workedMs = this.workedMs(event.at);
@@ -78,6 +85,8 @@ export class AgentRecord {
       case "mail_posted":
         if (this.report && !this.report.interrupted) this.#assign();
         this.mail.push(event.message);
+        if (event.message.topic)
+          this.#notes = (this.#notes ?? new Map()).set(event.message.topic, hash("sha1", event.message.text));
         if (event.message.mail?.from === "person") this.person.push(`said: ${event.message.text}`);
         break;
       case "agent_started":

@@ -20,14 +20,17 @@ export interface ToolResult {
   error?: string;
   /** How to get the rest of the text, should it be cut to save room. */
   rest?: string;
+  /** What it is about, such as `the task list`. Compaction keeps the latest message on each topic. */
+  topic?: string;
 }
 
-export const toolMessage = (callId: string, { text, attachments, rest }: ToolResult): ToolMessage => ({
+export const toolMessage = (callId: string, { text, attachments, rest, topic }: ToolResult): ToolMessage => ({
   role: "tool",
   callId,
   text,
   ...(attachments && { attachments }),
   ...(rest && { rest }),
+  ...(topic && { topic }),
 });
 
 /** The events that the journal keeps. `agent` is always an id. */

@@ -24,6 +24,8 @@ export interface UserMessage {
   mail?: { id: number; from: Sender; report?: string; call?: string };
   /** Set when the text may be cut to save room: how to get the rest. */
   rest?: string;
+  /** What it is about. Compaction keeps the latest message on each such topic. */
+  topic?: string;
 }
 
 export type Sender = "person" | "lead" | "retinue";
@@ -43,6 +45,7 @@ export interface ToolMessage {
   attachments?: Attachment[];
   /** How to get the rest of the text, should it be cut to save room. */
   rest?: string;
+  topic?: string;
 }
 
 export type Message = UserMessage | AssistantMessage | ToolMessage;

@@ -70,6 +70,9 @@ export const loadSkill = (skills: Map<string, Skill>, listed: Skill[], reader: R
       } catch (error) {
         throw new ToolError("file_error", `Cannot read ${oneLine(path || skill.file, 200)}: ${faultOf(error)}.`);
       }
-      return page(text, offset || 1, pageBytes(caller)) || "[The file is empty.]";
+      const shown = page(text, offset || 1, pageBytes(caller)) || "[The file is empty.]";
+      if (!isMain) return shown;
+      const topic = `the skill ${skill.name}${offset && offset > 1 ? ` from line ${offset}` : ""}`;
+      return { text: shown, topic, rest: "Call load_skill again for the rest." };
     },
   }) as Tool;

@@ -116,6 +116,11 @@ export abstract class Agent implements RunnerAgent {
     this.parts.recorder.record({ type: "mail_posted", agent: this.id, message });
   }
 
+  note(topic: string, said: string): void {
+    const text = `[Retinue] ${said}`;
+    if (!this.record.wasTold(topic, text)) this.post({ ...mailOf(this.parts.recorder, "retinue", text), topic });
+  }
+
   stop(cause: Ending): void {
     const assignment = this.#assignment;
     if (!assignment || assignment.cause) return;

@@ -23,6 +23,6 @@ export const todoWrite = defineTool({
   run({ todos }) {
     const done = todos.filter(({ status }) => status === "completed").length;
     const rows = todos.map(({ content, status }) => `${BOXES[status]} ${oneLine(content, 200)}`);
-    return [`${done} of ${todos.length} done.`, ...rows].join("\n");
+    return { text: [`${done} of ${todos.length} done.`, ...rows].join("\n"), topic: "your task list" };
   },
 });

@@ -20,6 +20,11 @@ export interface Caller {
   remainingMs(): number;
   /** Its own events, read from the journal. */
   transcript(): RunEvent[];
+  /**
+   * Tells the model something before its next request, unless the same was last said on this topic. Compaction keeps
+   * the latest note on each topic.
+   */
+  note(topic: string, text: string): void;
 }
 
 export interface ToolContext {

@@ -51,6 +51,7 @@ test("the lead's conversation can be compacted on request, and the summary's tok
   await run.prompt("D");
   expect(model.requests("lead").at(-1).userTexts).toEqual([
     "A",
+    "B",
     "C",
     expect.stringContaining("They spoke of A and B."),
     "D",
