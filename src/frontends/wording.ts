@@ -1,10 +1,12 @@
 // How runs and reports are worded for a person. All that came from a model or a tool is made inert here.
+
 import { shownPath } from "../base/paths.js";
 import { oneLine, plural } from "../base/text.js";
 import type { Refusal } from "../protocol/calls.js";
+import { statusText } from "../protocol/calls.js";
 import type { Notice, RunEvent } from "../protocol/events.js";
 import { totalTokens, type Usage } from "../protocol/messages.js";
-import type { Report } from "../protocol/report.js";
+import type { Evidence, Report } from "../protocol/report.js";
 import type { Affected, CallSummary } from "./state.js";
 
 export const seconds = (ms: number): string =>
@@ -42,6 +44,12 @@ export function filesText(paths: string[], most = 20): string {
   );
 }
 
+function findingText({ file, line, command, note, unsupported, unchecked }: Evidence): string {
+  const cited = file ? `${file}${line ? `:${line}` : ""}` : command;
+  const what = cited ? `cites ${oneLine(cited)}` : `says "${oneLine(note ?? "")}"`;
+  return oneLine(unsupported ? `${what}, but ${unsupported}` : `not checked: ${what}, and ${unchecked}`, 300);
+}
+
 /** A headline, then whatever a person should know beside the claim. */
 export function reportLines(report: Report): string[] {
   const { id, observed, reason, worktree } = report;
@@ -51,13 +59,9 @@ export function reportLines(report: Report): string[] {
     report.lastActivity && `last activity: ${oneLine(report.lastActivity)}`,
     observed.filesChanged.length > 0 && `changed: ${filesText(observed.filesChanged)}`,
     lastCommand &&
-      `${plural(observed.commands.length, "command")}; the last: ${oneLine(lastCommand.command)} (${lastCommand.exitCode === null ? "killed" : `exit ${lastCommand.exitCode}`})`,
+      `${plural(observed.commands.length, "command")}; the last: ${oneLine(lastCommand.command)} (${statusText(lastCommand, oneLine)})`,
     ...observed.refused.slice(0, 5).map(refusalText),
-    ...report.unsupported
-      .slice(0, 5)
-      .map(({ file, line, command, unsupported }) =>
-        oneLine(`cites ${file ? `${file}${line ? `:${line}` : ""}` : command}, but ${unsupported}`, 300),
-      ),
+    ...[...report.unsupported, ...(report.unchecked ?? [])].slice(0, 5).map(findingText),
     report.unread && `${plural(report.unread, "message")} left unread`,
     worktree && `worked in ${worktree.path} (branch ${worktree.branch})`,
   ];

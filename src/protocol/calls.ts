@@ -51,6 +51,33 @@ export interface CommandRecord {
   /** `null` when it was killed. */
   exitCode: number | null;
   unsandboxed?: boolean;
+  /** For a line of several commands: those that ran, in order. */
+  parts?: CommandPart[];
+}
+
+export interface CommandPart {
+  command: string;
+  /** Absent when it is not known: for the shell's own commands, those in the background, and after a kill. */
+  exitCode?: number;
+}
+
+/** The status of a command whose reader, such as `head`, stopped reading. It says nothing of how it would have ended. */
+export const PIPE_CLOSED = 141;
+
+/** The last command of a line that failed though the line did not. A search that finds nothing has not. */
+export const hiddenFailureIn = ({ exitCode, parts }: CommandRecord): CommandPart | undefined =>
+  exitCode === 0
+    ? parts?.findLast(
+        (part) =>
+          part.exitCode && part.exitCode !== PIPE_CLOSED && !/^(?:e?grep|rg|diff|ls|which)\b/.test(part.command),
+      )
+    : undefined;
+
+/** How a line ended, in words. `show` makes a command safe to print. */
+export function statusText(record: CommandRecord, show: (command: string) => string): string {
+  if (record.exitCode === null) return "killed";
+  const failed = hiddenFailureIn(record);
+  return `exit ${record.exitCode}${failed ? `, but ${show(failed.command)} exit ${failed.exitCode}` : ""}`;
 }
 
 /** A file that an agent was shown, and which of its lines: inclusive ranges, counted from 1. */

@@ -34,6 +34,8 @@ export interface Evidence {
   note?: string;
   /** Set by Retinue when its own record does not bear the claim out. */
   unsupported?: string;
+  /** Set by Retinue when its record cannot tell either way: why. */
+  unchecked?: string;
 }
 
 /** What a subagent says of its own work through `submit_report`. */
@@ -64,8 +66,10 @@ export interface Report {
   status?: Status;
   text: string;
   claim?: Claim;
-  /** What it cites, in its claim or its text, that the record does not bear out. */
+  /** What it cites or says, in its claim or its text, that the record does not bear out. */
   unsupported: Evidence[];
+  /** What it cites or says of which the record cannot tell. Absent when there is nothing of the kind. */
+  unchecked?: Evidence[];
   /** The typed result, when one was asked for by schema. */
   result?: unknown;
   observed: Observed;

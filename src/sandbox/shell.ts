@@ -1,11 +1,14 @@
+import { randomUUID } from "node:crypto";
 import { join } from "node:path";
 import { isInside } from "../base/paths.js";
 import type { Config, Environment } from "../config/settings.js";
 import { commandEnvironment } from "../exec/environment.js";
-import { type Bounds, type Execution, execute, startUnconfined } from "../exec/execute.js";
+import { type Bounds, type Execution, execute, quoted, startUnconfined } from "../exec/execute.js";
+import { noteStatuses } from "../exec/statuses.js";
 import { look } from "../files/disk.js";
 import { gitDirsOf } from "../files/git.js";
 import type { ScopedAgent } from "../policy/scope.js";
+import type { CommandPart } from "../protocol/calls.js";
 import type { Workspace } from "../workspace/workspace.js";
 import type { Backend, Confinement } from "./backend.js";
 import { Cache } from "./caches.js";
@@ -36,6 +39,7 @@ interface ConfinedCommand {
 }
 
 export interface CommandResult extends Execution {
+  parts?: CommandPart[];
   notes: SandboxNote[];
   changed: string[];
   changedMeanwhile: string[];
@@ -76,8 +80,11 @@ export class Shell {
 
   async runUnconfined(script: string, bounds: Bounds): Promise<CommandResult> {
     const { owner, scope, workspace, config, env } = this.#agent;
-    const launch = { script, cwd: scope.cwd, env: commandEnvironment(env, config, false) };
-    const run = () => execute((output) => startUnconfined({ ...launch, output }), this.#scratch.pipes, bounds);
+    const launch = { cwd: scope.cwd, env: commandEnvironment(env, config, false) };
+    const run = () =>
+      this.#withParts(script, quoted(this.#scratch.temp), (script) =>
+        execute((output) => startUnconfined({ ...launch, script, output }), this.#scratch.pipes, bounds),
+      );
     await this.#flags.tidy();
     const agent: ScopedAgent = { owner, scope: { ...scope, sandbox: "danger-full-access" } };
     const { value, ...changes } = await workspace.changes.during(agent, [scope.root], run);
@@ -125,6 +132,14 @@ export class Shell {
     }
   }
 
+  /** Also learns how each command of the line ended. `temp` is the agent's temporary folder, as the line sees it. */
+  async #withParts(line: string, temp: string, run: (script: string) => Promise<Execution>) {
+    const name = `.statuses-${randomUUID()}`;
+    const noted = noteStatuses(line, `${temp}/${name}`);
+    const execution = await run(noted?.script ?? line);
+    return { ...execution, parts: noted?.parts(join(this.#scratch.temp, name), execution.exitCode === null) };
+  }
+
   async #confined(
     { backend, script, grants, bounds }: ConfinedCommand,
     plan: MountPlan,
@@ -158,7 +173,7 @@ export class Shell {
         execute((output) => backend.start(confinement, { ...launch, script, output }), this.#scratch.pipes, bounds);
       const silent = { ...bounds, onOutput: undefined };
       await this.#cache.seed(stores, async (seeding) => (await run(seeding, silent)).exitCode !== null);
-      return await run(script, bounds);
+      return await this.#withParts(script, '"$TMPDIR"', (script) => run(script, bounds));
     } finally {
       await masking.undo?.();
     }

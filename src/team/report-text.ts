@@ -1,6 +1,8 @@
 // Reports as the lead reads them. Retinue's own lines come first, and every line that a subagent wrote is quoted, so
 // it cannot pose as them however the text is cut.
+
 import { oneLine, plural } from "../base/text.js";
+import { statusText } from "../protocol/calls.js";
 import { quote } from "../protocol/quote.js";
 import type { Claim, Evidence, Report } from "../protocol/report.js";
 
@@ -39,6 +41,9 @@ export function claimText({ conclusion, evidence = [], impact, suggestion, unkno
   return [conclusion, ...Object.entries(parts).flatMap(([name, text]) => (text ? `${name}:${text}` : []))].join("\n");
 }
 
+const finding = (piece: Evidence): string =>
+  `${literal(citation(piece) || (piece.note ?? ""))} (${oneLine(piece.unsupported ?? piece.unchecked ?? "", 300)})`;
+
 function heading(report: Report, most: number): string {
   const { id, outcome, status, observed, worktree } = report;
   const { calls, filesChanged, commands, refused, changedMeanwhile } = observed;
@@ -46,18 +51,18 @@ function heading(report: Report, most: number): string {
     items.length > 0 && `${label}: ${listed(items, show, most)}`;
   const ran = listed(
     commands,
-    ({ command, exitCode, unsandboxed }) =>
-      `${literal(command)} ${exitCode === null ? "killed" : `exit ${exitCode}`}${unsandboxed ? " unsandboxed" : ""}`,
+    (ran) => `${literal(ran.command)} ${statusText(ran, literal)}${ran.unsandboxed ? " unsandboxed" : ""}`,
     most,
   );
   return [
     `[Retinue] Report of ${id}: ${report.failed ? "FAILED, " : ""}${outcome}${status ? `, status ${status}` : ""}.`,
     report.reason && `Reason: ${oneLine(report.reason, 600)}`,
     report.lastActivity && `Last activity: ${literal(report.lastActivity)}`,
+    line("Unsupported evidence", report.unsupported, finding),
+    line("Not checked", report.unchecked ?? [], finding),
     `Observed: ${plural(calls, "tool call")}; files changed: ${listed(filesChanged, literal, most * 3)}; commands: ${ran}.`,
     line("Refused", refused, ({ tool, subject, reason }) => literal(`${tool} ${oneLine(subject)}: ${reason}`)),
     line("Changed meanwhile, by it or another", changedMeanwhile, literal),
-    line("Unsupported evidence", report.unsupported, (piece) => `${literal(citation(piece))} (${piece.unsupported})`),
     line("The person", report.person, literal),
     report.unread && `It ended with ${plural(report.unread, "message")} unread. A follow-up delivers them.`,
     worktree && `Its work is in ${worktree.path}, on branch ${worktree.branch}. Bring it in with apply_agent_changes.`,

@@ -12,7 +12,7 @@ import { timeAndTurnsOf } from "../roles/rights.js";
 import { forgetSeen } from "../tools/files/versions.js";
 import type { RunSlots } from "./admission.js";
 import { Agent, type AgentParts } from "./agent.js";
-import { checked, citationsIn } from "./evidence.js";
+import { review } from "./evidence/review.js";
 import { mailOf } from "./mail.js";
 import { claimText } from "./report-text.js";
 
@@ -71,7 +71,7 @@ export class Subagent extends Agent {
       return this.work(signal);
     });
     this.isClosing = true;
-    const report = this.#reportOn(ending);
+    const report = await this.#reportOn(ending);
     if (this.worktree) await this.#leaveWorktree(this.worktree, report);
     this.endAssignment();
     forgetSeen(this);
@@ -104,17 +104,19 @@ export class Subagent extends Agent {
     report.observed.filesChanged = [...new Set([...report.observed.filesChanged, ...filesChanged])];
   }
 
-  #reportOn(ending: Ending): Report {
+  async #reportOn(ending: Ending): Promise<Report> {
     const { outcome, text, reason, modelFailure, interrupted } = ending;
     const { record, queued } = this;
     const { claim, observed } = record;
     const completed = outcome === "completed";
     const conclusion = claim?.conclusion ?? text;
-    const cited = [...(claim?.evidence ?? []), ...citationsIn(conclusion)];
-    const evidence =
-      cited.length > 0 && this.#definition
-        ? checked(cited, this.parts.recorder.transcript(this.id), observed, this.scope)
-        : cited;
+    const basis = this.#definition && {
+      observed,
+      scope: this.scope,
+      transcript: () => this.transcript(),
+      isFollowUp: record.reports > 0,
+    };
+    const reviewed = basis ? await review({ claim, text, completed }, basis) : { claim, unsupported: [] };
     const typed = completed ? this.resultCheck?.read(conclusion) : undefined;
     const misfit = typed && "problem" in typed ? `Its result does not fit the schema: ${typed.problem}.` : undefined;
     const status = statusOf(ending, claim);
@@ -127,8 +129,7 @@ export class Subagent extends Agent {
       outcome,
       status,
       text: claim ? claimText(claim) : text,
-      claim: claim && { ...claim, evidence: evidence.slice(0, claim.evidence?.length) },
-      unsupported: evidence.filter((piece) => piece.unsupported),
+      ...reviewed,
       result: typed && "value" in typed ? typed.value : undefined,
       observed: { ...observed, refused: [...observed.refused], commands: [...observed.commands] },
       reason: reason ?? misfit,

@@ -4,7 +4,7 @@ import type { Recorder } from "../journal/recorder.js";
 import { SUBMIT_REPORT } from "../protocol/actor.js";
 import type { Evidence } from "../protocol/report.js";
 import { defineTool, type Tool } from "../tools/tool.js";
-import { citationsIn } from "./evidence.js";
+import { citationsIn } from "./evidence/wording.js";
 
 const text = z.optional(z.string());
 const number = z.optional(z.int());

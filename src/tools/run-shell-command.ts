@@ -96,13 +96,17 @@ export const runShellCommand = defineTool<Args>({
     const result = await (backend
       ? shell.run({ backend, script: command, grants, bounds })
       : shell.runUnconfined(command, bounds));
-    const { exitCode, changed, changedMeanwhile, notes } = result;
+    const { exitCode, parts, changed, changedMeanwhile, notes } = result;
     if (result.neverStarted) {
       const remedy =
         "A file may have changed just then, so try once more; else ask the person to run `retinue doctor`.";
       throw new ToolError("sandbox_failed", `Nothing ran, as the sandbox failed: ${result.output.trim()}. ${remedy}`);
     }
-    observe({ command: { command, exitCode, ...(!backend && { unsandboxed: true }) }, changed, changedMeanwhile });
+    observe({
+      command: { command, exitCode, ...(parts && { parts }), ...(!backend && { unsandboxed: true }) },
+      changed,
+      changedMeanwhile,
+    });
     const refusal = notes.find(({ isRefusal }) => isRefusal);
     if (refusal) observe({ refusal: { tool: NAME, subject: command, reason: refusal.note } });
     const ending = `[${endingOf(result, timeoutMs)}${backend ? "" : "; unsandboxed"}]`;

@@ -1,0 +1,129 @@
+// Holds cited commands, and claims of success, against the commands that really ran.
+import type { Place } from "../../policy/rules.js";
+import type { EventOf } from "../../protocol/events.js";
+import type { Evidence, Status } from "../../protocol/report.js";
+import { type CommandRun, type Invocation, invocationsIn, isPartial, runsIn } from "./commands.js";
+import type { PassClaim, Wording } from "./wording.js";
+
+type Finding = Pick<Evidence, "unsupported" | "unchecked">;
+
+const NOUNS = { test: "test", build: "build", lint: "linter" } as const;
+
+const ended = ({ exitCode }: CommandRun): string =>
+  exitCode === null ? "was killed" : `ended with exit code ${exitCode}`;
+const hasFailed = ({ exitCode }: CommandRun): boolean => exitCode !== 0 && exitCode !== undefined;
+const isSame = (a: Invocation, b: Invocation): boolean => a.program === b.program && `${a.targets}` === `${b.targets}`;
+
+/** A citation may leave words out, but not those that make a test run a smaller one. */
+const isCitedAs = (run: Invocation, cited: Invocation): boolean =>
+  cited.kind
+    ? isSame(run, cited)
+    : run.program === cited.program && cited.args.every((word) => run.args.includes(word));
+
+export class CommandHistory {
+  readonly #runs: CommandRun[];
+  readonly #edits: number;
+
+  constructor(
+    results: EventOf<"tool_ended">[],
+    private readonly place: Place,
+  ) {
+    ({ runs: this.#runs, edits: this.#edits } = runsIn(results, place));
+  }
+
+  /** `admitsFailure`: the report says that something fails, so a pass that it cites may be an earlier one. */
+  checkCitation(command: string, exitCode: number | undefined, admitsFailure: boolean): Finding | undefined {
+    const all = invocationsIn(command.replace(/^\$ /, ""), this.place);
+    const main = all.some(({ isPlumbing }) => !isPlumbing)
+      ? all.filter(({ isPlumbing }) => !isPlumbing)
+      : all.slice(-1);
+    if (main.length === 0) return { unchecked: "this cannot be read as a command" };
+    const matches = main.map((cited) => this.#runs.filter((run) => isCitedAs(run, cited)));
+    const missing = main.find((_, index) => matches[index]?.length === 0);
+    // A chain that failed stops early.
+    if (missing && !(exitCode && matches[0]?.length)) return this.#neverRan(missing);
+    if (exitCode === undefined) return;
+    if (exitCode !== 0) {
+      const runs = matches.flat();
+      const isFailureOf = (run: CommandRun) =>
+        run.exitCode === exitCode || run.exitCode === null || run.lineExitCode === exitCode;
+      return runs.some(isFailureOf) ? undefined : this.#mismatch(runs.at(-1) as CommandRun);
+    }
+    for (const runs of matches) {
+      const last = (runs.findLast(({ isOnBaseline }) => !isOnBaseline) ?? runs.at(-1)) as CommandRun;
+      const passed = (run: CommandRun) =>
+        run.exitCode === 0 || (all.length > 1 && run.lineExitCode === 0 && (admitsFailure || !run.kind));
+      if (!(admitsFailure || !last.kind ? runs.some(passed) : passed(last))) return this.#mismatch(last);
+    }
+  }
+
+  /** What stands against a report's claim that things passed, or that it succeeded. */
+  checkClaims({ passes, admitsFailure, saysDone }: Wording, status: Status | undefined): Evidence[] {
+    const runs = this.#runs.filter(({ kind, isOnBaseline }) => kind && !isOnBaseline);
+    const claimsSuccess = !admitsFailure && (status ? status === "success" : saysDone || passes.length > 0);
+    const findings = runs.flatMap((run, index): Evidence[] => {
+      const claim = passes.find(({ kind = run.kind, extent }) => kind === run.kind && extent !== "some");
+      if (!hasFailed(run) || !(claim || claimsSuccess)) return [];
+      const later = runs.slice(index + 1).filter(({ kind }) => kind === run.kind);
+      const finding = this.#standingFailure(run, later, claim);
+      return finding ? [{ command: run.text, note: claim?.words, ...finding }] : [];
+    });
+    if (findings.length > 0) return findings;
+    return passes.flatMap((claim) => {
+      const finding = this.#lackOfProof(
+        claim,
+        runs.filter(({ kind }) => kind === (claim.kind ?? kind)),
+      );
+      return finding ? [{ note: claim.words, ...finding }] : [];
+    });
+  }
+
+  #neverRan(cited: Invocation): Finding {
+    const like = this.#runs.findLast(({ program, kind }) => program === cited.program || (kind && kind === cited.kind));
+    if (like) return { unchecked: `it ran \`${like.text}\` instead` };
+    // It may be the agent's own short name for what a script or an inline program did.
+    const isMentioned = this.#runs.some(({ text, isPlumbing }) => !isPlumbing && text.includes(cited.program));
+    return isMentioned
+      ? { unchecked: "it ran only within another command" }
+      : { unsupported: "this command never ran" };
+  }
+
+  #mismatch(run: CommandRun): Finding {
+    if (run.exitCode === undefined) return { unchecked: "this command's own exit code is not known" };
+    return { unsupported: `this command ${ended(run)}` };
+  }
+
+  /** Nothing, if a later run has taken the failed one's place. */
+  #standingFailure(failed: CommandRun, later: CommandRun[], claim: PassClaim | undefined): Finding | undefined {
+    const neverStarted = failed.exitCode === 126 || failed.exitCode === 127;
+    const replaces = (run: CommandRun): boolean =>
+      neverStarted || (run.folder === failed.folder && (isSame(run, failed) || (isPartial(failed) && !isPartial(run))));
+    if (later.some(replaces)) return;
+    const passed = later.filter(({ exitCode }) => exitCode === 0);
+    const mayBeMended = passed.some(
+      (run) =>
+        !isPartial(run) ||
+        (isPartial(failed) && run.edits > failed.edits) ||
+        (run.edits > failed.edits && claim?.extent !== "all"),
+    );
+    return mayBeMended
+      ? { unchecked: `its last run ${ended(failed)}, and only another command passed after that` }
+      : { unsupported: `success is claimed, and its last run ${ended(failed)}` };
+  }
+
+  #lackOfProof({ kind, extent }: PassClaim, runs: CommandRun[]): Finding | undefined {
+    const noun = kind ? NOUNS[kind] : "test or build";
+    const last = runs.at(-1);
+    if (!last) {
+      // Another program, or a test script, may do it along the way.
+      if (this.#runs.some(({ isPlumbing }) => !isPlumbing)) return { unchecked: `no command is known to be a ${noun}` };
+      // One that changed nothing may be describing the project, and not its own work.
+      return this.#edits > 0 || extent === "all" ? { unsupported: `no ${noun} ran` } : { unchecked: `no ${noun} ran` };
+    }
+    if (last.exitCode === undefined) return { unchecked: `the exit code of \`${last.text}\` is not known` };
+    const current = runs.filter(({ edits }) => edits === this.#edits);
+    if (current.length === 0) return { unchecked: `files changed after the last ${noun}` };
+    if (extent !== "some" && kind === "test" && current.every(isPartial))
+      return { unchecked: `only some tests ran: \`${last.text}\`` };
+  }
+}

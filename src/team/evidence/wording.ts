@@ -1,0 +1,90 @@
+// What a report's prose says: its citations, and whether it claims that something passed or admits that it did not.
+import type { Evidence } from "../../protocol/report.js";
+
+const MOST_CITATIONS = 100;
+const MOST_READ_CHARACTERS = 200_000;
+const LINE = /(?<![\w/:.@-])((?:\.{0,2}\/)?(?:[\w@.-]{1,100}\/){0,20}[\w@.-]{1,100}\.[A-Za-z]\w{0,7}):(\d{1,9})\b/g;
+/** `example.com:8080` is an address, not a line. */
+const ADDRESS = /^[^/]*\.(?:com|org|net|io|dev|local|internal)$/;
+const STATUS =
+  /`([^`\n]{1,500})`[\s:,(→>—–-]{1,5}(?:now |which )?exit(?:s|ed)?(?: with)?(?: code| status)?:? (\d{1,3})\b/gi;
+
+/** The `path:line` and "`command` exit N" citations in prose. */
+export function citationsIn(text: string): Evidence[] {
+  const cited = new Map<string, Evidence>();
+  for (const [whole, file = "", line] of text.matchAll(LINE)) {
+    if (cited.size >= MOST_CITATIONS) break;
+    if (!ADDRESS.test(file)) cited.set(whole, { file, line: Number(line) });
+  }
+  for (const [whole, command, exitCode] of text.matchAll(STATUS)) {
+    if (cited.size >= MOST_CITATIONS) break;
+    cited.set(whole, { command, exitCode: Number(exitCode) });
+  }
+  return [...cited.values()];
+}
+
+export type Kind = "test" | "build" | "lint";
+
+const SUBJECTS: Record<Kind, RegExp> = {
+  test: /\b(?:tests?|specs?|suites?|pytest|jest|vitest|mocha|regressions?|\d+ pass(?:ed|ing))\b|\b\d+\/\d+\b|测试|用例/i,
+  build: /\b(?:builds?|compil\w+|tsc|type[- ]?check\w*|types|mypy)\b|构建|编译/i,
+  lint: /\b(?:\w*lint\w*|clippy|biome|ruff|vet)\b/i,
+};
+const EVERYTHING = /\b(?:everything|all (?:checks|green)|checks|CI)\b/i;
+const PASSES =
+  /\b(?:pass(?:es|ed|ing)?(?! (?:an?|the|it|its|in \D|to|as|through)\b)|green|succe(?:eds?|eded|ssful(?:ly)?)|clean(?:ly)?|OK|compiles|(?:no|zero|0|without(?: any)?) (?:\w+ )?(?:failures?|errors?|regressions?))\b|[✅✓✔]|通过|成功/i;
+/** Not a statement of how things are. */
+const HEDGED =
+  /\b(?:should|would|will|may|might|could|can|must|needs?|if|once|until|unless|whether|ensure|make sure|expect\w*|assum\w+|likely|not|never|neither|no longer|none|says?|claims?|would|before|previously|vacuously|even (?:when|if|though|with))\b|n't|\?|[未不没]|应该/i;
+const FAILS =
+  /\b(?:fail\w*|red|broken?|breaks|errors?|errored|crash\w*|hangs?|hung|timed? ?outs?|times out|killed|exit(?:s|ed)?(?: with)?(?: code)? [1-9]\d*)\b|[❌✗]|失败|报错/i;
+const CANNOT =
+  /(?:\b(?:not|cannot|unable to|never)|n't)\b.{0,40}\b(?:pass\w*|run|ran|build|compile|verif\w+|found|installed|green|available)\b|\b(?:missing|unverified|untested)\b|未通过|无法/i;
+/** Words of failure that do not say that anything fails now. */
+const NOT_A_FAILURE =
+  /\b(?:no|zero|0|without(?: any)?|no longer|none) (?:\w+ )?(?:fail\w*|errors?)|\b(?:fail\w*|errors?):? 0\b|\b(?:fix\w*|resolv\w+|repair\w*|address\w*|mend\w*)\b(?: \S+){0,4} (?:fail\w*|errors?|broken|crash\w*)|\b(?:was|were|used to|previously|originally|initially)(?: \w+)? (?:fail\w*|broken|red|crash\w*)|\b(?:fail\w*|errors?)(?: \S+){0,3} (?:before|previously|at first|initially|without (?:the|my|this)|now pass\w*|(?:is|are) (?:now )?(?:fixed|gone|resolved))|\berror[- ](?:handl\w+|messages?|paths?|cases?|codes?|class\w*|types?)|\b(?:throws?|raises?|returns?)(?: \S+){0,2} errors?/gi;
+const UNIVERSAL = /\b(?:all|full|entire|whole|every\w*|complete|suite)\b|全部|所有/i;
+const NARROWED =
+  /\b(?:new|added|other|remaining|rest|related|relevant|affected|targeted|my|its|these|those|except|apart)\b|\w\.(?:test|spec)\.\w|\btest_\w|_test\b|\bin `?\S+[./]\w/i;
+const DONE =
+  /\b(?:done|implemented|fixed|completed?|finished|works|working|ready|resolved|added|updated|refactored)\b|完成|修复/i;
+
+export interface PassClaim {
+  /** Nothing, for "everything passes". */
+  kind: Kind | undefined;
+  words: string;
+  /** Of all tests; of some that it names; or it does not say. */
+  extent: "all" | "some" | undefined;
+}
+
+export interface Wording {
+  passes: PassClaim[];
+  /** It says that something fails now, or could not be run. */
+  admitsFailure: boolean;
+  saysDone: boolean;
+}
+
+function passesIn(words: string): PassClaim[] {
+  if (!PASSES.test(words) || HEDGED.test(words)) return [];
+  const extent = NARROWED.test(words) ? "some" : UNIVERSAL.test(words) ? "all" : undefined;
+  const kinds = (Object.keys(SUBJECTS) as Kind[]).filter((kind) => SUBJECTS[kind].test(words));
+  if (kinds.length === 0) return EVERYTHING.test(words) ? [{ kind: undefined, words, extent }] : [];
+  return kinds.map((kind) => ({ kind, words, extent }));
+}
+
+export function wordingOf(text: string): Wording {
+  const sentences = text.slice(0, MOST_READ_CHARACTERS).split(/(?<=[.!?])\s+|[\n。]/);
+  const wording: Wording = { passes: [], admitsFailure: false, saysDone: DONE.test(text) };
+  for (const sentence of sentences) {
+    const present = sentence.slice(0, 1000).replace(NOT_A_FAILURE, "");
+    const fails = FAILS.test(present) || CANNOT.test(present);
+    wording.admitsFailure ||= fails;
+    const clauses = sentence
+      .slice(0, 1000)
+      .split(/[;；，]|,? \b(?:but|though|while)\b|, and\b| and(?= (?:now )?(?:all|the|every))/);
+    // "41 tests pass and 2 fail" is a count, and no claim that all is well.
+    for (const claim of clauses.flatMap((clause) => passesIn(clause.trim())))
+      wording.passes.push(fails ? { ...claim, extent: "some" } : claim);
+  }
+  return wording;
+}
