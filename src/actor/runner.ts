@@ -238,8 +238,9 @@ export class ActorRunner implements Effects {
     this.#isCalling = true;
     this.deadlines.progressed();
     const turn = await Promise.all(
-      calls.map(async ({ id, name, arguments: json }) => {
-        const { text, error } = await this.#broker.call(conversation.keyOf(id), name, json);
+      calls.map(async (call) => {
+        const { name, arguments: json } = this.#tools.meant(call);
+        const { text, error } = await this.#broker.call(conversation.keyOf(call.id), name, json);
         this.deadlines.progressed();
         submitted ||= name === SUBMIT_REPORT && !error;
         return `${name}\0${json}\0${text}`;

@@ -24,12 +24,13 @@ export const check = <Value>(schema: z.core.$ZodType<Value>, value: unknown): Ch
 export const checkAsync = <Value>(schema: z.core.$ZodType<Value>, value: unknown): Promise<Checked<Value>> =>
   z.safeParseAsync(schema, value, WORDING).then(outcomeOf);
 
-/** The JSON Schema of what a schema accepts, without the parts that tell a model nothing. */
-export function jsonSchemaOf(schema: z.core.$ZodType): Record<string, unknown> {
+/** The JSON Schema of what a schema accepts, without the parts that tell a model nothing, or the `unlisted` properties. */
+export function jsonSchemaOf(schema: z.core.$ZodType, unlisted: readonly string[] = []): Record<string, unknown> {
   const { $schema: _, ...json } = z.toJSONSchema(schema, {
     io: "input",
     unrepresentable: "any",
     override: ({ jsonSchema }) => {
+      for (const name of unlisted) delete jsonSchema.properties?.[name];
       if (jsonSchema.maximum === Number.MAX_SAFE_INTEGER) delete jsonSchema.maximum;
       if (jsonSchema.minimum === Number.MIN_SAFE_INTEGER) delete jsonSchema.minimum;
     },

@@ -68,6 +68,8 @@ const KEYS = new Map([
   ["write_file", "edit"],
   ["edit_file", "edit"],
   ["run_shell_command", "bash"],
+  ["delete_file", "edit"],
+  ["move_file", "edit"],
   ["web_fetch", "webfetch"],
   ["web_search", "websearch"],
   ["delegate_to_agent", "task"],

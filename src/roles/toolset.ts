@@ -3,6 +3,8 @@ import { RetinueError } from "../base/errors.js";
 import { jsonSchemaOf } from "../base/schema.js";
 import { closest, oneLine } from "../base/text.js";
 import type { ToolSpec } from "../gateway/session.js";
+import type { ToolCall } from "../protocol/messages.js";
+import { callMeant } from "../tools/lenient/calls.js";
 import { type Tool, ToolError } from "../tools/tool.js";
 import { isOffered, type Offering } from "./rights.js";
 
@@ -20,10 +22,10 @@ export interface ToolSources {
 const schemas = new WeakMap<object, { parameters: object; bytes: number }>();
 
 /** Worked out once for each tool, however many runs there are. */
-function schemaOf({ input, parameters: given }: Tool): { parameters: object; bytes: number } {
+function schemaOf({ input, parameters: given, unlisted }: Tool): { parameters: object; bytes: number } {
   let schema = schemas.get(given ?? input);
   if (!schema) {
-    const parameters = given ?? jsonSchemaOf(input);
+    const parameters = given ?? jsonSchemaOf(input, unlisted);
     schema = { parameters, bytes: JSON.stringify(parameters).length };
     schemas.set(given ?? input, schema);
   }
@@ -39,6 +41,7 @@ export class Toolset {
   /** About what the specs add to a request. */
   readonly bytes: number = 0;
   readonly #tools: Map<string, Tool>;
+  readonly #names: string[];
 
   /** Throws for a subagent that would be left with none of the tools that it lists. */
   constructor(
@@ -46,7 +49,7 @@ export class Toolset {
     private readonly offering: Offering,
   ) {
     const { definition } = offering;
-    const offered = sources.known.filter((tool) => isOffered(tool, offering));
+    const offered = sources.known.filter((tool) => !tool.comesWith && isOffered(tool, offering));
     if (!sources.isLead && offered.length === 0 && listsOnlyMcpTools(definition)) {
       throw new RetinueError(
         "invalid_config",
@@ -60,6 +63,16 @@ export class Toolset {
       this.specs.push({ name, description, parameters });
       this.bytes += JSON.stringify({ name, description, parameters: {} }).length + bytes;
     }
+    for (const tool of sources.known) {
+      if (tool.comesWith && this.#tools.has(tool.comesWith) && !this.#tools.has(tool.name))
+        this.#tools.set(tool.name, tool);
+    }
+    this.#names = [...this.#tools.keys()];
+  }
+
+  /** A model's call, under Retinue's name for the tool. */
+  meant(call: ToolCall): Omit<ToolCall, "id"> {
+    return callMeant(call, this.#names);
   }
 
   /** Throws a `ToolError` for a tool that the role does not have. */
@@ -78,7 +91,7 @@ export class Toolset {
         "A subagent cannot delegate or manage agents. Do the work yourself, or report what is left.",
       );
     }
-    const names = [...this.#tools.keys()];
+    const names = this.specs.map((spec) => spec.name);
     const choices = `Your tools: ${names.slice(0, MOST_LISTED).join(", ") || "none"}.`;
     if (isLeads || name.startsWith("mcp__") || known.some((tool) => tool.name === name)) {
       const why = this.offering.scope.sandbox === "read-only" ? ", which is read-only" : "";

@@ -29,7 +29,15 @@ export const pageBytes = ({ config }: Caller): number => Math.max(100, config.to
 const invalid = (tool: Tool, problem: string): ToolError =>
   new ToolError("invalid_arguments", `Invalid arguments for ${tool.name}: ${problem}. Correct them and call it again.`);
 
-/** Takes JSON text as a model writes it. */
+/** Whether checking has left out a key, at any depth. */
+function drops(given: unknown, checked: unknown): boolean {
+  if (given === checked || !given || !checked || typeof given !== "object" || typeof checked !== "object") return false;
+  return Object.entries(given).some(
+    ([key, value]) => !Object.hasOwn(checked, key) || drops(value, (checked as Record<string, unknown>)[key]),
+  );
+}
+
+/** Takes JSON text as a model writes it, in other tools' words too. Every argument is honoured, or named in the error. */
 export async function argumentsFor(tool: Tool, json: string): Promise<unknown> {
   let given: unknown;
   try {
@@ -37,13 +45,10 @@ export async function argumentsFor(tool: Tool, json: string): Promise<unknown> {
   } catch (error) {
     throw invalid(tool, `they are not valid JSON (${messageOf(error)})`);
   }
-  const checked = await checkAsync(tool.input, given);
+  const asWritten = await checkAsync(tool.input, given);
+  if ("value" in asWritten && !tool.passesOn && !drops(given, asWritten.value)) return asWritten.value;
+  const meant = (await import("./lenient/translate.js")).translated(tool, given);
+  const checked = "value" in meant ? await checkAsync(tool.input, meant.value) : meant;
   if ("value" in checked) return checked.value;
-  // Models write null for a parameter that they mean to leave out.
-  const again = given && typeof given === "object" ? await checkAsync(tool.input, withoutNulls(given)) : checked;
-  if ("value" in again) return again.value;
-  throw invalid(tool, again.problem);
+  throw invalid(tool, checked.problem);
 }
-
-const withoutNulls = (given: object): object =>
-  Object.fromEntries(Object.entries(given).filter(([, value]) => value !== null));

@@ -1,4 +1,5 @@
 import { analyzeMultimedia } from "./analyze-multimedia.js";
+import { patchTools } from "./apply-patch.js";
 import { askUser } from "./ask-user.js";
 import { editFile } from "./edit-file.js";
 import { glob } from "./glob.js";
@@ -31,4 +32,5 @@ export const builtInTools: Tool[] = [
   saveMemory,
   todoWrite,
   askUser,
+  ...patchTools,
 ];

@@ -57,6 +57,12 @@ export interface Tool<Args = unknown> {
   input: z.ZodMiniType<Args> | z.core.$ZodType<Args>;
   /** The JSON Schema that the model sees, when it is not that of `input`. */
   parameters?: object;
+  /** Arguments that it takes for the sake of other tools' habits, and that the model is not shown. */
+  unlisted?: string[];
+  /** Its arguments go to another program, which alone knows what it takes besides `parameters`. */
+  passesOn?: boolean;
+  /** It is not shown to the model, and an agent has it along with the tool of this name. */
+  comesWith?: string;
   /** The permission key that governs it. It is not offered where that key is denied outright. Default: its name. */
   key?: string;
   /** It only passes messages between agents, so a catch-all rule, which would leave them unable to report, skips it. */

@@ -4,7 +4,8 @@ import { pathAccess } from "../files/locate.js";
 import { systemText } from "./arguments.js";
 import { changeFile, type EditPlan, previewChange } from "./files/change.js";
 import { withLineEnds } from "./files/line-ends.js";
-import { defineTool, ToolError } from "./tool.js";
+import { encodingFor, encodingName, NAME_IT, TextFile } from "./files/text.js";
+import { type Caller, defineTool, ToolError } from "./tool.js";
 
 const BOM = "\ufeff";
 
@@ -21,29 +22,31 @@ function inStyleOf(before: string, content: string): string {
 }
 
 const writing =
-  (content: string): EditPlan =>
-  ({ shown, old, seen }) => {
-    if (!old) return { bytes: Buffer.from(content), summary: `Created ${shown}.` };
+  ({ content, encoding }: { content: string; encoding?: string }, caller: Caller): EditPlan =>
+  ({ path, shown, old, seen }) => {
+    const file = new TextFile(old?.bytes ?? Buffer.alloc(0), encodingFor(caller, path, encoding), shown);
+    if (!old) return { ...file.changedTo(Buffer.from(content)), summary: `Created ${shown}.` };
     if (seen !== "whole") throw new ToolError("stale", `${shown} ${UNSEEN[seen]}, or use edit_file.`);
-    if (!isUtf8(old.bytes)) {
+    if (!isUtf8(file.utf8)) {
       throw new ToolError(
         "not_utf8",
-        `${shown} is not UTF-8, and writing it whole would lose characters. Use edit_file.`,
+        `${shown} is not UTF-8, and writing it whole would lose characters. ${NAME_IT}`,
       );
     }
-    return { bytes: Buffer.from(inStyleOf(old.bytes.toString(), content)), summary: `Wrote ${shown}.` };
+    return { ...file.changedTo(Buffer.from(inStyleOf(file.utf8.toString(), content))), summary: `Wrote ${shown}.` };
   };
 
 export const writeFile = defineTool({
   name: "write_file",
-  description: "Create a file, or replace one you have read.",
+  description: "Create a file and its folders, or replace one that you have read whole.",
   input: z.object({
     path: systemText.check(z.refine((path) => !path.endsWith("/"), "must name a file; its folders are made for it")),
     content: z.string(),
+    encoding: encodingName,
   }),
   key: "edit",
   sideEffects: true,
   access: ({ path }, { scope }) => pathAccess("edit", scope, path),
-  preview: ({ path, content }, caller) => previewChange(path, writing(content), caller),
-  run: ({ content }, context) => changeFile(content, writing(content), context),
+  preview: (args, caller) => previewChange(args.path, writing(args, caller), caller),
+  run: (args, context) => changeFile(args.content, writing(args, context.caller), context),
 });

@@ -49,6 +49,7 @@ function toolOf(candidate: RoleTool, name: string, fullName: string, server: Sha
     key: fullName,
     description: clip(tool.description ?? tool.title ?? "", MOST_DESCRIPTION_BYTES, ""),
     input: ANY_ARGUMENTS,
+    passesOn: true,
     parameters: parametersOf(tool.inputSchema),
     sideEffects,
     waits: true,

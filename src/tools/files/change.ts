@@ -4,7 +4,7 @@ import { shownPath } from "../../base/paths.js";
 import { realPathOf } from "../../files/locate.js";
 import { judgedSubject } from "../arguments.js";
 import { type Caller, type ToolContext, ToolError } from "../tool.js";
-import { explained, openFile, refuseBinary, refuseTooLarge } from "./open.js";
+import { explained, openFile, refuseTooLarge } from "./open.js";
 import { save } from "./save.js";
 import { howMuchSeen, markSeen, type Seen, versionOf } from "./versions.js";
 
@@ -20,9 +20,14 @@ export interface EditTarget {
 }
 
 /** Works out a file's new bytes and what to tell the model, or throws a `ToolError`. */
-export type EditPlan = (target: EditTarget) => { bytes: Buffer; summary: string };
+export type EditPlan = (target: EditTarget) => {
+  bytes: Buffer;
+  summary: string;
+  /** For a diff, whatever the file's encoding. */
+  asUtf8: [before: Buffer, after: Buffer];
+};
 
-function targetOf(path: string, caller: Caller): EditTarget {
+export function targetOf(path: string, caller: Caller): EditTarget {
   const shown = shownPath(caller.scope.cwd, path);
   if (!lstatSync(path, { throwIfNoEntry: false })) return { path, shown, seen: "whole" };
   const file = openFile(caller.scope, path);
@@ -30,7 +35,6 @@ function targetOf(path: string, caller: Caller): EditTarget {
     const { stats } = file;
     refuseTooLarge(stats.size, shown);
     const bytes = file.read(0, stats.size);
-    refuseBinary(bytes, shown);
     const seen =
       bytes.length === 0 ? "whole" : howMuchSeen(caller, path, versionOf(caller, stats, bytes), bytes.length);
     return { path, shown, old: { bytes, stats }, seen };
@@ -76,7 +80,7 @@ export async function changeFile(newText: string, plan: EditPlan, context: ToolC
 export async function previewChange(written: string, plan: EditPlan, caller: Caller): Promise<string> {
   const { createTwoFilesPatch, FILE_HEADERS_ONLY } = await import("diff");
   const target = targetOf(realPathOf(caller.scope, written), caller);
-  const [before, after] = [target.old?.bytes.toString() ?? "", plan(target).bytes.toString()];
+  const [before, after] = plan(target).asUtf8.map(String) as [string, string];
   const names = [target.old ? `a/${target.shown}` : "/dev/null", `b/${target.shown}`] as const;
   const options = { context: 3, headerOptions: FILE_HEADERS_ONLY, timeout: DIFF_TIME_LIMIT_MS };
   return createTwoFilesPatch(...names, before, after, undefined, undefined, options) ?? wholeDiff(names, before, after);

@@ -9,7 +9,7 @@ import { ToolError } from "../tool.js";
 import { Pinned } from "./pinned.js";
 
 const MAX_NAMES_COMPARED = 2000;
-const MAX_EDITED_MB = 16;
+export const MAX_EDITED_MB = 16;
 
 function namesIn(folder: string): string[] {
   const names: string[] = [];
@@ -76,7 +76,7 @@ export function refuseBinary(start: Buffer, shown: string): void {
   if (!start.subarray(0, 8192).includes(0)) return;
   throw new ToolError(
     "binary_file",
-    `${shown} is binary or UTF-16, not UTF-8 text. Use analyze_multimedia for media, or iconv to convert text.`,
+    `${shown} is binary. Use analyze_multimedia for media, or encoding="utf-16le" if it is such text.`,
   );
 }
 

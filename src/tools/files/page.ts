@@ -1,10 +1,13 @@
 // One page of a text file, in memory that does not grow with the file.
 import { isUtf8 } from "node:buffer";
 import { setImmediate } from "node:timers/promises";
+import { formatOf, UTF8 } from "../../base/encoding.js";
 import { shownPath } from "../../base/paths.js";
 import { plural } from "../../base/text.js";
 import { type ToolContext, ToolError } from "../tool.js";
-import { openFile, refuseBinary } from "./open.js";
+import { MAX_EDITED_MB, openFile, refuseBinary } from "./open.js";
+import type { Pinned } from "./pinned.js";
+import { encodingFor, NAME_IT, TextFile } from "./text.js";
 import { markSeen, SMALL_FILE_BYTES, versionOf } from "./versions.js";
 
 const NEWLINE = 0x0a;
@@ -16,6 +19,7 @@ export interface PageRequest {
   limit?: number;
   /** Bytes of the first line to pass over. */
   column?: number;
+  encoding?: string;
 }
 
 type Read = (position: number, length: number) => Buffer;
@@ -90,6 +94,13 @@ function wholeLines(window: Buffer, first: number, limit: number, room: number):
   return { ...page, bytes, next: `offset=${first + shown.length}` };
 }
 
+/** Lines cannot be found in every encoding's bytes, so all of the file is converted. */
+function converted(file: Pinned, whole: Buffer | undefined, encoding: string | undefined, shown: string): TextFile {
+  if (file.stats.size <= MAX_EDITED_MB * 2 ** 20) return new TextFile(whole ?? file.read(0, file.stats.size), encoding, shown);
+  const problem = `${shown} is not UTF-8, and such files are read up to ${MAX_EDITED_MB} MB`;
+  throw new ToolError("too_large", `${problem}. Search it, or convert it with iconv.`);
+}
+
 /** Numbered lines within `room` bytes, then a note on how to get the rest. Records what was shown. */
 export async function readPage(path: string, request: PageRequest, room: number, context: ToolContext) {
   const { caller, signal } = context;
@@ -99,10 +110,13 @@ export async function readPage(path: string, request: PageRequest, room: number,
     const { size } = file.stats;
     // Files that the system makes up as they are read claim to be empty.
     const whole = size <= SMALL_FILE_BYTES ? file.read(0, size || SMALL_FILE_BYTES) : undefined;
-    const read: Read = (position, length) =>
-      whole?.subarray(position, position + length) ?? file.read(position, length);
+    const shown = shownPath(caller.scope.cwd, path);
+    const named = encodingFor(caller, path, request.encoding);
+    const { encoding } = formatOf(whole ?? file.read(0, 4), named);
+    const utf8 = encoding === UTF8 ? whole : converted(file, whole, named, shown).utf8;
+    const read: Read = (position, length) => utf8?.subarray(position, position + length) ?? file.read(position, length);
     const head = read(0, 8192);
-    refuseBinary(head, shownPath(caller.scope.cwd, path));
+    refuseBinary(head, shown);
     const textStart = head[0] === 0xef && head[1] === 0xbb && head[2] === 0xbf ? 3 : 0;
     const start = first > 1 || column > 0 ? await seek(read, textStart, first, column, signal) : textStart;
     const window = read(start, room + 1);
@@ -110,13 +124,22 @@ export async function readPage(path: string, request: PageRequest, room: number,
     if (page.lines === 0 && page.next) page = partOfLine(window, first, column, room);
 
     const version = versionOf(caller, file.stats, whole);
-    markSeen(context, path, { version, start: start === textStart ? 0 : start, end: start + page.bytes });
+    const isMisread = encoding === UTF8 && page.text.includes("\ufffd") && !isUtf8(window.subarray(0, page.bytes));
+    const inFile = (position: number) => (encoding === UTF8 ? position : Math.floor(size * (position / (utf8?.length || 1))));
+    const end = utf8?.length === 0 ? size : inFile(start + page.bytes);
+    markSeen(context, path, { version, start: start === textStart ? 0 : inFile(start), end });
     const lines: [number, number][] = page.lines > 0 ? [[first, first + page.lines - 1]] : [];
     context.observe({ read: [{ path: shownPath(caller.scope.root, path), lines }] });
     if (page.lines === 0) return "[The file is empty.]";
-    return page.next
-      ? `${page.text}\n[The file has ${size} bytes. For more, call read_file with ${page.next}.]`
-      : page.text;
+    const again = request.encoding ? `, encoding="${request.encoding}"` : "";
+    return [
+      isMisread && `[This file is not UTF-8: \ufffd stands for bytes that do not fit. ${NAME_IT}]`,
+      encoding !== UTF8 && !request.encoding && `[Read as ${encoding}.]`,
+      page.text,
+      page.next && `[The file has ${size} bytes. For more, call read_file with ${page.next}${again}.]`,
+    ]
+      .filter(Boolean)
+      .join("\n");
   } finally {
     file.close();
   }

@@ -4,6 +4,7 @@ import { oneLine } from "../../base/text.js";
 import { ToolError } from "../tool.js";
 import { lineEndAt, toLf, withLineEnds } from "./line-ends.js";
 import { refuseTooLarge } from "./open.js";
+import { NAME_IT } from "./text.js";
 
 const MAX_LINES_NAMED = 10;
 
@@ -11,6 +12,8 @@ export interface Edit {
   old_string: string;
   new_string: string;
   replace_all?: boolean;
+  /** Replaces all, if there are just so many. */
+  expected_replacements?: number;
 }
 
 const asBytes = (text: string): string => Buffer.from(text).toString("latin1");
@@ -48,7 +51,7 @@ function positionsOf(text: string, part: string, all: boolean): number[] {
 /** The likeliest reason why `wanted` is not in `text`. */
 function hintFor(text: string, wanted: string): string {
   if (wanted.includes("\ufffd"))
-    return "The file has bytes that are not UTF-8, shown as \ufffd. Match the text beside them.";
+    return `The file has bytes that are not UTF-8, shown as \ufffd. Read it with its encoding first.`;
   if (text.includes("\r") && !text.includes("\n")) return "The file's lines end in a bare CR: write that as \\r.";
   if (/^\d+\t/.test(wanted)) return "Leave out the line numbers that read_file adds.";
   const squeezed = (part: string) => part.replace(/[^\S\n]+/g, "");
@@ -69,13 +72,13 @@ export function replaceIn(before: Buffer, edit: Edit, shown: string): { bytes: B
   const [old, replacement] = [toLf(asBytes(edit.old_string)), asBytes(edit.new_string)];
   if (old === toLf(replacement))
     throw new ToolError("no_change", "old_string and new_string are the same. Line ends are kept as they are.");
-  if (replacement.length > edit.new_string.length && !isUtf8(before)) {
-    throw new ToolError(
-      "not_utf8",
-      `${shown} is not UTF-8, so new_string can only be ASCII. Convert it with iconv first.`,
-    );
-  }
-  const positions = positionsOf(plain, old, edit.replace_all ?? false);
+  const { expected_replacements: expected, replace_all: all = false } = edit;
+  const positions = positionsOf(plain, old, all || Boolean(expected));
+  const isAscii = /^[\0-\x7f]*$/.test(old + replacement);
+  // In GBK and its like, the byte after a high one may look like ASCII and be half of a character.
+  const isUnsure = !isAscii || positions.some((position) => plain.charCodeAt(position - 1) > 0x7f);
+  if (isUnsure && (positions.length > 0 || !edit.old_string.includes("\ufffd")) && !isUtf8(before))
+    throw new ToolError("not_utf8", `${shown} is not UTF-8, so this edit could damage it. ${NAME_IT}`);
   if (positions.length === 0) {
     throw new ToolError(
       "no_match",
@@ -83,7 +86,9 @@ export function replaceIn(before: Buffer, edit: Edit, shown: string): { bytes: B
     );
   }
   const lines = listed(lineNumbers(plain, positions));
-  if (positions.length > 1 && !edit.replace_all) {
+  if (expected && positions.length !== expected)
+    throw new ToolError("many_matches", `old_string is in ${shown} ${positions.length} times, not ${expected}: at line ${lines}.`);
+  if (positions.length > 1 && !all && !expected) {
     const remedy = "Add nearby text to single one out, or set replace_all.";
     throw new ToolError("many_matches", `old_string is in ${shown} more than once, at line ${lines}. ${remedy}`);
   }

@@ -4,6 +4,7 @@ import { plural } from "../../base/text.js";
 export class ResultPage {
   private readonly rows: string[] = [];
   private seen = 0;
+  private shown = 0;
   private full = false;
 
   constructor(
@@ -13,19 +14,24 @@ export class ResultPage {
     private room: number,
   ) {}
 
-  add(row: string): "skipped" | "shown" | "full" {
-    if (this.seen++ < this.offset) return "skipped";
-    this.room -= Buffer.byteLength(row) + 1;
-    this.full = this.rows.length === this.limit || (this.room < 0 && this.rows.length > 0);
+  /** A row that is no result, such as a line of context, takes room and is not counted. */
+  add(row: string, isResult = true): "skipped" | "shown" | "full" {
+    const place = isResult ? this.seen++ : this.seen;
+    if (place < this.offset) return "skipped";
+    const left = this.room - Buffer.byteLength(row) - 1;
+    if (!isResult && left < 0) return "skipped";
+    this.room = left;
+    this.full = isResult && (this.shown === this.limit || (left < 0 && this.shown > 0));
     if (this.full) return "full";
+    if (isResult) this.shown++;
     this.rows.push(row);
     return "shown";
   }
 
   text(whenNone: string): string {
     if (this.seen === 0) return whenNone;
-    if (this.rows.length === 0) return `offset ${this.offset} is past the end, after ${plural(this.seen, "result")}.`;
-    const note = this.full ? `\n[There is more. Repeat the call with offset=${this.offset + this.rows.length}.]` : "";
+    if (this.shown === 0) return `offset ${this.offset} is past the end, after ${plural(this.seen, "result")}.`;
+    const note = this.full ? `\n[There is more. Repeat the call with offset=${this.offset + this.shown}.]` : "";
     return this.rows.join("\n") + note;
   }
 }

@@ -53,7 +53,8 @@ export async function* ripgrep(args: string[], target: Pinned, { caller, signal 
   try {
     let unended = "";
     for await (const chunk of child.stdout?.setEncoding("utf8") ?? []) {
-      const lines: string[] = (unended + chunk).split("\n");
+      const lines: string[] = chunk.split("\n");
+      lines[0] = unended + lines[0];
       unended = lines.pop() as string;
       yield lines;
       await setImmediate();

@@ -36,14 +36,14 @@ function copyOwnerAndMode(fd: number, old: fs.Stats, path: string): void {
 }
 
 /** Puts `bytes` at a real path in one step: a reader, or a crash, meets the old file or the new one. */
-export function save(path: string, bytes: Buffer, old?: fs.Stats): fs.Stats {
+export function save(path: string, bytes: Buffer, old?: fs.Stats, newMode = 0o666): fs.Stats {
   const folder = openFolder(dirname(path));
   const [target, draft] = [`${folder.handle}/${basename(path)}`, `${folder.handle}/.retinue-${randomUUID()}.tmp`];
   let fd: number | undefined;
   try {
     // A rename would replace a write-protected file too.
     if (old) fs.accessSync(target, fs.constants.W_OK);
-    fd = fs.openSync(draft, "wx", old ? 0o600 : 0o666);
+    fd = fs.openSync(draft, "wx", old ? 0o600 : newMode);
     fs.writeFileSync(fd, bytes);
     if (old) {
       copyOwnerAndMode(fd, old, path);

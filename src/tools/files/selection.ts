@@ -84,7 +84,7 @@ async function matcherOf({ base, glob }: Selection): Promise<(path: string) => b
 
 export interface Found {
   path: string;
-  /** `number:text`, for a line that a search matched. */
+  /** What a search printed after the file's name. It starts with a number. */
   hit?: string;
 }
 
@@ -92,7 +92,7 @@ export interface Found {
 export async function* walk(selection: Selection, context: ToolContext, search?: string[]): AsyncGenerator<Found> {
   await confirm(selection, context);
   const matches = await matcherOf(selection);
-  const args = search ? ["--null", "--with-filename", "--line-number", "--no-heading", ...search] : ["--files"];
+  const args = search ? ["--null", "--with-filename", "--no-heading", ...search] : ["--files"];
   for (const start of selection.starts) {
     const target = openPath(context.caller.scope, start);
     try {
