@@ -1,8 +1,10 @@
 // `@name` and `@path` in a person's prompt.
 
 import { existsSync, statSync } from "node:fs";
+import type { AgentDefinition } from "../agents/definition.js";
 import { findAgent, nameKey } from "../agents/find.js";
 import type { ResultCheck } from "../api/result-check.js";
+import { closest, oneLine } from "../base/text.js";
 import { realPathOf } from "../files/locate.js";
 import type { Recorder } from "../journal/recorder.js";
 import type { Attachment } from "../protocol/messages.js";
@@ -14,7 +16,14 @@ import type { Subagent } from "../team/subagent.js";
 import type { Tool } from "../tools/tool.js";
 
 const MOST_ATTACHED = 20;
-const MENTION = /(?<=^|[\s(，。；：、])@(?:"([^"\n]{1,1000})"|([^\s"，。；：、]{1,1000}))/g;
+const MOST_LOOKED_UP = 200;
+
+/** Not within an address such as `me@example.com`. It takes up only the `@`, since prose may put two in one word. */
+const MENTION = /(?<![\w./@+-])[@＠](?=["“]([^"”\n\0]{1,1000})["”]|([^\s"\0]{1,255}))/g;
+
+/** Where a name may end within a word: at punctuation, or at a script that puts no spaces between words. */
+const NAME_END =
+  /[^\P{P}._/@-]|[`>]|[.](?![\w.-])|[\p{sc=Han}\p{sc=Hiragana}\p{sc=Katakana}\p{sc=Hangul}\p{sc=Thai}]|$/gu;
 const MEDIA = /\.(png|jpe?g|gif|webp|bmp|tiff?|mp3|wav|flac|ogg|m4a|mp4|mov|webm|mkv)$/i;
 
 export interface Attached {
@@ -22,6 +31,20 @@ export interface Attached {
   text: string;
   attachments?: Attachment[];
 }
+
+/** What a word may start with that is a name, the longest first. */
+function namesIn(word: string): string[] {
+  return (
+    [...word.matchAll(NAME_END)]
+      .map(({ index }) => word.slice(0, index))
+      .filter((name) => name !== "")
+      // `文档/草稿.md` names one file, and no folder, even if there is no such file.
+      .filter((name) => /[\w)\]]$/.test(name) || !/^[\p{L}\d_/-]+\.\w/u.test(word.slice(name.length)))
+      .reverse()
+  );
+}
+
+type Mention = { name: string; end: number } & ({ path: string } | { agent: string });
 
 export class Mentions {
   constructor(
@@ -31,32 +54,56 @@ export class Mentions {
     private readonly tools: readonly Tool[],
   ) {}
 
-  /** A prompt that starts with `@name` goes straight to that subagent. Throws if the name fits neither an agent nor a file. */
+  /** A prompt that starts with `@name` goes straight to that subagent. Throws if the name looks like a slip for one. */
   addressee(prompt: string): Delegation | undefined {
-    const { project } = this.roles;
-    const [, quoted, bare, task = ""] = /^\s*@(?:"([^"\n]+)"|([^\s,:，：]+))[\s,:，：]*([\s\S]*)$/.exec(prompt) ?? [];
-    const name = quoted ?? bare;
-    if (!name) return;
-    const isAgent = project.agents.some((agent) => nameKey(agent.name) === nameKey(name));
-    if (!isAgent && (/[./]/.test(name) || existsSync(realPathOf(project.place, name)))) return;
-    return { agent: findAgent(project.agents, name).name, task };
+    const { agents } = this.roles.project;
+    const start = prompt.trimStart();
+    const [match] = /^[@＠]/.test(start) ? start.matchAll(MENTION) : [];
+    if (match?.index !== 0) return;
+    const mention = this.#resolve(match, agents, "agent");
+    if (mention && "path" in mention) return;
+    if (mention) return { agent: mention.agent, task: start.slice(mention.end).replace(/^[\s,:，：、]+/, "") };
+    const name = match[1] ?? (match[2] as string).replace(/[,:，：].*/, "");
+    if (/[./]/.test(name)) return;
+    // Pasted code starts this way too, as with `@Override`.
+    const isSlip =
+      !/^[A-Z]/.test(name) &&
+      closest(
+        name,
+        agents.map((agent) => agent.name),
+      );
+    if (isSlip) findAgent(agents, name);
+    this.recorder.notice({ message: `No agent or file is named ${oneLine(name)}, so the prompt goes to the lead.` });
+  }
+
+  /** The longest name of a file or an agent that a mention starts with. `prefer` settles a name that is both. */
+  #resolve(match: RegExpMatchArray, agents: readonly AgentDefinition[], prefer: "agent" | "path"): Mention | undefined {
+    const [, quoted, word = ""] = match;
+    for (const name of quoted ? [quoted] : namesIn(word)) {
+      const end = (match.index ?? 0) + name.length + (quoted ? 3 : 1);
+      const agent = agents.find((each) => nameKey(each.name) === nameKey(name))?.name;
+      const path = realPathOf(this.roles.project.place, name);
+      if (existsSync(path) && !(agent && prefer === "agent")) return { name, end, path };
+      if (agent) return { name, end, agent };
+    }
   }
 
   /** Reads the files that a prompt mentions through the broker, so that they pass the same policy as any other read. */
   async attach(prompt: string, signal: AbortSignal): Promise<Attached> {
     const { lead, roles, recorder, tools } = this;
-    const { project } = roles;
-    const words = [...prompt.matchAll(MENTION)].map(
-      ([, quoted, bare = ""]) => quoted ?? bare.replace(/[.,;:!?)]+$/, ""),
-    );
-    if (words.length === 0) return { text: "" };
+    const matches = [...new Map([...prompt.matchAll(MENTION)].map((match) => [match[1] ?? match[2], match])).values()];
+    if (matches.length === 0) return { text: "" };
+    const agents = roles.delegable();
+    const found = matches.slice(0, MOST_LOOKED_UP).flatMap((match) => this.#resolve(match, agents, "path") ?? []);
+    const mentions = [...new Map(found.map((mention) => [mention.name, mention])).values()];
+    if (mentions.length > MOST_ATTACHED)
+      recorder.notice({ message: `Only the first ${MOST_ATTACHED} mentions of a prompt are attached.` });
     const toolNamed = (name: string): Tool => tools.find((tool) => tool.name === name) as Tool;
     const parts: string[] = [];
     const attachments: Attachment[] = [];
-    for (const word of [...new Set(words)].filter(Boolean).slice(0, MOST_ATTACHED)) {
-      const agent = roles.delegable().find(({ name }) => nameKey(name) === nameKey(word));
-      const path = word.length < 256 && !word.includes("\0") && realPathOf(project.place, word);
-      if (path && existsSync(path)) {
+    for (const mention of mentions.slice(0, MOST_ATTACHED)) {
+      if ("path" in mention) {
+        const { name: word, path } = mention;
         const tool = statSync(path).isDirectory()
           ? "list_directory"
           : MEDIA.test(path)
@@ -66,8 +113,8 @@ export class Mentions {
         if (result.error) recorder.notice({ message: `${word} was not attached. ${result.text}` });
         parts.push(`[Retinue] ${word}, which the person mentioned:\n${result.text}`);
         attachments.push(...(result.attachments ?? []));
-      } else if (agent && !this.addressee(prompt)) {
-        parts.push(`[Retinue] The person named the agent ${agent.name}: delegate that part to it.`);
+      } else if (!this.addressee(prompt)) {
+        parts.push(`[Retinue] The person named the agent ${mention.agent}: delegate that part to it.`);
       }
     }
     return {
@@ -91,7 +138,7 @@ export class Mentions {
       if (direct) this.delegate(direct, attached);
       else this.lead.post(mailOf(this.recorder, "person", said + attached.text, attached.attachments));
     };
-    if ((direct?.task ?? said).includes("@")) return this.attach(said, signal).then(pass);
+    if (/[@＠]/.test(direct?.task ?? said)) return this.attach(said, signal).then(pass);
     pass({ text: "" });
   }
 }

@@ -20,7 +20,7 @@ const MOST_WARNINGS = 5;
 /** The skills at and below each path. A bad one costs a warning. */
 function skillsIn(skillFolders: readonly SkillFolder[], { run, notice }: RoleContext): Skill[] {
   const { place, config } = run.project;
-  const reader: ReadRules = { root: place.root, policy: policyOf(config.layers, place) };
+  const reader: ReadRules = { root: place.root, policy: policyOf(config.layers, place), config };
   const skills: Skill[] = [];
   const seen = new Set<string>();
   let faults = 0;

@@ -1,8 +1,11 @@
 // A skill's files, and which of them may be read.
 import { readdirSync } from "node:fs";
 import { join } from "node:path";
+import { EncodingError, NAME_THE_ENCODING } from "../base/encoding.js";
 import { isInside } from "../base/paths.js";
 import { SyntaxFault } from "../config/files.js";
+import type { Config } from "../config/settings.js";
+import { Encodings } from "../files/encodings.js";
 import { DEFAULTS } from "../policy/rulebook.js";
 import type { Policy } from "../policy/rules.js";
 import { isSecretFile } from "../secrets/files.js";
@@ -16,6 +19,7 @@ const MOST_FOLDERS = 50;
 export interface ReadRules {
   root: string;
   policy: Policy;
+  config: Pick<Config, "encoding">;
 }
 
 /** Whether a skill may show the file at a real path. A project's skill shows only what the project's agents may read. */
@@ -27,14 +31,17 @@ export function mayShow({ root, policy }: ReadRules, origin: SkillFolder["origin
 }
 
 /** The text at a real path, with LF line endings. */
-export function textAt(path: string): string {
+export function textAt(path: string, { root, config }: ReadRules): string {
   const file = new Pinned(path);
   try {
     if (!file.stats.isFile()) throw new SyntaxFault("it is not a regular file");
     if (file.stats.size > MOST_FILE_BYTES) throw new SyntaxFault("it is larger than 1 MB");
-    const text = new TextDecoder().decode(file.read(0, file.stats.size));
-    if (text.includes("\0")) throw new SyntaxFault("it is not UTF-8 text");
+    const text = new Encodings(root, config).decode(path, file.read(0, file.stats.size));
+    if (text.includes("\0")) throw new SyntaxFault("it is not text");
     return text.replace(/\r\n?/g, "\n");
+  } catch (error) {
+    if (error instanceof EncodingError) throw new SyntaxFault(`it ${error.message}. ${NAME_THE_ENCODING.slice(0, -1)}`);
+    throw error;
   } finally {
     file.close();
   }

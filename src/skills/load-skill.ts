@@ -23,7 +23,7 @@ export function skillText(skill: Skill, reader: ReadRules): string {
   const named = others.slice(0, MOST_FILES_NAMED).map((path) => oneLine(relative(folder, path), 200));
   const more = others.length > named.length ? " and more" : "";
   const files = named.length > 0 ? ` Its files, which load_skill reads by path: ${named.join(", ")}${more}.` : "";
-  return `[The skill ${name}, in ${folder}.${files}]\n${instructionsOf(skill)}`;
+  return `[The skill ${name}, in ${folder}.${files}]\n${instructionsOf(skill, reader)}`;
 }
 
 /** Whole lines from line `offset` on, as many as fit in `room` bytes. */
@@ -66,7 +66,7 @@ export const loadSkill = (skills: Map<string, Skill>, listed: Skill[], reader: R
         throw new ToolError("refused", "That file may hold secrets, or a rule or limit keeps it from this agent.");
       let text: string;
       try {
-        text = isMain ? skillText(skill, reader) : textAt(real);
+        text = isMain ? skillText(skill, reader) : textAt(real, reader);
       } catch (error) {
         throw new ToolError("file_error", `Cannot read ${oneLine(path || skill.file, 200)}: ${faultOf(error)}.`);
       }

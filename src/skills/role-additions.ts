@@ -34,7 +34,7 @@ export function extendRole(role: RoleContext, skillFolders: readonly SkillFolder
   const { definition, scope } = role;
   const canLoad = mayUse(definition, "load_skill") && scope.policy.offers("load_skill");
   if (!canLoad && !definition.skills?.preload?.length) return undefined;
-  const reader = { root: scope.root, policy: scope.policy };
+  const reader = { root: scope.root, policy: scope.policy, config: role.run.project.config };
   const isOpen = ({ name, origin, file }: Skill): boolean =>
     scope.policy.decide("skill", name).action !== "deny" && mayShow(reader, origin, file);
   const skills = new Map([...skillsFor(role, skillFolders)].filter(([, skill]) => isOpen(skill)));

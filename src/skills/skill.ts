@@ -22,19 +22,21 @@ export interface Skill {
   onRequest: boolean;
 }
 
-function partsOf(file: string): { fields: Map<string, unknown>; body: string } {
-  const text = textAt(file);
+function partsOf(file: string, reader: ReadRules): { fields: Map<string, unknown>; body: string } {
+  const text = textAt(file, reader);
   const { entries = [], body = text.trim() } = readFrontMatter(text) ?? {};
   return { fields: new Map(entries.map(([key, value]) => [keyFor(key), value])), body };
 }
 
 /** Read at each use, so that a thousand skills hold no memory and an edit counts at once. */
-export const instructionsOf = ({ file }: Skill): string => partsOf(file).body;
+export const instructionsOf = ({ file }: Skill, reader: ReadRules): string => partsOf(file, reader).body;
 
 /** Codex keeps this switch in a file beside the skill. */
-function isExplicitForCodex(folder: string): boolean {
+function isExplicitForCodex(folder: string, reader: ReadRules): boolean {
   const path = join(folder, "agents/openai.yaml");
-  return existsSync(path) && /^[^#\n]*allow_implicit_invocation *: *["']?false/im.test(textAt(realpathSync(path)));
+  return (
+    existsSync(path) && /^[^#\n]*allow_implicit_invocation *: *["']?false/im.test(textAt(realpathSync(path), reader))
+  );
 }
 
 export function readSkill(path: string, origin: Skill["origin"], reader: ReadRules): Skill {
@@ -43,7 +45,7 @@ export function readSkill(path: string, origin: Skill["origin"], reader: ReadRul
   const folder = SKILL_FILE.test(basename(file)) ? dirname(file) : realpathSync.native(dirname(path));
   if (!mayShow(reader, origin, file))
     throw new SyntaxFault("it leads out of the project, or to a file that agents may not read");
-  const { fields, body } = partsOf(file);
+  const { fields, body } = partsOf(file, reader);
   const field = (key: string, length: number): string => {
     const value = fields.get(key) ?? "";
     return oneLine(
@@ -63,6 +65,6 @@ export function readSkill(path: string, origin: Skill["origin"], reader: ReadRul
     file,
     folder,
     origin,
-    onRequest: flagOf(fields.get("disablemodelinvocation")) === true || isExplicitForCodex(folder),
+    onRequest: flagOf(fields.get("disablemodelinvocation")) === true || isExplicitForCodex(folder, reader),
   };
 }

@@ -7,7 +7,7 @@ import { type Edit, replaceIn } from "./files/replace.js";
 import { encodingFor, encodingName, TextFile } from "./files/text.js";
 import { type Caller, defineTool, ToolError } from "./tool.js";
 
-const MOST_EDITS = 100;
+const MOST_EDITS = 500;
 
 const edit = z.object({
   old_string: z.string(),
@@ -20,7 +20,9 @@ const input = z
   .object({
     path: systemText,
     ...z.partial(edit).shape,
-    edits: z.optional(z.array(edit).check(z.refine(({ length }) => length <= MOST_EDITS, `must be at most ${MOST_EDITS}`))),
+    edits: z.optional(
+      z.array(edit).check(z.refine(({ length }) => length <= MOST_EDITS, `must be at most ${MOST_EDITS}`)),
+    ),
     encoding: encodingName,
   })
   .check(
@@ -54,7 +56,10 @@ const editing =
         return where;
       } catch (error) {
         if (edits.length === 1 || !(error instanceof ToolError)) throw error;
-        throw new ToolError(error.code, `Edit ${index + 1} of ${edits.length} failed, so none was made: ${error.message}`);
+        throw new ToolError(
+          error.code,
+          `Edit ${index + 1} of ${edits.length} failed, so none was made: ${error.message}`,
+        );
       }
     });
     return { ...file.changedTo(text), summary: `Edited ${shown} ${places.join("; ")}.` };
@@ -62,7 +67,8 @@ const editing =
 
 export const editFile = defineTool<Args>({
   name: "edit_file",
-  description: "Replace exact text in a file. It must occur once, unless replace_all. edits: several, in order, all or none.",
+  description:
+    "Replace exact text in a file. It must occur once, unless replace_all. edits: several, in order, all or none.",
   input,
   unlisted: ["expected_replacements"],
   key: "edit",

@@ -8,7 +8,13 @@ import { defineTool } from "./tool.js";
 export const readFile = defineTool({
   name: "read_file",
   description: "Read a text file as numbered lines, a page at a time. offset: first line, from 1; limit: line count.",
-  input: z.object({ path: systemText, offset: optionalCount, limit: optionalCount, column: optionalCount, encoding: encodingName }),
+  input: z.object({
+    path: systemText,
+    offset: optionalCount,
+    limit: optionalCount,
+    column: optionalCount,
+    encoding: encodingName,
+  }),
   key: "read",
   sideEffects: false,
   whenCut: "Read fewer lines, with offset and limit.",

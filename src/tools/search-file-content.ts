@@ -30,7 +30,8 @@ const select = ({ path, include }: { path?: string; include?: string }, scope: S
 
 export const searchFileContent = defineTool({
   name: "search_file_content",
-  description: "Search files by regex (ripgrep), 200 hits a page. Skips git-ignored files. include: a glob; context: lines.",
+  description:
+    "Search files by regex (ripgrep), 200 hits a page. Skips git-ignored files. include: a glob; context: lines.",
   input,
   unlisted: ["before", "after", "limit", "count", "literal", "multiline", "type"],
   key: "read",

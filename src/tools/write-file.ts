@@ -28,10 +28,7 @@ const writing =
     if (!old) return { ...file.changedTo(Buffer.from(content)), summary: `Created ${shown}.` };
     if (seen !== "whole") throw new ToolError("stale", `${shown} ${UNSEEN[seen]}, or use edit_file.`);
     if (!isUtf8(file.utf8)) {
-      throw new ToolError(
-        "not_utf8",
-        `${shown} is not UTF-8, and writing it whole would lose characters. ${NAME_IT}`,
-      );
+      throw new ToolError("not_utf8", `${shown} is not UTF-8, and writing it whole would lose characters. ${NAME_IT}`);
     }
     return { ...file.changedTo(Buffer.from(inStyleOf(file.utf8.toString(), content))), summary: `Wrote ${shown}.` };
   };

@@ -45,7 +45,7 @@ test("files as people save them load like clean ones, and a broken one costs one
     "bare/SKILL.md": "# Title\n\nThe first line.\n",
     "open/SKILL.md": "---\nname: open\nSteps.",
     "code/SKILL.md": "---js\n{ name: process.exit() }\n---\nSteps.",
-    "wide/SKILL.md": Buffer.from("\ufeff---\nname: wide\n---\nSteps.", "utf16le"),
+    "wide/SKILL.md": Buffer.from("---\nname: wide\n---\nCaf\xe9.", "latin1"),
   };
   const { system, listed, results, warnings } = await loading([{ name: "windows" }], {
     files: Object.fromEntries(Object.entries(files).map(([path, text]) => [`.agents/skills/${path}`, text])),

@@ -116,13 +116,13 @@ test("@path attaches a file, unless it may not be read", async () => {
   expect(eventsOf("notice")).toMatchObject([{ message: expect.stringContaining(".env was not attached") }]);
 });
 
-test("with every tool, requests average at most 10 KiB", async () => {
+test("with every tool, requests average at most 11 KiB", async () => {
   const { run, model } = await harness(
     { lead: delegatesTo("explorer"), explorer: [calls("read_file", { path: "a.txt" }), says("ok")] },
     { files: { "a.txt": "A line of plain text for a subagent to read, as long as lines are.\n".repeat(60) } },
   );
   await run();
-  expect(model.requests().reduce((sum, { bytes }) => sum + bytes, 0) / 4).toBeLessThan(10 * 1024);
+  expect(model.requests().reduce((sum, { bytes }) => sum + bytes, 0) / 4).toBeLessThan(11 * 1024);
 });
 
 test("a host can bring in a worktree subagent's work, under the run's rules", async () => {

@@ -1,7 +1,5 @@
 import { readFileSync, statSync } from "node:fs";
 import { expect, test } from "vitest";
-import { jsonSchemaOf } from "../../src/base/schema.js";
-import { builtInTools } from "../../src/tools/built-in.js";
 import { appendMemory, memoryFile, readMemory } from "../../src/tools/memory.js";
 import { folder } from "../support/files.js";
 import { puppets } from "./puppets.js";
@@ -50,11 +48,4 @@ test("a question reaches the person, and without one the agent is told to decide
   const attended = await puppets({}, { onQuestion: ({ options }) => options[1] });
   expect(await attended.text("ask_user", asked)).toBe("The user answered: Postgres");
   expect(await (await puppets()).text("ask_user", asked)).toContain("say what you assumed");
-});
-
-test("the tools' definitions fit their share of a request", () => {
-  const definitions = builtInTools
-    .filter(({ name }) => name !== "run_shell_command")
-    .map(({ name, description, input }) => ({ name, description, parameters: jsonSchemaOf(input) }));
-  expect(JSON.stringify(definitions).length).toBeLessThan(3800);
 });

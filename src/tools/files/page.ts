@@ -96,7 +96,8 @@ function wholeLines(window: Buffer, first: number, limit: number, room: number):
 
 /** Lines cannot be found in every encoding's bytes, so all of the file is converted. */
 function converted(file: Pinned, whole: Buffer | undefined, encoding: string | undefined, shown: string): TextFile {
-  if (file.stats.size <= MAX_EDITED_MB * 2 ** 20) return new TextFile(whole ?? file.read(0, file.stats.size), encoding, shown);
+  if (file.stats.size <= MAX_EDITED_MB * 2 ** 20)
+    return new TextFile(whole ?? file.read(0, file.stats.size), encoding, shown);
   const problem = `${shown} is not UTF-8, and such files are read up to ${MAX_EDITED_MB} MB`;
   throw new ToolError("too_large", `${problem}. Search it, or convert it with iconv.`);
 }
@@ -125,7 +126,8 @@ export async function readPage(path: string, request: PageRequest, room: number,
 
     const version = versionOf(caller, file.stats, whole);
     const isMisread = encoding === UTF8 && page.text.includes("\ufffd") && !isUtf8(window.subarray(0, page.bytes));
-    const inFile = (position: number) => (encoding === UTF8 ? position : Math.floor(size * (position / (utf8?.length || 1))));
+    const inFile = (position: number) =>
+      encoding === UTF8 ? position : Math.floor(size * (position / (utf8?.length || 1)));
     const end = utf8?.length === 0 ? size : inFile(start + page.bytes);
     markSeen(context, path, { version, start: start === textStart ? 0 : inFile(start), end });
     const lines: [number, number][] = page.lines > 0 ? [[first, first + page.lines - 1]] : [];

@@ -76,7 +76,8 @@ export function replaceIn(before: Buffer, edit: Edit, shown: string): { bytes: B
   const positions = positionsOf(plain, old, all || Boolean(expected));
   const isAscii = /^[\0-\x7f]*$/.test(old + replacement);
   // In GBK and its like, the byte after a high one may look like ASCII and be half of a character.
-  const isUnsure = !isAscii || positions.some((position) => plain.charCodeAt(position - 1) > 0x7f);
+  const mayBeHalf = /^[0-9@-~]/.test(old) && positions.some((position) => plain.charCodeAt(position - 1) > 0x7f);
+  const isUnsure = !isAscii || mayBeHalf;
   if (isUnsure && (positions.length > 0 || !edit.old_string.includes("\ufffd")) && !isUtf8(before))
     throw new ToolError("not_utf8", `${shown} is not UTF-8, so this edit could damage it. ${NAME_IT}`);
   if (positions.length === 0) {
@@ -87,7 +88,10 @@ export function replaceIn(before: Buffer, edit: Edit, shown: string): { bytes: B
   }
   const lines = listed(lineNumbers(plain, positions));
   if (expected && positions.length !== expected)
-    throw new ToolError("many_matches", `old_string is in ${shown} ${positions.length} times, not ${expected}: at line ${lines}.`);
+    throw new ToolError(
+      "many_matches",
+      `old_string is in ${shown} ${positions.length} times, not ${expected}: at line ${lines}.`,
+    );
   if (positions.length > 1 && !all && !expected) {
     const remedy = "Add nearby text to single one out, or set replace_all.";
     throw new ToolError("many_matches", `old_string is in ${shown} more than once, at line ${lines}. ${remedy}`);

@@ -61,7 +61,9 @@ async function* hitsIn(selection: Selection, search: Search, context: ToolContex
   const plainName = (name?: string) => formatOf(Buffer.alloc(0), name).encoding;
   const encodingOf = (path: string) => plainName(search.encoding || project.of(path));
   const { base } = selection;
-  const named = search.encoding ? [search.encoding] : [UTF8, ...project.namedAt(look(base)?.isFile() ? dirname(base) : base)];
+  const named = search.encoding
+    ? [search.encoding]
+    : [UTF8, ...project.namedAt(look(base)?.isFile() ? dirname(base) : base)];
   const encodings = new Set(named.map(plainName));
   const flags = flagsOf(search);
   for (const encoding of encodings) {
@@ -97,7 +99,8 @@ function rowOf(shown: string, hit: string): string {
 }
 
 function whyNone({ pattern, multiline, encoding }: Search): string {
-  if (!multiline && /\n|(?<![\\^])\\n/.test(pattern)) return "A pattern matches within one line, unless multiline=true.";
+  if (!multiline && /\n|(?<![\\^])\\n/.test(pattern))
+    return "A pattern matches within one line, unless multiline=true.";
   const unnamed = !encoding && mayMatchPastAscii(pattern);
   return `Git-ignored and binary files are skipped.${unnamed ? " A file that is not UTF-8 matches only if its encoding is named." : ""}`;
 }
@@ -110,7 +113,7 @@ export async function search(selection: Selection, asked: Search, context: ToolC
   let misread: string | undefined;
   for await (const { path, hit = "" } of hitsIn(selection, asked, context)) {
     const shown = shownPath(scope.cwd, path);
-    const row = listsFiles ? shown + (asked.count ? `:${hit}` : "") : rowOf(shown, hit);
+    const row = listsFiles ? shown + (asked.count ? `:${hit.trim()}` : "") : rowOf(shown, hit);
     const outcome = listing.add(row, listsFiles || /^\d+:/.test(hit));
     if (outcome === "full") break;
     if (outcome === "skipped" || listsFiles) continue;

@@ -27,7 +27,9 @@ function converting<T>(shown: string, remedy: string, convert: () => T): T {
   try {
     return convert();
   } catch (error) {
-    throw error instanceof EncodingError ? new ToolError("wrong_encoding", `${shown} ${error.message}. ${remedy}`) : error;
+    throw error instanceof EncodingError
+      ? new ToolError("wrong_encoding", `${shown} ${error.message}. ${remedy}`)
+      : error;
   }
 }
 

@@ -38,8 +38,11 @@ const range: Reshape = (value) => {
 
 /** Codex's older tool takes a program and its arguments. */
 function lineOf(words: string[]): string {
-  const isShell = words.length === 3 && /(^|\/)(ba|z)?sh$/.test(words[0] as string) && /^-l?c$/.test(words[1] as string);
-  return isShell ? (words[2] as string) : words.map((word) => (/^[\w./:@%+,-]+$/.test(word) ? word : quoted(word))).join(" ");
+  const isShell =
+    words.length === 3 && /(^|\/)(ba|z)?sh$/.test(words[0] as string) && /^-l?c$/.test(words[1] as string);
+  return isShell
+    ? (words[2] as string)
+    : words.map((word) => (/^[\w./:@%+,-]+$/.test(word) ? word : quoted(word))).join(" ");
 }
 
 const command: Reshape = (value) => ({

@@ -24,7 +24,7 @@ function editBetween(before: string, after: string): { old_string: string; new_s
   let [head, tail] = [0, 0];
   while (head < most && old[head] === fresh[head]) head++;
   while (head + tail < most && old.at(-1 - tail) === fresh.at(-1 - tail)) tail++;
-  for (let around = 1; ; around *= 2) {
+  for (let around = 0; ; around = around * 2 + 1) {
     const span = (lines: string[]) => lines.slice(Math.max(0, head - around), lines.length - tail + around).join("");
     const old_string = span(old);
     if (before.indexOf(old_string) === before.lastIndexOf(old_string)) return { old_string, new_string: span(fresh) };
@@ -44,7 +44,8 @@ class Plan {
     const real = this.#writable(path);
     if (section.kind === "add") {
       const isUnread = !this.#texts.has(real) && targetOf(real, this.caller).seen !== "whole";
-      if (isUnread) throw new ToolError("stale", `${path} exists. Read it first, or use Update File. Nothing was changed.`);
+      if (isUnread)
+        throw new ToolError("stale", `${path} exists. Read it first, or use Update File. Nothing was changed.`);
       this.#texts.set(real, toLf(section.content));
       this.steps.push({ tool: "write_file", args: { path, content: section.content }, done: `A ${path}` });
       return;
@@ -56,10 +57,16 @@ class Plan {
       return;
     }
     const before = section.hunks.length > 0 ? (this.#texts.get(real) ?? this.#read(real)) : "";
-    const after = patched(before, section.hunks, path);
+    let after = before;
+    const edits: object[] = [];
+    for (const next of patched(before, section.hunks, path)) {
+      if (next !== after) edits.push(editBetween(after, next));
+      after = next;
+    }
     if (after !== before) {
       this.#texts.set(real, after);
-      const [tool, args] = before === "" ? ["write_file", { content: after }] : ["edit_file", editBetween(before, after)];
+      const [tool, args] =
+        before === "" ? ["write_file", { content: after }] : ["edit_file", edits.length === 1 ? edits[0] : { edits }];
       this.steps.push({ tool, args: { path, ...args }, done: `M ${path}` });
     }
     if (section.moveTo) this.#move(path, real, section.moveTo);

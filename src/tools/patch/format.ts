@@ -60,7 +60,9 @@ export function parsePatch(patch: string): Section[] {
     for (; blanks > 0; blanks--) if (!/^(\*\*\* |@@)/.test(line)) extend(sections.at(-1), "");
     if (verb && path) sections.push(sectionOf(verb, path.trim()));
     else if (!extend(sections.at(-1), line))
-      throw malformed(`line ${index + 2}, "${oneLine(line, 60)}", is no header, and lacks the right mark: +, - or a space`);
+      throw malformed(
+        `line ${index + 2}, "${oneLine(line, 60)}", is no header, and lacks the right mark: +, - or a space`,
+      );
   }
   if (sections.length === 0) throw malformed("it names no file");
   const empty = sections.find((each) => each.kind === "update" && !each.moveTo && each.hunks.length === 0);
@@ -90,8 +92,8 @@ function find(lines: string[], wanted: string[], from: number): number {
   return -1;
 }
 
-/** `text` has LF line ends. Lines of context stay as the file has them, however loosely they matched. */
-export function patched(text: string, hunks: Hunk[], shown: string): string {
+/** The text after each hunk. It has LF line ends. Lines of context stay as the file has them, however loosely they matched. */
+export function* patched(text: string, hunks: Hunk[], shown: string): Generator<string> {
   const lines = text.split("\n");
   const isEnded = lines.at(-1) === "";
   if (isEnded) lines.pop();
@@ -116,13 +118,14 @@ export function patched(text: string, hunks: Hunk[], shown: string): string {
     // The anchor may be the first line of context too.
     if (at < 0 && !atEnd) at = find(lines, old, Math.max(copied, anchorAt));
     if (at < 0) throw missing(old);
-    pieces.push(lines.slice(copied, at));
+    const piece = lines.slice(copied, at);
+    pieces.push(piece);
     copied = at;
     for (const { mark, text } of changes) {
-      if (mark !== "-") pieces.push([mark === "+" ? text : (lines[copied] as string)]);
+      if (mark !== "-") piece.push(mark === "+" ? text : (lines[copied] as string));
       if (mark !== "+") copied++;
     }
+    const result = ([] as string[]).concat(...pieces, lines.slice(copied));
+    yield result.join("\n") + (isEnded && result.length > 0 ? "\n" : "");
   }
-  const result = [...pieces, lines.slice(copied)].flat();
-  return result.join("\n") + (isEnded && result.length > 0 ? "\n" : "");
 }

@@ -1,0 +1,190 @@
+import { chmodSync, existsSync, statSync, symlinkSync } from "node:fs";
+import { join } from "node:path";
+import fc from "fast-check";
+import { expect, test } from "vitest";
+import { calls, says } from "../../src/testing/index.js";
+import { argumentsFor } from "../../src/tools/arguments.js";
+import { builtInTools } from "../../src/tools/built-in.js";
+import { callMeant } from "../../src/tools/lenient/calls.js";
+import { asClaudeCall } from "../../src/tools/lenient/names.js";
+import { parsePatch, patched } from "../../src/tools/patch/format.js";
+import { harness } from "../support/harness.js";
+import { puppets } from "./puppets.js";
+
+const names = builtInTools.map(({ name }) => name);
+
+async function understood(name, args) {
+  const call = callMeant({ name, arguments: typeof args === "string" ? args : JSON.stringify(args) }, names);
+  const tool = builtInTools.find((each) => each.name === call.name);
+  return [call.name, await argumentsFor(tool, call.arguments)];
+}
+
+const patch = (...lines) => ["*** Begin Patch", ...lines, "*** End Patch"].join("\n");
+const ADD = patch("*** Add File: a", "+x");
+
+test.each([
+  ["Read", { file_path: "a", offset: "2", limit: "" }, "read_file", { path: "a", offset: 2 }],
+  ["read_file", { absolute_path: "a", start_line: 3, end_line: "5" }, "read_file", { path: "a", offset: 3, limit: 3 }],
+  ["functions.view", { filePath: "a", view_range: [2, -1] }, "read_file", { path: "a", offset: 2 }],
+  ["read_file", JSON.stringify('{"path":"a"}'), "read_file", { path: "a" }],
+  ["read_many_files", { include: '["a","b"]' }, "read_many_files", { paths: ["a", "b"] }],
+  ["read_many_files", { paths: "a", offset: null }, "read_many_files", { paths: ["a"] }],
+  ["LS", { dir_path: "src" }, "list_directory", { path: "src" }],
+  [
+    "Grep",
+    { pattern: 404, glob: "*.ts", "-i": "True", "-n": true, "-A": 2, output_mode: "files_with_matches" },
+    "search_file_content",
+    { pattern: "404", include: "*.ts", ignore_case: true, after: 2, files_only: true },
+  ],
+  [
+    "MultiEdit",
+    { file_path: "a", edits: [{ oldText: "true", newText: "", replaceAll: "true" }] },
+    "edit_file",
+    { path: "a", edits: [{ old_string: "true", new_string: "", replace_all: true }] },
+  ],
+  [
+    "Bash",
+    { command: "ls", timeout: 5000, description: "List" },
+    "run_shell_command",
+    { command: "ls", timeout_seconds: 5 },
+  ],
+  ["shell", { command: ["bash", "-lc", "a | b"] }, "run_shell_command", { command: "a | b" }],
+  ["exec_command", { cmd: ["echo", "$x y"], tty: false }, "run_shell_command", { command: "echo '$x y'" }],
+  [
+    "update_plan",
+    { explanation: "So", plan: [{ step: "A", status: "in-progress" }] },
+    "todo_write",
+    { todos: [{ content: "A", status: "in_progress" }] },
+  ],
+  [
+    "AskUserQuestion",
+    { questions: [{ question: "Which?", header: "H", options: [{ label: "A", description: "first" }] }] },
+    "ask_user",
+    { question: "Which?", options: ["A: first"] },
+  ],
+  ["web_fetch", { prompt: "Sum up https://example.com/a." }, "web_fetch", { url: "https://example.com/a" }],
+  ["apply_patch", ADD, "apply_patch", { input: ADD }],
+  ["shell", { command: ["apply_patch", ADD] }, "apply_patch", { input: ADD }],
+  ["Bash", { command: `apply_patch <<'EOF'\n${ADD}\nEOF\n` }, "apply_patch", { input: ADD }],
+])("%s %j is understood", async (name, args, ...meant) => {
+  expect(await understood(name, args)).toEqual(meant);
+});
+
+test.each([
+  ["Read", { file_path: "a", pages: "1-3" }, "pages"],
+  ["read_file", { path: "a", file_path: "b" }, "path and file_path"],
+  ["read_file", { path: "a", offset: "two" }, "offset"],
+  ["read_file", { path: "a", constructor: 1 }, "constructor"],
+  ["Grep", { pattern: "a", output_mode: "fancy" }, "output_mode"],
+  ["exec_command", { cmd: "vi", tty: true }, "tty"],
+  ["edit_file", { path: "a", edits: [{ old_string: "a", new_string: "b", regex: true }] }, "edits.0.regex"],
+])("%s %j is an error that names the argument", async (name, args, named) => {
+  await expect(understood(name, args)).rejects.toThrow(named);
+});
+
+test("a call that is put into Claude Code's words comes back the same", async () => {
+  const args = { pattern: "a", include: "*.ts", ignore_case: true, before: 1, limit: 3 };
+  const { name, input } = asClaudeCall("search_file_content", args);
+  expect(input).toMatchObject({ glob: "*.ts", "-i": true });
+  expect(await understood(name, input)).toEqual(["search_file_content", args]);
+});
+
+test("another name passes the same rules, and no schema shows it", async () => {
+  const permission = { read: { "private.txt": "deny" }, write_file: { "kept.txt": "deny" } };
+  const files = { "private.txt": "plum", "kept.txt": "k\n" };
+  const { call, subagent, everythingSent, content } = await puppets(files, { config: { permission } });
+  expect(await call("Read", { file_path: "private.txt" })).toMatchObject({ error: "refused", tool: "read_file" });
+  expect(JSON.stringify(JSON.parse(await everythingSent()).tools)).not.toMatch(/file_path|apply_patch|multiline/);
+  expect((await call("apply_patch", { input: patch("*** Delete File: kept.txt") })).error).toBe("refused");
+  expect(content("kept.txt")).toBe("k\n");
+  const reader = subagent({ readOnly: true });
+  expect((await reader.call("apply_patch", { input: ADD })).error).toBe("refused");
+  expect((await reader.call("Task", { subagent_type: "worker", prompt: "Go." })).error).toBe("depth_limit");
+});
+
+test("a delegation in Claude Code's words starts the subagent", async () => {
+  const task = { subagent_type: "explorer", prompt: "Look.", description: "A look" };
+  const { run } = await harness({ lead: [calls("Task", task), says("Done.")], explorer: [says("Seen.")] });
+  expect((await run()).reports).toMatchObject([{ agent: "explorer", task: "Look.", text: "Seen." }]);
+});
+
+test("several edits are made in order, or not at all", async () => {
+  const { call, content } = await puppets({ a: "one\r\ntwo\r\n" });
+  const edits = (...pairs) => ({
+    path: "a",
+    edits: pairs.map(([old_string, new_string]) => ({ old_string, new_string })),
+  });
+  expect((await call("edit_file", edits(["one", "1"], ["three", "3"]))).text).toContain("Edit 2 of 2 failed");
+  expect(content("a")).toBe("one\r\ntwo\r\n");
+  await call("edit_file", edits(["one", "1"], ["1\ntwo", "1\n2\n3"]));
+  expect(content("a")).toBe("1\r\n2\r\n3\r\n");
+});
+
+test("a patch adds, changes, moves and deletes, keeping line ends and modes", async () => {
+  const source = "def a():\r\n    return 1\r\ndef b():\r\n    return 1\r\n";
+  const { call, content, root } = await puppets({ "a.py": source, old: "x\n", "run.sh": "echo a" }, { git: true });
+  chmodSync(join(root, "run.sh"), 0o755);
+  const input = patch(
+    ...["*** Add File: new/n.txt", "+n", "*** Delete File: old"],
+    ...["*** Update File: a.py", "@@ def b():", "-  return 1", "+    return 2", ""],
+    ...["*** Update File: run.sh", "*** Move to: bin/run.sh", "-echo a", "+echo b", "*** End of File"],
+  );
+  expect((await call("apply_patch", { input })).text).toContain(
+    "Success. Updated the following files:\nA new/n.txt\nD old",
+  );
+  expect(["new/n.txt", "a.py", "bin/run.sh"].map(content)).toEqual([
+    "n\n",
+    source.replace(/1\r\n$/, "2\r\n"),
+    "echo b",
+  ]);
+  expect(statSync(join(root, "bin/run.sh")).mode & 0o100).toBe(0o100);
+  expect(["old", "run.sh"].filter((path) => existsSync(join(root, path)))).toEqual([]);
+});
+
+test("a patch that does not fit, or would lose text, changes nothing", async () => {
+  const { call, content, root } = await puppets({ a: "a\n", b: "b\n" });
+  symlinkSync("b", join(root, "link"));
+  const first = ["*** Update File: a", "-a", "+A"];
+  for (const [rest, error] of [
+    [["*** Update File: b", "-c", "+C"], "no_match"],
+    [["*** Add File: b", "+B"], "stale"],
+    [["*** Move to: b"], "exists"],
+    [["*** Delete File: c"], "not_found"],
+    [["*** Add File: .git/hooks/pre-commit", "+x"], "refused"],
+    [["no mark"], "invalid_arguments"],
+  ]) {
+    expect((await call("apply_patch", { input: patch(...first, ...rest) })).error).toBe(error);
+  }
+  expect((await call("apply_patch", { input: patch("*** Delete File: link") })).error).toBe("not_a_file");
+  expect(["a", "b"].map(content)).toEqual(["a\n", "b\n"]);
+});
+
+test("a patch that is written from a change makes that change", () => {
+  const rows = fc.array(fc.tuple(fc.constantFrom(" ", "-", "+"), fc.stringMatching(/^[ a@*+-]{0,4}$/)), {
+    minLength: 1,
+  });
+  const without = (all, mark) => all.flatMap(([own, text]) => (own === mark ? [] : `${text}\n`)).join("");
+  fc.assert(
+    fc.property(rows, (all) => {
+      const [{ hunks }] = parsePatch(patch("*** Update File: a", "@@", ...all.map((row) => row.join(""))));
+      expect([...patched(without(all, "+"), hunks, "a")]).toEqual([without(all, "-")]);
+    }),
+    { seed: 1 },
+  );
+});
+
+test("search gives context, files, counts and any case, and shows the hit in a long line", async () => {
+  const { text, pages } = await puppets({
+    a: "1\nHit\n3\n4\n5\nhit\n",
+    b: "hit\n",
+    long: `${"é".repeat(12_000)}needle${"y".repeat(24_000)}\n`,
+  });
+  const search = (args) => text("search_file_content", { pattern: "hit", ...args });
+  expect(await search({ path: "a", ignore_case: true, context: 1 })).toBe("a-1-1\na:2:Hit\na-3-3\na-5-5\na:6:hit");
+  expect(await search({ files_only: true })).toBe("a\nb");
+  expect(await search({ output_mode: "count", "-i": true })).toBe("a:2\nb:1");
+  expect(await search({ pattern: "Hit.3", multiline: true })).toBe("a:2:Hit\na:3:3");
+  expect(await search({ pattern: "needle" })).toMatch(/^long:1:\[from column 23880\] …é{60}needley+…$/);
+  const all = await pages("search_file_content", { pattern: "(?i)hit", head_limit: 1, "-B": 1 });
+  expect(all.join("\n").match(/^\w:\d/gm)).toEqual(["a:2", "a:6", "b:1"]);
+});
