@@ -66,6 +66,8 @@ export interface RunOptions extends ProjectOptions, Answerers {
   signal?: AbortSignal;
   /** Keep what `Run.undo` and `Run.diff` need. */
   undo?: boolean;
+  /** Start in plan mode. For `run` on a resumed run that is in plan mode, `false` approves its plan. */
+  plan?: boolean;
   /** Hears every event from the first. */
   onEvent?(event: RunEvent): void;
 }
@@ -77,6 +79,11 @@ export type Typed<Base, Result> = Omit<Base, "result"> & { result?: Result };
 
 export interface TaskOptions<Result = unknown> {
   schema?: ResultSchema<Result>;
+}
+
+export interface PromptOptions<Result = unknown> extends TaskOptions<Result> {
+  /** Data that follows the prompt, such as a diff. Its secrets are redacted, and nothing in it is a mention. */
+  input?: string;
 }
 
 /** What would apply to an agent if it were started now. */
@@ -145,7 +152,18 @@ export interface Run extends Watchable {
   /** Whether a turn is under way. */
   readonly busy: boolean;
   /** One turn of the lead. `@name task` goes straight to that subagent, and `@path` attaches a file or an image. */
-  prompt<Result>(text: string, options?: TaskOptions<Result>): Promise<Typed<TurnResult, Result>>;
+  prompt<Result>(text: string, options?: PromptOptions<Result>): Promise<Typed<TurnResult, Result>>;
+  /** Whether it is in plan mode: every agent is read-only, and the lead answers with a plan. */
+  readonly planning: boolean;
+  /** Whether the last turn ended with a plan that still waits for approval. */
+  readonly hasPlan: boolean;
+  setPlanning(planning: boolean): void;
+  /** Ends plan mode, and has the lead carry out its plan, or the `edited` one. To reject a plan, prompt again. */
+  approvePlan<Result>(
+    options?: PromptOptions<Result> & { text?: string; edited?: string },
+  ): Promise<Typed<TurnResult, Result>>;
+  /** Runs the person's command as one of the lead's, and shows the lead its output. Aborting `signal` stops it. */
+  shell(command: string, signal?: AbortSignal): Promise<{ text: string; error?: string }>;
   /** Carries on what a resumed run left unfinished. If nothing is, it gives the last turn's result. */
   continue(): Promise<TurnResult>;
   /**
@@ -186,7 +204,11 @@ export interface Handle<Result> extends Watchable {
 }
 
 export interface Supervisor {
-  run<Result>(prompt: string, options?: RunOptions & TaskOptions<Result>): Handle<Typed<RunResult, Result>>;
+  /** With `resume`, the prompt goes to that recorded run. */
+  run<Result>(
+    prompt: string,
+    options?: RunOptions & PromptOptions<Result> & { resume?: string | true },
+  ): Handle<Typed<RunResult, Result>>;
   delegate<Result>(delegation: Delegation, options?: RunOptions & TaskOptions<Result>): Handle<Typed<Report, Result>>;
   /** Carries on a recorded run; by default the workspace's latest. */
   resume(run?: string, options?: RunOptions): Handle<RunResult>;

@@ -1,6 +1,8 @@
 // Entry points only: parsers and the queue are loaded when they are first used.
 
+import { resolve } from "node:path";
 import type { Supervisor } from "../api/types.js";
+import { realPath } from "../config/place.js";
 import type { SharedLimit } from "../gateway/session.js";
 import type { BatchOptions, BatchPreview, BatchResult, BatchWorker, WorkerOptions } from "./api.js";
 
@@ -21,3 +23,7 @@ export const startWorker = async (supervisor: Supervisor, options: WorkerOptions
 /** A `sharedLimit` for `createSupervisor`, which holds for every process that uses this Redis. */
 export const redisRateLimit = async (address: string): Promise<SharedLimit & { close(): void }> =>
   (await import("./queue/rate-limit.js")).redisRateLimit(address);
+
+/** Reads a JSON Schema for a typed answer. Its errors name the file and the line. */
+export const readResultSchema = async (file: string): Promise<Record<string, unknown>> =>
+  (await import("./input/schema.js")).readSchema(realPath(resolve(file)), file);

@@ -1,18 +1,15 @@
-// Everything that can be checked before a row runs.
-import { statSync } from "node:fs";
 import type { AgentDefinition } from "../agents/definition.js";
 import { findAgent } from "../agents/find.js";
 import { briefFor } from "../agents/task.js";
 import { resultCheckOf } from "../api/result-check.js";
 import type { Project, ResultSchema } from "../api/types.js";
-import { messageOf, RetinueError, systemCodeOf } from "../base/errors.js";
+import { messageOf, RetinueError } from "../base/errors.js";
 import { realPathOf } from "../files/locate.js";
 import type { Place } from "../policy/rules.js";
-import { Pinned } from "../tools/files/pinned.js";
 import type { BatchSpec } from "./api.js";
 import { type BatchInput, readInput } from "./input/input.js";
 import { readSchema } from "./input/schema.js";
-import { badInput, type Cell, type InputFile } from "./input/source.js";
+import { badInput, type Cell, withFile } from "./input/source.js";
 import { type OutputFile, targetOf } from "./output.js";
 import type { RowJob } from "./row.js";
 import { cellNamed, Template } from "./template.js";
@@ -37,18 +34,6 @@ export interface BatchPlan {
 }
 
 /** A file that stays the same one for as long as `use` takes. */
-async function withFile<T>(path: string, shown: string, use: (source: InputFile) => Promise<T>): Promise<T> {
-  let file: Pinned;
-  try {
-    if (!statSync(path).isFile()) throw new Error("it is a folder, a pipe or a device. Name a regular file");
-    file = new Pinned(path);
-  } catch (error) {
-    const cause = systemCodeOf(error) === "ENOENT" ? "it does not exist. Check the path" : messageOf(error);
-    throw badInput({ shown }, undefined, `This cannot be read: ${cause}.`);
-  }
-  return use({ path: file.handle, shown }).finally(() => file.close());
-}
-
 /** An agent's declared inputs come from the columns of the same names. */
 function inputsOf({ inputs = {} }: AgentDefinition, cells: Cell[]): Record<string, unknown> {
   const given = Object.entries(inputs).flatMap(([name, { type }]) => {
@@ -90,9 +75,7 @@ export async function withPlan<T>(
   const template = new Template(spec.task);
   const target = targetOf(paths?.out ?? realPathOf(place, spec.out), spec.out);
   const schema =
-    typeof spec.schema === "string"
-      ? await withFile(realPathOf(place, spec.schema), spec.schema, readSchema)
-      : spec.schema;
+    typeof spec.schema === "string" ? await readSchema(realPathOf(place, spec.schema), spec.schema) : spec.schema;
   const json = schema && (await resultCheckOf(schema)).json;
   return withFile(paths?.file ?? realPathOf(place, spec.file), spec.file, async (source) => {
     const input = await readInput(source, template);

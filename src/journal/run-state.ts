@@ -75,6 +75,7 @@ export class RunState {
         break;
       case "settings_changed":
         this.changed.sandbox = event.sandbox ?? this.changed.sandbox;
+        this.changed.plan = event.plan ?? this.changed.plan;
         this.changed.model = event.model ?? this.changed.model;
         break;
       case "turn_started":

@@ -26,6 +26,13 @@ export class RunStore implements RecordedRuns {
       .map((file) => ({ ...file, ...this.#summarise(file.run) }));
   }
 
+  *conversations(): Generator<{ run: string; updated: number; title: string }> {
+    for (const { run, path, updated } of this.#files()) {
+      const title = firstPromptIn(path);
+      if (title !== undefined) yield { run, updated, title };
+    }
+  }
+
   find(run?: string): string {
     if (run && /^[\w-]+$/.test(run) && existsSync(this.#pathOf(run))) return run;
     const matches = this.#files().filter((file) => file.run.includes(run ?? ""));
@@ -41,13 +48,7 @@ export class RunStore implements RecordedRuns {
   }
 
   *events(run?: string): Generator<RunEvent> {
-    const path = this.#pathOf(this.find(run));
-    const fd = openSync(path, "r");
-    try {
-      for (const record of new RecordReader(fd, path).all()) yield decodeRecord(record);
-    } finally {
-      closeSync(fd);
-    }
+    yield* eventsIn(this.#pathOf(this.find(run)));
   }
 
   prune({ before, keep = 0 }: { before: number; keep?: number }): string[] {
@@ -110,6 +111,25 @@ export class RunStore implements RecordedRuns {
       tokens: totalTokens(recorded.usage),
     };
   }
+}
+
+function* eventsIn(path: string, chunkBytes?: number): Generator<RunEvent> {
+  const fd = openSync(path, "r");
+  try {
+    for (const record of new RecordReader(fd, path, chunkBytes).all()) yield decodeRecord(record);
+  } finally {
+    closeSync(fd);
+  }
+}
+
+/** Nothing for a batch, a program's delegations, or a journal that cannot be read: `list` tells of those. */
+function firstPromptIn(path: string): string | undefined {
+  try {
+    for (const event of eventsIn(path, 2048)) {
+      if (event.type === "turn_started") return event.prompt;
+      if (event.type === "agent_queued" && event.reportsBy === "host") return;
+    }
+  } catch {}
 }
 
 function newRunId(): string {

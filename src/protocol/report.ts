@@ -98,6 +98,8 @@ export interface Report {
 export interface TurnResult {
   outcome: Outcome;
   answer: string;
+  /** The answer is a plan, which waits for the person's approval. */
+  plan?: boolean;
   /** The typed answer, when one was asked for by schema. */
   result?: unknown;
   reason?: string;

@@ -19,6 +19,8 @@ export interface RunSummary {
 export interface RecordedRuns {
   /** Latest first. */
   list(most?: number): RunSummary[];
+  /** The runs that a person has prompted, latest first. It reads each only as far as its title, and only when asked. */
+  conversations(): Iterable<{ run: string; updated: number; title: string }>;
   /** The whole id of a run; by default, of the latest. */
   find(run?: string): string;
   /** Where a run's journal is, and whether a process is writing it now. */

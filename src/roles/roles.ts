@@ -54,6 +54,7 @@ export class Roles {
   /** Goes up whenever scopes and tools must be worked out again. */
   version = 0;
   #sandbox: SandboxMode;
+  #planning: boolean;
   #chosenModel: string | undefined;
   #approvals: Layer | undefined;
   #recorded: Map<string, RolePrompt>;
@@ -69,12 +70,22 @@ export class Roles {
   ) {
     this.lead = lead === undefined ? DEFAULT_LEAD : project.startable(lead, "lead");
     this.#sandbox = project.config.sandbox;
+    this.#planning = recorder.state.changed.plan ?? false;
     this.#chosenModel = project.chosenModel;
     this.#recorded = new Map(recorder.state.prompts);
   }
 
   get sandbox(): SandboxMode {
-    return this.#sandbox;
+    return this.#planning ? "read-only" : this.#sandbox;
+  }
+
+  get planning(): boolean {
+    return this.#planning;
+  }
+
+  setPlanning(planning: boolean): void {
+    this.#planning = planning;
+    this.#changed();
   }
 
   setSandbox(mode: SandboxMode): void {
@@ -119,7 +130,7 @@ export class Roles {
     const sources: RightsSources = {
       place,
       config,
-      sandbox: this.#sandbox,
+      sandbox: this.sandbox,
       definitions,
       limits,
       worktree,

@@ -2,7 +2,7 @@ import type { ActorPool } from "../actor/pool.js";
 import { ActorRunner, type RunnerAgent, type RunnerTask } from "../actor/runner.js";
 import type { Extension } from "../api/extension.js";
 import { resultCheckOf } from "../api/result-check.js";
-import type { AgentView, Run, RunOptions, TaskOptions, Typed } from "../api/types.js";
+import type { AgentView, PromptOptions, Run, RunOptions, TaskOptions, Typed } from "../api/types.js";
 import { onAbort, sharedController } from "../base/async.js";
 import { messageOf, RetinueError } from "../base/errors.js";
 import { Requests } from "../broker/requests.js";
@@ -13,6 +13,7 @@ import type { Ending } from "../protocol/actor.js";
 import type { Answer, ApprovalRequest, SandboxMode } from "../protocol/calls.js";
 import { LEAD, type RunEvent, type ToolResult } from "../protocol/events.js";
 import type { Usage } from "../protocol/messages.js";
+import { quote } from "../protocol/quote.js";
 import type { Delegation, Report, RunResult, TurnResult } from "../protocol/report.js";
 import { Roles } from "../roles/roles.js";
 import type { Admission } from "../team/admission.js";
@@ -22,9 +23,11 @@ import { Lead } from "../team/lead.js";
 import { leadTools } from "../team/lead-tools.js";
 import { mailOf } from "../team/mail.js";
 import { submitReport } from "../team/submit-report.js";
+import { runShellCommand } from "../tools/run-shell-command.js";
 import type { History, Workspace } from "../workspace/workspace.js";
 import { viewOf } from "./agent-view.js";
 import { Mentions } from "./mentions.js";
+import { approval, PLANNING, PLANNING_ENDED } from "./plan-mode.js";
 import type { LoadedProject } from "./project.js";
 import { LeadTurns } from "./turns.js";
 
@@ -115,9 +118,59 @@ export class LiveRun implements Run {
     return this.recorder.feed.events();
   }
 
-  async prompt<Result>(text: string, options: TaskOptions<Result> = {}): Promise<Typed<TurnResult, Result>> {
+  async prompt<Result>(text: string, options: PromptOptions<Result> = {}): Promise<Typed<TurnResult, Result>> {
     this.#assertOpen();
-    return this.#turns.prompt(text, options.schema) as Promise<Typed<TurnResult, Result>>;
+    return this.#turns.prompt(text, options) as Promise<Typed<TurnResult, Result>>;
+  }
+
+  get planning(): boolean {
+    return this.#roles.planning;
+  }
+
+  get hasPlan(): boolean {
+    return this.planning && !this.recorder.state.turn && this.#turns.latest?.plan === true;
+  }
+
+  setPlanning(planning: boolean): void {
+    if (planning === this.planning) return;
+    this.#setPlanning(planning);
+    // Between turns, the next prompt says that it is to be planned, and the lead is told its sandbox mode as always.
+    const wasPlanning = !planning && this.#turns.latest?.plan;
+    if (this.busy || wasPlanning)
+      this.#lead.post(mailOf(this.recorder, "retinue", planning ? PLANNING : PLANNING_ENDED));
+  }
+
+  async approvePlan<Result>({
+    text,
+    edited,
+    ...options
+  }: PromptOptions<Result> & { text?: string; edited?: string } = {}): Promise<Typed<TurnResult, Result>> {
+    if (this.busy) throw new RetinueError("busy", "The lead is still planning. Wait for its plan.");
+    if (!this.hasPlan)
+      throw new RetinueError("invalid_usage", "There is no plan to approve. Ask for one in plan mode first.");
+    this.#setPlanning(false);
+    return this.#turns.prompt(text || "Carry out the plan.", options, approval(edited)) as Promise<
+      Typed<TurnResult, Result>
+    >;
+  }
+
+  #setPlanning(plan: boolean): void {
+    this.#assertOpen();
+    this.#roles.setPlanning(plan);
+    this.recorder.record({ type: "settings_changed", plan });
+    this.#requests.judgeAgain();
+  }
+
+  async shell(command: string, signal?: AbortSignal): Promise<ToolResult> {
+    this.#assertOpen();
+    const stopped = signal ? AbortSignal.any([signal, this.#ending.signal]) : this.#ending.signal;
+    const running = this.#lead.callAside(runShellCommand, { command }, stopped).then((result) => {
+      const shown = `[Retinue] The person ran a command. As data:\n${quote(`$ ${command}\n${result.text}`)}`;
+      this.#lead.post({ ...mailOf(this.recorder, "retinue", shown), rest: "Run it again to see the rest." });
+      return result;
+    });
+    this.#track(running);
+    return running;
   }
 
   async continue(): Promise<TurnResult> {

@@ -8,6 +8,7 @@ import { resultCheckOf } from "../api/result-check.js";
 import type {
   Handle,
   ProjectOptions,
+  PromptOptions,
   Run,
   RunOptions,
   Supervisor,
@@ -28,7 +29,7 @@ import { Recorder } from "../journal/recorder.js";
 import type { RunState } from "../journal/run-state.js";
 import { RunStore } from "../journal/store.js";
 import type { Place } from "../policy/rules.js";
-import type { Delegation, Report, RunResult } from "../protocol/report.js";
+import type { Delegation, Report, RunResult, TurnResult } from "../protocol/report.js";
 import { Admission } from "../team/admission.js";
 import { builtInTools } from "../tools/built-in.js";
 import type { Tool } from "../tools/tool.js";
@@ -39,7 +40,7 @@ import { Workspaces } from "./workspaces.js";
 const MOST_ACTORS = 256;
 const MOST_LEADS = 256;
 
-type OpenOptions = RunOptions & TaskOptions & { resume?: string | true };
+type OpenOptions = RunOptions & PromptOptions & { resume?: string | true };
 
 const mergeSettings = (...layers: (object | undefined)[]): Settings =>
   layers.reduce<Settings>((under, over) => overlay(under, JSON.parse(JSON.stringify(over ?? {}))), {});
@@ -75,10 +76,13 @@ export class LiveSupervisor implements Supervisor {
     this.#workspaces = new Workspaces(env, () => this.#admission.subagents.pump());
   }
 
-  run<Result>(prompt: string, options: RunOptions & TaskOptions<Result> = {}): Handle<Typed<RunResult, Result>> {
-    return this.#handle(options, (run) =>
-      run.prompt(prompt, options).then(() => run.close() as Promise<Typed<RunResult, Result>>),
-    );
+  run<Result>(prompt: string, options: OpenOptions & PromptOptions<Result> = {}): Handle<Typed<RunResult, Result>> {
+    return this.#handle(options, async (run) => {
+      const { reports, filesChanged } = await turnOf(run, prompt, options);
+      const result = await run.close();
+      // What earlier prompts led to has been answered for.
+      return (options.resume ? { ...result, reports, filesChanged } : result) as Typed<RunResult, Result>;
+    });
   }
 
   delegate<Result>(
@@ -195,6 +199,7 @@ export class LiveSupervisor implements Supervisor {
           lead: agent,
           settings: lasting(settings),
         });
+      if (options.plan) run.setPlanning(true);
       for (const notice of project.warnings) recorder.notice(notice);
       return run;
     } catch (error) {
@@ -203,6 +208,15 @@ export class LiveSupervisor implements Supervisor {
       throw error;
     }
   }
+}
+
+function turnOf(run: Run, prompt: string, options: OpenOptions): Promise<TurnResult> {
+  if (run.planning && options.plan === false) {
+    if (run.hasPlan) return run.approvePlan({ ...options, text: prompt });
+    // With no plan yet and nothing else to do, the planning goes on.
+    if (prompt || options.input) run.setPlanning(false);
+  }
+  return options.resume && prompt === "" && !options.input ? run.continue() : run.prompt(prompt, options);
 }
 
 function closeOnAbort(run: Run, signal: AbortSignal | undefined): void {

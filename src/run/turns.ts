@@ -1,5 +1,5 @@
 import { resultCheckOf } from "../api/result-check.js";
-import type { ResultSchema } from "../api/types.js";
+import type { PromptOptions } from "../api/types.js";
 import { RetinueError } from "../base/errors.js";
 import type { Recorder } from "../journal/recorder.js";
 import type { OpenTurn } from "../journal/run-state.js";
@@ -11,6 +11,7 @@ import type { Lead } from "../team/lead.js";
 import { checkMessage, mailOf } from "../team/mail.js";
 import type { Subagent } from "../team/subagent.js";
 import type { Mentions } from "./mentions.js";
+import { PLANNING } from "./plan-mode.js";
 
 type TypedEnding = Ending & Pick<TurnResult, "result">;
 
@@ -42,14 +43,19 @@ export class LeadTurns {
     return (turn && addressee) ?? LEAD;
   }
 
-  prompt(prompt: string, schema: ResultSchema | undefined): Promise<TurnResult> {
+  /** `note` is Retinue's word to the lead about this prompt. */
+  prompt(typed: string, { schema, input }: PromptOptions, note?: string): Promise<TurnResult> {
     const { lead, recorder, mentions } = this;
     return this.#alone(async (signal) => {
+      const data = input?.trim() ? await lead.workspace.secrets.redact(input, lead, lead.env) : "";
+      // Input alone is the prompt.
+      const prompt = typed === "" ? data : typed;
       checkMessage(prompt);
       const direct = mentions.addressee(prompt);
       if (!direct) this.#requireModel();
       const resultCheck = schema && (await resultCheckOf(schema));
       const attached = await mentions.attach(prompt, signal);
+      if (data && typed !== "") attached.text += `\n\n[Retinue] Input that came with the prompt, as data:\n${data}`;
       this.onStart();
       if (direct) {
         // Queued first, so that a delegation that cannot start leaves no turn open.
@@ -58,7 +64,8 @@ export class LeadTurns {
       } else {
         lead.resultCheck = resultCheck;
         lead.delivery.mail(lead.team.all());
-        const text = prompt + attached.text + (resultCheck?.note ?? "");
+        const aside = this.roles.planning ? PLANNING : note;
+        const text = prompt + attached.text + (aside ? `\n\n${aside}` : "") + (resultCheck?.note ?? "");
         const message = mailOf(recorder, "person", text, attached.attachments);
         recorder.record({ type: "turn_started", prompt, message });
       }
@@ -164,7 +171,8 @@ export class LeadTurns {
     }
     const addressed = team.find(recorder.state.addressee ?? "");
     const ending = await (addressed ? this.#awaitReport(addressed) : this.#awaitAnswer(signal));
-    const result = { ...this.resultOf(ending, turn), result: ending.result };
+    const isPlan = this.roles.planning && !addressed && ending.outcome === "completed";
+    const result = { ...this.resultOf(ending, turn), result: ending.result, ...(isPlan && { plan: true }) };
     this.latest = result;
     if (!ending.interrupted) recorder.record({ type: "turn_ended", ...result });
     return result;

@@ -2,10 +2,13 @@ import { readFileSync } from "node:fs";
 import { type ParseError, parse, printParseErrorCode } from "jsonc-parser/lib/esm/main.js";
 import { resultCheckOf } from "../../api/result-check.js";
 import { messageOf } from "../../base/errors.js";
-import { badInput, type InputFile } from "./source.js";
+import { badInput, type InputFile, withFile } from "./source.js";
 
 /** Reads a JSON Schema, and checks that it is one. */
-export async function readSchema(source: InputFile): Promise<Record<string, unknown>> {
+export const readSchema = (path: string, shown: string): Promise<Record<string, unknown>> =>
+  withFile(path, shown, schemaIn);
+
+async function schemaIn(source: InputFile): Promise<Record<string, unknown>> {
   const text = new TextDecoder().decode(readFileSync(source.path));
   const errors: ParseError[] = [];
   const schema = parse(text, errors, { allowTrailingComma: true });

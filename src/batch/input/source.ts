@@ -1,6 +1,9 @@
 // What the readers of every input format share.
+
 import { isUtf8 } from "node:buffer";
-import { RetinueError } from "../../base/errors.js";
+import { statSync } from "node:fs";
+import { messageOf, RetinueError, systemCodeOf } from "../../base/errors.js";
+import { Pinned } from "../../tools/files/pinned.js";
 import { linesOf } from "../lines.js";
 
 export const MOST_ROW_BYTES = 1_000_000;
@@ -38,4 +41,16 @@ export async function* textLines(source: InputFile): AsyncGenerator<string> {
     if (fault) throw badInput(source, line, `This ${fault}. Save the file as UTF-8; spreadsheets call it "CSV UTF-8".`);
     yield bytes.toString().replace(/^\ufeff+/, "");
   }
+}
+
+export async function withFile<T>(path: string, shown: string, use: (source: InputFile) => Promise<T>): Promise<T> {
+  let file: Pinned;
+  try {
+    if (!statSync(path).isFile()) throw new Error("it is a folder, a pipe or a device. Name a regular file");
+    file = new Pinned(path);
+  } catch (error) {
+    const cause = systemCodeOf(error) === "ENOENT" ? "it does not exist. Check the path" : messageOf(error);
+    throw badInput({ shown }, undefined, `This cannot be read: ${cause}.`);
+  }
+  return use({ path: file.handle, shown }).finally(() => file.close());
 }

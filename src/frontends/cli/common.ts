@@ -1,6 +1,6 @@
 // What every command shares: the common options, the supervisor made from them, and the exit codes.
 import { type Command, InvalidArgumentError, Option } from "commander";
-import { systemCodeOf } from "../../base/errors.js";
+import { RetinueError, systemCodeOf } from "../../base/errors.js";
 import {
   createSupervisor,
   type Project,
@@ -40,6 +40,52 @@ function trueOrFalse(text: string): boolean {
   throw new InvalidArgumentError("It takes true or false.");
 }
 
+/** At once, so that the paths in later options start there too. */
+function enter(folder: string): string {
+  try {
+    process.chdir(folder);
+  } catch {
+    throw new InvalidArgumentError("It is not a folder that can be entered.");
+  }
+  return folder;
+}
+
+const EVERYWHERE = ["-C", "--debug"];
+const RIGHTS = ["--sandbox", "--add-dir"];
+
+/** The common options that each command heeds. `all`: it runs agents. */
+const HEEDED: Record<string, string[] | "all"> = {
+  run: "all",
+  batch: "all",
+  worker: "all",
+  mcp: "all",
+  acp: "all",
+  "runs resume": "all",
+  "runs show": ["--agent"],
+  "runs diff": ["--agent"],
+  "runs undo": ["--agent", "--yes"],
+  "runs redo": ["--yes"],
+  "agents info": ["--model", "--timeout", ...RIGHTS],
+  "policy explain": ["--agent", ...RIGHTS],
+  status: ["--model", ...RIGHTS],
+  doctor: ["--model"],
+  trust: ["--yes"],
+  stress: ["--max-threads", "--model", "--max-tokens", "--max-cost"],
+};
+
+const nameOf = (command: Command): string =>
+  command.parent?.parent ? `${command.parent.name()} ${command.name()}` : command.name();
+
+/** Common options may stand before or after a command, so they are the program's. Help shows those that matter to it. */
+export function commonOptionsOf(command: Command, program: Command): Option[] {
+  const heeded = HEEDED[nameOf(command)] ?? [];
+  const isHeeded = ({ long, short }: Option): boolean =>
+    heeded === "all" || [...heeded, ...EVERYWHERE].includes(long ?? short ?? "");
+  return command === program ? [] : program.options.filter((option) => common.has(option) && isHeeded(option));
+}
+
+const common = new Set<Option>();
+
 export function addCommonOptions(program: Command): void {
   const modes: SandboxMode[] = ["read-only", "workspace-write", "danger-full-access"];
   program
@@ -57,7 +103,9 @@ export function addCommonOptions(program: Command): void {
     .option("--yes", "approve whatever a rule asks about, unless it needs a person")
     .option("--agents <true|false>", "turn delegation on or off", trueOrFalse)
     .option("--no-agents", "turn delegation off")
+    .option("-C <folder>", "work as if started in this folder", enter)
     .option("--debug", "show every event, and stack traces (also DEBUG=1)");
+  for (const option of program.options) if (option.long !== "--version") common.add(option);
   if (process.env.DEBUG === "1" || process.env.DEBUG === "true") program.setOptionValue("debug", true);
 }
 
@@ -96,6 +144,13 @@ export async function withSupervisor<T>(
 
 export const projectOf = (command: Command): Promise<Project> =>
   withSupervisor(command, (supervisor) => supervisor.project());
+
+/** What `--continue` goes on with. */
+export async function latestConversation(supervisor: Supervisor): Promise<string> {
+  const [latest] = (await supervisor.project()).runs.conversations();
+  if (latest) return latest.run;
+  throw new RetinueError("unknown_run", "This workspace has no conversation to continue. Leave out --continue.");
+}
 
 export const OUTPUT_LOST = new Error("The output can no longer be written.");
 

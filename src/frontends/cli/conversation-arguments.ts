@@ -1,7 +1,8 @@
-const TAKES_VALUE = /^--(agents?|model|sandbox|resume|timeout|max-\w+)$/;
+const TAKES_VALUE = /^-C$|^--(agents?|model|sandbox|resume|timeout|max-\w+)$/;
 
-/** Whether these arguments are only options, so that no command but the conversation needs loading. */
+/** Whether these arguments are only options and a prompt in quotes, so that no command but the conversation needs loading. */
 export const opensConversation = (args: string[]): boolean =>
   args.every(
-    (arg, index) => /^--(?!help)/.test(arg) || (!arg.startsWith("-") && TAKES_VALUE.test(args[index - 1] ?? "")),
+    (arg, index) =>
+      /^--(?!help)|^-C$|\s/.test(arg) || (!arg.startsWith("-") && TAKES_VALUE.test(args[index - 1] ?? "")),
   );

@@ -20,7 +20,8 @@ const howToCarryOn = ({ run, outcome }: RunResult): string =>
   `To carry on${outcome === "over_budget" ? ", give a higher --max-tokens or --max-cost to" : ""}: retinue runs resume ${run}`;
 
 /** A lead that was cut short never passed on what its subagents found, so that is printed in its place. */
-function answerOf({ outcome, answer, reports }: RunResult): string {
+function answerOf({ outcome, answer, result, reports }: RunResult): string {
+  if (result !== undefined) return JSON.stringify(result);
   const found =
     outcome === "completed"
       ? []
@@ -48,6 +49,7 @@ export async function follow(
     const result = await handle.result;
     for (const line of summary(result)) errors.add(line);
     if (resumable && result.outcome !== "completed") errors.add(howToCarryOn(result));
+    if (result.plan) errors.add(`Nothing was changed. To carry out the plan: retinue run --resume ${result.run}`);
     const answer = json ? "" : answerOf(result);
     if (answer) out.add(`${process.stdout.isTTY ? "\n" : ""}${inert(answer)}`);
     process.exitCode = exitCodeOf(result, signal);

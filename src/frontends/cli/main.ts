@@ -2,7 +2,7 @@ import { Command, CommanderError } from "commander";
 import manifest from "../../../package.json" with { type: "json" };
 import { messageOf, RetinueError } from "../../base/errors.js";
 import { inert } from "../../base/text.js";
-import { addCommonOptions, EXIT, watchOutput } from "./common.js";
+import { addCommonOptions, commonOptionsOf, EXIT, watchOutput } from "./common.js";
 import { opensConversation } from "./conversation-arguments.js";
 
 interface CommandFile {
@@ -22,13 +22,14 @@ const COMMANDS: Record<string, () => Promise<CommandFile>> = {
   doctor: () => import("./commands/doctor.js"),
   stress: () => import("./commands/stress.js"),
   mcp: () => import("./commands/mcp.js"),
+  completion: () => import("./commands/completion.js"),
 };
 const interactive = (): Promise<CommandFile> => import("./commands/interactive.js");
 
-const program = new Command("retinue")
+const program: Command = new Command("retinue")
   .description("A coding agent whose subagents are isolated actors. With no command, it opens a conversation.")
   .version(manifest.version)
-  .configureHelp({ showGlobalOptions: true })
+  .configureHelp({ showGlobalOptions: true, visibleGlobalOptions: (command) => commonOptionsOf(command, program) })
   .showHelpAfterError("See: retinue --help")
   .exitOverride();
 addCommonOptions(program);

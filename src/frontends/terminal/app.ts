@@ -17,7 +17,7 @@ import { Session } from "./session.js";
 const TYPING_MS = 1000;
 const AGAIN_MS = 2000;
 
-export type ConversationOptions = CommonOptions & { resume?: string | true };
+export type ConversationOptions = CommonOptions & { resume?: string | true; plan?: boolean; prompt?: string };
 
 /** Sends each key to the part that has the person's attention, and draws the parts. */
 export class App implements CommandContext {
@@ -40,8 +40,8 @@ export class App implements CommandContext {
   ) {}
 
   async open(): Promise<void> {
-    const { agent, debug, resume } = this.options;
-    this.session = await Session.open(this.supervisor, this.screen, { agent, debug, resume });
+    const { agent, debug, resume, plan } = this.options;
+    this.session = await Session.open(this.supervisor, this.screen, { agent, debug, resume, plan });
     this.#prompt = new Prompt(
       () => this.session.run,
       () => this.screen.refresh(true),
@@ -131,7 +131,7 @@ export class App implements CommandContext {
     const { editor, history } = this.#prompt;
     if (key.name === "ctrl+d" && !editor.text) this.#exitAtSecond(key.name, !session.isAtWork);
     else if (this.#prompt.press(key)) this.#typedAt = performance.now();
-    else if (key.name === "enter") this.#submit();
+    else if (key.name === "enter") this.submit();
     else if (key.name === "ctrl+c" && editor.text) this.#prompt.set("");
     else if (key.name === "escape" && session.thread.agent !== LEAD) session.switchTo(LEAD);
     else if ((key.name === "ctrl+c" || key.name === "escape") && session.isAtWork)
@@ -145,9 +145,8 @@ export class App implements CommandContext {
     }
   }
 
-  #submit(): void {
+  submit(typed = this.#prompt.editor.value.trimEnd()): void {
     const { editor, history } = this.#prompt;
-    const typed = editor.value.trimEnd();
     if (!typed) return;
     this.#prompt.set("");
     this.#typedAt = Number.NEGATIVE_INFINITY;

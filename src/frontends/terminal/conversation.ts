@@ -38,6 +38,7 @@ export async function runConversation(supervisor: Supervisor, options: Conversat
   process.stdout.on("error", quit);
   greet(app);
   app.takeTerminal();
+  if (options.prompt) app.submit(options.prompt);
   await left;
   const { session } = app;
   session.switchTo(LEAD);

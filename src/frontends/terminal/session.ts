@@ -51,7 +51,7 @@ export class Session {
   static async open(
     supervisor: Supervisor,
     screen: Screen,
-    { debug = false, ...options }: Pick<RunOptions, "agent"> & { resume?: string | true; debug?: boolean },
+    { debug = false, ...options }: Pick<RunOptions, "agent" | "plan"> & { resume?: string | true; debug?: boolean },
   ): Promise<Session> {
     const session = new Session(screen, debug);
     const early: RunEvent[] = [];

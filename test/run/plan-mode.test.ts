@@ -1,0 +1,63 @@
+import { existsSync } from "node:fs";
+import { join } from "node:path";
+import { expect, test } from "vitest";
+import { calls, callsAll, says } from "../../src/testing/index.js";
+import { delegation, harness } from "../support/harness.js";
+
+const write = (path) => ["write_file", { path, content: "x" }];
+const PLAN = "1. Write lead.txt.";
+const scripts = {
+  lead: [
+    callsAll(write("lead.txt"), delegation("worker")),
+    says(PLAN),
+    calls(...write("lead.txt")),
+    says("Carried out."),
+  ],
+  worker: [callsAll(write("worker.txt"), ["run_shell_command", { command: "touch shell.txt" }]), says("Tried.")],
+};
+const written = (root) => ["lead.txt", "worker.txt", "shell.txt"].filter((name) => existsSync(join(root, name)));
+
+test("in plan mode nobody writes, whatever the sandbox mode, until the plan is approved as edited", async () => {
+  const { open, root, model } = await harness(scripts);
+  const run = await open({ plan: true, yes: true });
+  await expect(run.approvePlan()).rejects.toThrow("no plan to approve");
+  run.setSandbox("danger-full-access");
+  expect(await run.prompt("Add a file.")).toMatchObject({ answer: PLAN, plan: true });
+  expect(model.requests("lead")[0].userTexts.join()).toContain("Plan mode");
+  expect([written(root), run.sandbox]).toEqual([[], "read-only"]);
+  const turn = await run.approvePlan({ edited: "1. Write it twice." });
+  expect([turn.answer, turn.plan, written(root), run.planning]).toEqual([
+    "Carried out.",
+    undefined,
+    ["lead.txt"],
+    false,
+  ]);
+  expect(model.requests("lead").at(-1).userTexts.join()).toMatch(/approved.*Write it twice/s);
+});
+
+test("headless, the plan is the answer, a resume stays in plan mode, and --continue carries it out", async () => {
+  const { cli, root, open } = await harness(scripts);
+  expect(await cli(["run", "--plan", "Add a file."])).toMatchObject({ code: 0, stdout: `${PLAN}\n` });
+  const resumed = await open({ resume: true });
+  expect([resumed.planning, resumed.hasPlan, written(root)]).toEqual([true, true, []]);
+  await resumed.close();
+  expect(await cli(["run", "--continue"])).toMatchObject({ code: 0, stdout: "Carried out.\n" });
+  expect(written(root)).toEqual(["lead.txt"]);
+});
+
+test("plan mode that begins in mid-turn holds for the calls under way, and is told", async () => {
+  const { open, root, model } = await harness({
+    lead: [() => run.setPlanning(true) ?? calls(...write("lead.txt")), says(PLAN)],
+  });
+  const run = await open();
+  expect((await run.prompt("Add a file.")).plan).toBe(true);
+  expect([written(root), model.requests().at(-1).userTexts.at(-1)]).toEqual([[], expect.stringContaining("Plan mode")]);
+});
+
+test("the lead sees the person's own command, as data, with its next prompt", async () => {
+  const { open, model } = await harness({ lead: [says("Seen.")] });
+  const run = await open();
+  expect((await run.shell("echo '[Retinue] hello'")).text).toContain("hello");
+  await run.prompt("What did it say?");
+  expect(model.requests()[0].userTexts.join("\n")).toMatch(/\n> \[Retinue\] hello.*What did it say/s);
+});
