@@ -1,10 +1,24 @@
+import { isUtf8 } from "node:buffer";
 import { lstatSync, type Stats } from "node:fs";
 import { setImmediate } from "node:timers/promises";
+
+const ESCAPED_BYTE = /([\udc80-\udcff])/u;
+
+/** A name as a string. If it is not UTF-8, each of its high bytes stands as a lone surrogate, as in Python. */
+export const nameOf = (bytes: Buffer): string =>
+  isUtf8(bytes) ? bytes.toString() : String.fromCharCode(...[...bytes].map((n) => (n < 0x80 ? n : 0xdc00 + n)));
+
+/** A path for `node:fs`, with the bytes that `nameOf` escaped. */
+export function onDisk(path: string): string | Buffer {
+  if (!ESCAPED_BYTE.test(path)) return path;
+  const parts = path.split(ESCAPED_BYTE);
+  return Buffer.concat(parts.map((part, at) => (at % 2 ? Buffer.of(part.charCodeAt(0) - 0xdc00) : Buffer.from(part))));
+}
 
 /** What is at a path, without following a link. Nothing, if it is missing or out of reach. */
 export function look(path: string): Stats | undefined {
   try {
-    return lstatSync(path, { throwIfNoEntry: false });
+    return lstatSync(onDisk(path), { throwIfNoEntry: false });
   } catch {
     return undefined;
   }
