@@ -157,7 +157,7 @@ export class Folder {
     this.#unwatch = undefined;
     this.#epoch = tree.epoch;
     this.#stamp = undefined;
-    this.#outdate();
+    this.#revision = ++lastRevision;
     try {
       this.#unwatch = watchFolder(this.path, (name, isRename) => this.#heard(name, isRename));
     } catch (error) {
@@ -177,21 +177,17 @@ export class Folder {
   }
 
   #heard(name: string | undefined, isRename: boolean): void {
-    if (name === undefined) return this.tree.reset();
-    this.tree.report(this.prefix + name);
+    if (name === undefined) this.tree.reset();
+    else this.tree.report(this.prefix + name);
     // Node calls every event about a folder a rename.
-    if (!isRename) return;
+    if (name === undefined || !isRename) return;
     this.#isCurrent = false;
-    this.#outdate();
+    const revision = ++lastRevision;
+    for (let folder: Folder | undefined = this; folder; folder = folder.parent) folder.#revision = revision;
     // A watch follows its folder, and another may have taken the name.
     this.#children?.get(name)?.unwatch();
     // An event about a folder itself comes under its own name, and the top has no parent to hear it.
     if (!this.parent && name === basename(this.path) && !look(this.prefix + name)) this.tree.reset();
-  }
-
-  #outdate(): void {
-    const revision = ++lastRevision;
-    for (let folder: Folder | undefined = this; folder; folder = folder.parent) folder.#revision = revision;
   }
 }
 
