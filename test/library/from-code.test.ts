@@ -26,7 +26,7 @@ test("a host tool gets parsed arguments, and its result or its error goes to the
   const input = z.object({ id: z.int().describe("The order"), copies: z.int().default(1) });
   const run = vi.fn(({ id }) => (id > 0 ? { id, state: "sent" } : Promise.reject(new Error("No such order."))));
   const { delegate, model, eventsOf } = await harness(
-    { worker: [callsAll(["order", { id: 7 }], ["order", { id: "7" }], ["order", { id: 0 }]), says("ok")] },
+    { worker: [callsAll(["order", { id: 7 }], ["order", { id: "seven" }], ["order", { id: 0 }]), says("ok")] },
     { tools: [tool("order", run, { input })] },
   );
   await delegate({ agent: "worker" });
