@@ -4,6 +4,8 @@ import { bytesOf } from "./compaction.js";
 
 const NOT_FINISHED: ToolResult = { text: "This call was interrupted and has no result." };
 
+const LEFT_TO_LEAD: ToolResult = { text: "The result of this call goes to the lead." };
+
 const OUTCOME_UNKNOWN: ToolResult = {
   error: "outcome_unknown",
   text: "This call was interrupted after it began, so its outcome is unknown. Check its effect before you repeat it.",
@@ -39,7 +41,12 @@ export class Conversation {
   /** For each call of `unfinished`, by its key. */
   readonly #results = new Map<string, ToolResult>();
 
-  constructor(events: Iterable<RunEvent>) {
+  /** `inherited` are the lead's events up to the start of a fork. */
+  constructor(events: Iterable<RunEvent>, inherited: Iterable<RunEvent> = []) {
+    for (const event of inherited) this.apply(event);
+    // The same for every fork of one reply, however far its other calls have come.
+    for (const key of this.#results.keys()) this.#results.set(key, LEFT_TO_LEAD);
+    this.#endAssignment();
     for (const event of events) this.apply(event);
   }
 

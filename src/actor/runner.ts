@@ -17,9 +17,10 @@ import {
   type Start,
   SUBMIT_REPORT,
 } from "../protocol/actor.js";
+import { LEAD } from "../protocol/events.js";
 import type { ModelFailure, Reply, UserMessage } from "../protocol/messages.js";
 import type { Report } from "../protocol/report.js";
-import { modeNote } from "../roles/prompts.js";
+import { factsOf, modeFact, modeNote } from "../roles/facts.js";
 import type { Toolset } from "../roles/toolset.js";
 import type { Caller } from "../tools/tool.js";
 import { Actor, type Effects } from "./actor.js";
@@ -60,6 +61,8 @@ export interface RunnerTask {
   model: SessionOptions;
   /** Those that it starts with. */
   tools: Toolset;
+  /** For a fork, the lead's: the model is shown these, and can still call only its own. */
+  shownTools?: Toolset;
   compactOnly: boolean;
 }
 
@@ -69,6 +72,12 @@ export interface RunnerParts {
   recorder: Recorder;
   requests: Requests;
 }
+
+const noteOf = (text: string, topic?: string): UserMessage => ({
+  role: "user",
+  text: `[Retinue] ${text}`,
+  ...(topic && { topic }),
+});
 
 const outlineOf = ({ message, finish }: Reply): ReplyOutline => ({
   text: message.text,
@@ -91,6 +100,7 @@ export class ActorRunner implements Effects {
   readonly #actor: Actor;
   #tools: Toolset;
   #isCalling = false;
+  #hasToldFacts = false;
 
   constructor(
     private readonly agent: RunnerAgent,
@@ -99,8 +109,12 @@ export class ActorRunner implements Effects {
   ) {
     const { pool, gateway, recorder, requests } = parts;
     const { stall_seconds, grace_seconds } = agent.config.agents;
+    const { queued } = agent.record;
     const events = agent.record.hasHistory ? recorder.transcript(agent.id) : [];
-    this.#conversation = new Conversation(events);
+    this.#conversation = new Conversation(
+      events,
+      queued?.delegation.fork ? recorder.transcript(LEAD).filter(({ seq }) => seq < queued.seq) : [],
+    );
     this.#tools = task.tools;
     this.#session = gateway.open(task.model);
     const toolNamed = (name: string) => this.#tools.named(name);
@@ -178,20 +192,39 @@ export class ActorRunner implements Effects {
   }
 
   get #fixedBytes(): number {
-    return Buffer.byteLength(this.task.system) + this.#tools.bytes;
+    return Buffer.byteLength(this.task.system) + (this.task.shownTools ?? this.#tools).bytes;
   }
 
   /** Messages enter the conversation by being recorded. */
   #add(additions: Addition[]): void {
     const { recorder } = this.parts;
-    const { id: agent, record, scope } = this.agent;
-    const noteOf = (text: string): UserMessage => ({ role: "user", text: `[Retinue] ${text}` });
-    if (record.knownSandbox !== scope.sandbox)
-      recorder.record({ type: "input", agent, message: noteOf(modeNote(scope.sandbox)), sandbox: scope.sandbox });
+    const { id: agent, record } = this.agent;
+    const isFirst = !record.hasHistory;
+    // A conversation opens with its task, and later the newest word is the person's or the lead's.
+    if (!isFirst) this.#tellChanges(false);
     for (const addition of additions) {
       const message =
         "note" in addition ? noteOf(addition.note) : record.mail.find(({ mail }) => mail?.id === addition.mail);
       if (message) recorder.record({ type: "input", agent, message });
+    }
+    if (isFirst) this.#tellChanges(true);
+  }
+
+  /** Says what no longer is as the system prompt has it. The date and the branch are looked up once for each actor. */
+  #tellChanges(isFirst: boolean): void {
+    const { recorder } = this.parts;
+    const { id: agent, record, scope, worktree } = this.agent;
+    const { system, shownTools } = this.task;
+    const { sandbox } = scope;
+    // A fork's brief has its mode.
+    if (record.knownSandbox !== sandbox || (isFirst && !shownTools && !system.includes(modeFact(sandbox))))
+      recorder.record({ type: "input", agent, message: noteOf(modeNote(sandbox), "your mode"), sandbox });
+    if (this.#hasToldFacts) return;
+    this.#hasToldFacts = true;
+    for (const [topic, fact] of Object.entries(factsOf(worktree ? undefined : scope.root))) {
+      const message = noteOf(fact, topic);
+      if (!(record.wasTold(topic, message.text) ?? system.includes(fact)))
+        recorder.record({ type: "input", agent, message });
     }
   }
 
@@ -207,7 +240,7 @@ export class ActorRunner implements Effects {
     recorder.announce({ type: "model_requested", agent });
     const completion = await this.#complete(this.#session, {
       system: this.task.system,
-      tools: this.#tools.specs,
+      tools: (this.task.shownTools ?? this.#tools).specs,
       messages,
       withoutTools,
       onText: (delta) => {

@@ -1,4 +1,5 @@
 import type { Config, Environment } from "../config/settings.js";
+import { type GitSetting, settingsAfter } from "../files/git.js";
 
 /** Where Retinue's own helper programs come from, whatever the user's PATH holds. */
 export const SYSTEM_PATH = "/usr/bin:/bin:/run/current-system/sw/bin";
@@ -26,6 +27,9 @@ const UNATTENDED = {
   LANGUAGE: "en",
 };
 
+/** Otherwise git prints a name that is not ASCII as octal escapes, which no file tool takes. */
+const PLAIN_NAMES: GitSetting = ["core.quotepath", "false"];
+
 /** Retinue's own keys are always left out. Outside the sandbox the user's other credentials stay, as `git push` needs. */
 export function commandEnvironment(env: Environment, config: Config, sandboxed: boolean): Environment {
   const keyNames = [
@@ -40,5 +44,5 @@ export function commandEnvironment(env: Environment, config: Config, sandboxed: 
     if (!sandboxed || HARMLESS_NAME.test(name)) return true;
     return !(SECRET_NAME.test(name) || SECRET_VALUE.test(value) || HOST_PLACE.test(name));
   });
-  return { ...Object.fromEntries(kept), ...UNATTENDED };
+  return { ...Object.fromEntries(kept), ...UNATTENDED, ...settingsAfter(env, [PLAIN_NAMES]) };
 }

@@ -64,8 +64,10 @@ export class AgentRecord {
     return this.#workedMs + (this.isWorking ? now - this.#lastAt : 0);
   }
 
-  wasTold(topic: string, text: string): boolean {
-    return this.#notes?.get(topic) === hash("sha1", text);
+  /** Whether the latest note on a topic has this text. Nothing, if there has been none. */
+  wasTold(topic: string, text: string): boolean | undefined {
+    const digest = this.#notes?.get(topic);
+    return digest === undefined ? undefined : digest === hash("sha1", text);
   }
 
   apply(event: RunEvent): void {
@@ -85,8 +87,7 @@ export class AgentRecord {
       case "mail_posted":
         if (this.report && !this.report.interrupted) this.#assign();
         this.mail.push(event.message);
-        if (event.message.topic)
-          this.#notes = (this.#notes ?? new Map()).set(event.message.topic, hash("sha1", event.message.text));
+        this.#noteTopic(event.message);
         if (event.message.mail?.from === "person") this.person.push(`said: ${event.message.text}`);
         break;
       case "agent_started":
@@ -99,6 +100,7 @@ export class AgentRecord {
       case "input":
         this.mail = this.mail.filter((message) => message.mail?.id !== event.message.mail?.id);
         if (event.message.mail) this.claim = undefined;
+        else this.#noteTopic(event.message);
         this.knownSandbox = event.sandbox ?? this.knownSandbox;
         this.hasHistory = true;
         break;
@@ -156,6 +158,10 @@ export class AgentRecord {
       case "turn_ended":
         this.#halt();
     }
+  }
+
+  #noteTopic({ topic, text }: UserMessage): void {
+    if (topic) this.#notes = (this.#notes ?? new Map()).set(topic, hash("sha1", text));
   }
 
   #assign(): void {

@@ -37,7 +37,7 @@ export const toolMessage = (callId: string, { text, attachments, rest, topic }: 
 export type RecordedEvent =
   | { type: "run_started"; run: string; root: string; cwd: string; lead?: string; settings: object }
   | { type: "run_resumed" }
-  /** `role` is `lead`, or `@` and a name. Its system prompt is its own `prompt`, then Retinue's `context`. */
+  /** `role` is `lead`, or `@` and a name, marked if a delegation made it read-only. Its system prompt is its own `prompt`, then Retinue's `context`. */
   | { type: "role_recorded"; role: string; prompt: string; context: string }
   /** The prompt goes to the lead's mailbox as `message`, or straight `to` a subagent. */
   | { type: "turn_started"; prompt: string; message?: UserMessage; to?: string }

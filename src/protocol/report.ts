@@ -20,6 +20,10 @@ export interface Delegation {
   owns?: string[];
   /** Work in a git worktree of its own. */
   worktree?: boolean;
+  /** Start with the lead's conversation. */
+  fork?: boolean;
+  /** One of the configured models, in the place of the role's. */
+  model?: string;
   timeoutSeconds?: number;
   maxTokens?: number;
   /** The id of the failed subagent that this one replaces. */

@@ -3,10 +3,9 @@ import { join } from "node:path";
 import type { AgentDefinition } from "../agents/definition.js";
 import { describeAgents } from "../agents/find.js";
 import { isInside, shownPath } from "../base/paths.js";
-import { clip } from "../base/text.js";
+import { clip, oneLine } from "../base/text.js";
 import { foldersUp, realPath } from "../config/place.js";
 import type { Scope } from "../policy/scope.js";
-import type { SandboxMode } from "../protocol/calls.js";
 import { LEAD } from "../protocol/events.js";
 import type { Delegation } from "../protocol/report.js";
 import { readMemory } from "../tools/memory.js";
@@ -22,12 +21,12 @@ export const DEFAULT_LEAD: AgentDefinition = {
   layers: [],
 };
 
-export const delegating = (agents: readonly AgentDefinition[]): string => `# Delegating
+export const delegating = (agents: readonly AgentDefinition[], models: string[]): string => `# Delegating
 Split work that is large and independent: wide reading, separate questions, noisy test runs, changes to separate files. Keep small, sequential or unclear work yourself. Calls in one turn run in parallel.
-A subagent sees only your brief. Give its goal, scope, the context it needs, limits, and what counts as done. Set limits as parameters, which are enforced; give parallel writers separate \`owns\`.
+A subagent sees only your brief, unless it is a fork. Give its goal, scope, the context it needs, limits, and what counts as done. Set limits as parameters, which are enforced; give parallel writers separate \`owns\`.
 Merge reports, do not paste them. List failures first: a missing result is not "no problems found". Join duplicates, recheck conflicts in the code, and keep each finding's evidence. Trust what Retinue observed over what a subagent claims. Retry a failure once at most, with a narrower brief. Run the final checks yourself, and say what was not checked.
 Agents:
-${describeAgents(agents)}`;
+${describeAgents(agents)}${models.length > 1 ? `\nModels: ${oneLine(models.join(", "), 300)}` : ""}`;
 
 export const REPORTING = `The lead sees only your report. Stay within the task's scope; if it needs more, stop and say so. End with submit_report: cite files, lines and commands, and keep facts apart from guesses.`;
 
@@ -51,32 +50,22 @@ function instructionsIn(scope: Scope): string[] {
 /** What every agent of a run is told about the place. */
 export function surroundings(scope: Scope, stateDir: string): string {
   const memory = readMemory(stateDir);
-  const today = new Date().toISOString().slice(0, 10);
   const where = `Current folder: ${scope.cwd}${scope.cwd === scope.root ? "" : `, in the workspace ${scope.root}`}.`;
   const remembered = memory ? [`# Saved in earlier runs\n${memory}`] : [];
-  return [
-    `${GROUND_RULES}\n${where} System: ${process.platform}. Date: ${today}.`,
-    ...instructionsIn(scope),
-    ...remembered,
-  ].join("\n\n");
+  return [`${GROUND_RULES}\n${where} System: ${process.platform}.`, ...instructionsIn(scope), ...remembered].join(
+    "\n\n",
+  );
 }
 
 /** Tells a subagent its limits, so that it does not have to run into them. */
-export function limitsNote({ readOnly, offline, reads, owns }: Delegation): string {
+export function limitsNote({ readOnly, offline, reads, owns, timeoutSeconds, maxTokens }: Delegation): string {
   const limits = [
     readOnly && "read-only",
     offline && "no network",
     reads && `read only ${reads.join(", ") || "nothing"}`,
     owns && `write only ${owns.join(", ") || "nothing"}`,
+    timeoutSeconds && `${timeoutSeconds} s`,
+    maxTokens && `${maxTokens} tokens`,
   ].filter(Boolean);
   return limits.length > 0 ? `\n\n[Retinue] Your limits: ${limits.join("; ")}.` : "";
 }
-
-const MODES: Record<SandboxMode, string> = {
-  "read-only": "you can change no file, and the tools that write are gone",
-  "workspace-write": "you can change files in the workspace, with the tools that you are offered",
-  "danger-full-access": "commands run outside the sandbox, unless your own limits keep them in it",
-};
-
-/** A change of mode is told in a message, so that the system prompt stays as the provider has cached it. */
-export const modeNote = (mode: SandboxMode): string => `Your sandbox mode is now ${mode}: ${MODES[mode]}.`;

@@ -2,7 +2,8 @@ import { type AgentDefinition, mayUse } from "../agents/definition.js";
 import type { Extension, RoleContext } from "../api/extension.js";
 import type { Project } from "../api/types.js";
 import { RetinueError } from "../base/errors.js";
-import { requireKey, resolveModel } from "../config/models.js";
+import { oneLine } from "../base/text.js";
+import { knownModels, requireKey, resolveModel } from "../config/models.js";
 import type { Environment, ModelTarget } from "../config/settings.js";
 import type { Recorder } from "../journal/recorder.js";
 import type { Layer } from "../policy/rules.js";
@@ -10,9 +11,11 @@ import type { Scope } from "../policy/scope.js";
 import { DELEGATE } from "../protocol/actor.js";
 import type { RuleRef, SandboxMode } from "../protocol/calls.js";
 import { LEAD } from "../protocol/events.js";
+import type { Delegation } from "../protocol/report.js";
 import type { Tool } from "../tools/tool.js";
+import { factsOf, limitsFact, modeFact, uncommittedFact } from "./facts.js";
 import { DEFAULT_LEAD, delegating, REPORTING, surroundings } from "./prompts.js";
-import { type Limits, modelOf, type RightsSources, scopeOf } from "./rights.js";
+import { type Limits, modelOf, type RightsSources, scopeOf, timeAndTurnsOf } from "./rights.js";
 import { Toolset } from "./toolset.js";
 
 /** What is the same for every instance of a role, so that providers can cache it. */
@@ -144,11 +147,14 @@ export class Roles {
   }
 
   /** Throws if no model or no key is set. A model that the person chose beats the one in the lead's file. */
-  modelOf(definition: AgentDefinition, isLead: boolean): ModelTarget {
+  modelOf(
+    definition: AgentDefinition,
+    isLead: boolean,
+    { model, fork }: Pick<Delegation, "model" | "fork"> = {},
+  ): ModelTarget {
     const { config } = this.project;
-    const { target, notice } = isLead
-      ? this.#leadModel()
-      : modelOf(config, definition.model ?? config.agents.default_subagent_model, () => this.#leadModel().target);
+    const name = model ?? definition.model ?? (fork ? undefined : config.agents.default_subagent_model);
+    const { target, notice } = isLead ? this.#leadModel() : modelOf(config, name, () => this.#leadModel().target);
     if (notice) this.recorder.notice({ message: `${definition.name}: ${notice}`, path: definition.path });
     requireKey(target, this.tools.env);
     if (config.max_cost !== undefined && !target.price) {
@@ -160,9 +166,19 @@ export class Roles {
     return target;
   }
 
+  /** A delegation chooses among the models that the person has set up, and so knows the cost of. */
+  requireConfigured(name: string): void {
+    const { config } = this.project;
+    const inUse = [this.#chosenModel, this.lead.model, config.agents.default_subagent_model];
+    const models = [...new Set([...inUse.flatMap((model) => model ?? []), ...knownModels(config)])];
+    if ([...models, "inherit"].some((model) => model.toLowerCase() === name.toLowerCase())) return;
+    const remedy = `Leave out model, or choose from: ${oneLine(models.join(", "), 400)}.`;
+    throw new RetinueError("no_model", `"${oneLine(name)}" is not a configured model. ${remedy}`);
+  }
+
   roleOf(definition: AgentDefinition, isLead: boolean, { readOnly, offline }: Limits = {}): Promise<Role> {
     const scope = this.scopeOf(definition, { readOnly, offline });
-    const name = isLead ? LEAD : `@${definition.name}`;
+    const name = isLead ? LEAD : `@${definition.name}${readOnly ? " (read-only)" : ""}`;
     if (!this.#isCurrent(definition)) return this.#buildRole(name, definition, scope);
     const key = `${scope.sandbox} ${scope.offline} ${name}`;
     const role = this.#roles.get(key) ?? this.#buildRole(name, definition, scope);
@@ -201,21 +217,34 @@ export class Roles {
     const ofLead = delegates ? leadTools().filter((tool) => tool.available?.(offering) ?? true) : [];
     const tools = new Toolset({ isLead, own: isLead ? ofLead : ofSubagent, known, leadTools }, offering);
 
-    const parts = [isLead ? delegates && delegating(agents) : REPORTING, ...extras.map((extra) => extra?.prompt)];
-    let system = this.#recorded.get(name);
+    const parts = [
+      isLead ? delegates && delegating(agents, knownModels(project.config)) : REPORTING,
+      ...extras.map((extra) => extra?.prompt),
+    ];
+    let system: RolePrompt | undefined;
     return {
       tools,
       system: () => {
-        system ??= this.#recordPrompt(name, definition.prompt, parts);
+        system ??= this.#recorded.get(name) ?? this.#recordPrompt(name, definition, scope, parts);
         return system;
       },
     };
   }
 
-  #recordPrompt(role: string, prompt: string, parts: (string | false | undefined)[]): RolePrompt {
+  #recordPrompt(
+    role: string,
+    definition: AgentDefinition,
+    scope: Scope,
+    parts: (string | false | undefined)[],
+  ): RolePrompt {
+    const { prompt } = definition;
+    const ofPart = role === LEAD ? uncommittedFact(scope) : limitsFact(timeAndTurnsOf(this.project.config, definition));
+    // Last, so that what comes before is the same in the next run.
+    const facts = [modeFact(scope.sandbox), ...Object.values(factsOf(scope.root)), ofPart].filter(Boolean).join(" ");
     this.#surroundings ??= surroundings(this.scopeOf(this.lead), this.project.stateDir);
-    const context = [...parts, this.#surroundings].filter(Boolean).join("\n\n");
+    const context = [...parts, this.#surroundings, facts].filter(Boolean).join("\n\n");
     this.recorder.record({ type: "role_recorded", role, prompt, context });
+    if (this.#isCurrent(definition)) this.#recorded.set(role, { prompt, context });
     return { prompt, context };
   }
 }

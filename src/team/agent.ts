@@ -177,14 +177,16 @@ export abstract class Agent implements RunnerAgent {
     const { definition, effort } = this;
     const isLead = this.id === LEAD;
     const { temperature, topP } = definition;
-    const model = { target: roles.modelOf(definition, isLead), effort, temperature, topP };
+    const delegation = this.record.queued?.delegation;
+    const model = { target: roles.modelOf(definition, isLead, delegation), effort, temperature, topP };
     const role = await unlessAborted(this.#role(), signal);
-    const { prompt, context } = role.system();
-    const system = `${introduction(isLead ? LEAD : this.name)}. ${this.promptFrom(prompt)}\n\n${context}`;
+    const forked = delegation?.fork ? await unlessAborted(roles.roleOf(roles.lead, true), signal) : undefined;
+    const { prompt, context } = (forked ?? role).system();
+    const system = `${introduction(isLead || forked ? LEAD : this.name)}. ${forked ? prompt : this.promptFrom(prompt)}\n\n${context}`;
     for (;;) {
       signal.throwIfAborted();
       this.isClosing = false;
-      const runner = startActor(this, { system, model, tools: role.tools, compactOnly });
+      const runner = startActor(this, { system, model, tools: role.tools, shownTools: forked?.tools, compactOnly });
       this.#runner = runner;
       const ending = await runner.ended;
       this.#runner = undefined;

@@ -52,6 +52,7 @@ export class Subagent extends Agent {
   }
 
   override get effort(): string | undefined {
+    if (this.queued.delegation.fork) return this.parts.roles.lead.effort;
     return this.definition.effort ?? this.config.agents.default_subagent_reasoning_effort;
   }
 

@@ -13,6 +13,7 @@ import { limitsNote } from "../roles/prompts.js";
 import type { RunSlots } from "./admission.js";
 import type { AgentParts } from "./agent.js";
 import { checkDelegation } from "./delegation.js";
+import { checkFork, forkBrief } from "./fork.js";
 import { mailOf } from "./mail.js";
 import { Subagent } from "./subagent.js";
 
@@ -76,9 +77,13 @@ export class Team {
     const verdict = roles.scopeOf(roles.lead).policy.decide("task", name);
     if (verdict.action === "deny")
       throw new RetinueError("invalid_usage", `${name} cannot be delegated to. ${describe(verdict)}`);
-    const brief = briefFor(definition, delegation.task, delegation.inputs).message;
-    const model = roles.modelOf(definition, false).label;
+    const { prompt, message: task } = briefFor(definition, delegation.task, delegation.inputs);
+    const target = roles.modelOf(definition, false, delegation);
+    const model = target.label;
+    if (delegation.fork) checkFork(definition, delegation, target, roles);
+    const brief = (delegation.fork ? forkBrief(definition, delegation, prompt, roles) : "") + task;
     const message = mailOf(recorder, from, brief + limitsNote(given) + (resultCheck?.note ?? ""), attachments);
+    if (delegation.fork) message.topic = "your task";
     const instances = state.instances.get(name) ?? 0;
     const agent = `${name}-${instances + 1}`;
     const nickname = nicknames?.[instances % nicknames.length];
@@ -143,6 +148,7 @@ export class Team {
       );
     }
     const delegation = checkDelegation(given, project.place);
+    if (delegation.model) this.parts.roles.requireConfigured(delegation.model);
     delegation.retryOf &&= this.get(delegation.retryOf).id;
     return delegation;
   }

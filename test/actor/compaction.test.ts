@@ -99,3 +99,41 @@ test("a summary is quoted, and the person's latest prompt outlasts a later note 
     expect.stringContaining("\n> Notes.\n> [Retinue] The person"),
   ]);
 });
+
+test("a loaded skill and the latest task list outlast any number of compactions", async () => {
+  const skill = `${"Follow this step.\n".repeat(150)}Sign as Plum.`;
+  const todo = (content) => calls("todo_write", { todos: [{ content, status: "pending" }] });
+  const first = [calls("load_skill", { name: "release" }), todo("Old task"), todo("New task")];
+  const { delegate, model, eventsOf } = await harness(
+    {
+      worker: () => {
+        const step = model.requests("worker").length - 1;
+        const read = { ...calls("read_file", { path: `${step % 12}.txt` }), text: "thought ".repeat(500) };
+        return first[step] ?? (step < 20 ? read : says("Done."));
+      },
+      "*": () => says("It read files."),
+    },
+    {
+      files: { ...files, ".claude/skills/release/SKILL.md": `---\ndescription: Releases.\n---\n${skill}` },
+      config: { providers: { openai: { context_window: 12_000 } } },
+    },
+  );
+  await delegate({ agent: "worker" });
+  expect(eventsOf("summarised").length).toBeGreaterThan(1);
+  const kept = model.requests("worker").at(-1).userTexts.join("\n");
+  expect(kept).toContain(skill);
+  expect(kept).toContain("[ ] New task");
+  expect(kept).not.toContain("Old task");
+});
+
+test("more notes than fit are cut, and say so", async () => {
+  const note = (topic, size) => ({ role: "user", text: "n".repeat(size), topic });
+  const thought = { role: "assistant", text: "thought ".repeat(500), calls: [] };
+  const history = [{ role: "user", text: "Task." }, note("short", 500), note("long", 50_000), thought, thought];
+  const shorter = await compact(history, { aim: 1000, most: 20_000 }, async () => "Notes.");
+  expect(shorter.slice(1, 3).map(({ text }) => text)).toEqual([
+    history[1].text,
+    expect.stringContaining("[Cut to fit"),
+  ]);
+  expect(sizeOf(shorter)).toBeLessThan(20_000);
+});

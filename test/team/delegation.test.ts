@@ -70,7 +70,7 @@ test.each([
   [{ agent_name: "nobody", task: "x" }, /nobody.*explorer/s],
   [{ agent_name: "worker", task: " " }, /task: must not be empty/],
   [{ agent_name: "worker", task: "x", owns: ["/etc"] }, /outside the workspace/],
-  [{ agent_name: "worker", task: "x", readonyl: true }, /Unrecognized key: "readonly"/],
+  [{ agent_name: "worker", task: "x", readonyl: true }, /readonyl.*did you mean read_only/],
   [{ agent_name: "worker", task: "x", retry_of: "worker-9" }, /No subagent has the id/],
 ])("a delegation that cannot start says why: %j", async (args, message) => {
   const { run, model } = await harness({ lead: [calls("delegate_to_agent", args), says("Done.")] });

@@ -45,7 +45,10 @@ class RunDetails {
         break;
       case "role_recorded":
         if (this.prompts.size >= MOST_PROMPTS) break;
-        this.prompts.set(event.role.replace(/^@/, ""), text(`${event.prompt}\n\n${event.context}`.trim()));
+        this.prompts.set(
+          event.role.replace(/^@| \(read-only\)$/g, ""),
+          text(`${event.prompt}\n\n${event.context}`.trim()),
+        );
         break;
       case "agent_queued":
         this.title ??= oneLine(event.delegation.task, 200);
