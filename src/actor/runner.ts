@@ -20,7 +20,7 @@ import {
 import { LEAD } from "../protocol/events.js";
 import type { ModelFailure, Reply, UserMessage } from "../protocol/messages.js";
 import type { Report } from "../protocol/report.js";
-import { factsOf, modeFact, modeNote } from "../roles/facts.js";
+import { factsOf, modeFact, modeNote, statesFacts } from "../roles/facts.js";
 import type { Toolset } from "../roles/toolset.js";
 import type { Caller } from "../tools/tool.js";
 import { Actor, type Effects } from "./actor.js";
@@ -217,10 +217,12 @@ export class ActorRunner implements Effects {
     const { system, shownTools } = this.task;
     const { sandbox } = scope;
     // A fork's brief has its mode.
-    if (record.knownSandbox !== sandbox || (isFirst && !shownTools && !system.includes(modeFact(sandbox))))
+    const isMisstated = isFirst && !shownTools && statesFacts(system) && !system.includes(modeFact(sandbox));
+    if (record.knownSandbox !== sandbox || isMisstated)
       recorder.record({ type: "input", agent, message: noteOf(modeNote(sandbox), "your mode"), sandbox });
     if (this.#hasToldFacts) return;
     this.#hasToldFacts = true;
+    if (!statesFacts(system)) return;
     for (const [topic, fact] of Object.entries(factsOf(worktree ? undefined : scope.root))) {
       const message = noteOf(fact, topic);
       if (!(record.wasTold(topic, message.text) ?? system.includes(fact)))

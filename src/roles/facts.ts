@@ -14,9 +14,14 @@ const MODES: Record<SandboxMode, string> = {
   "danger-full-access": "commands run outside the sandbox, unless your own limits keep them in it",
 };
 
-export const modeFact = (mode: SandboxMode): string => `Your sandbox mode is ${mode}: ${MODES[mode]}.`;
+const MODE_IS = "Your sandbox mode is";
 
-export const modeNote = (mode: SandboxMode): string => `Your sandbox mode is now ${mode}: ${MODES[mode]}.`;
+export const modeFact = (mode: SandboxMode): string => `${MODE_IS} ${mode}: ${MODES[mode]}.`;
+
+/** A prompt that release 0.1.0 recorded does not. */
+export const statesFacts = (prompt: string): boolean => prompt.includes(MODE_IS);
+
+export const modeNote = (mode: SandboxMode): string => `${MODE_IS} now ${mode}: ${MODES[mode]}.`;
 
 /** The person's date, which for some hours of each day is not UTC's. */
 function today(): string {

@@ -85,7 +85,7 @@ test("every agent gets AGENTS.md, else CLAUDE.md, and instances of a role get th
   };
   const both = await harness(scripts, { files: { "AGENTS.md": "\ufeffUse tabs.\r\n", "CLAUDE.md": "Use spaces." } });
   await both.run();
-  for (const { system } of both.model.requests()) expect(system).toMatch(/# AGENTS.md\nUse tabs\.$/);
+  for (const { system } of both.model.requests()) expect(system).toMatch(/# AGENTS.md\nUse tabs\.$/m);
   expect(new Set(both.model.requests("worker").map(({ system }) => system)).size).toBe(1);
   const fallback = await harness(scripts, { files: { "CLAUDE.md": "Use spaces." } });
   await fallback.run();

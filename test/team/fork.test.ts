@@ -26,7 +26,7 @@ test("forks start with the lead's request, byte for byte, and keep their own rig
 
   // A follow-up has a new actor, which finds the same conversation in the journal.
   const before = model.requests().findLast(({ userTexts }) => /One\.$/.test(userTexts.at(-1))).body.messages;
-  await run.send("explorer-1", "More.");
+  run.send("More.", "explorer-1");
   await expect.poll(() => eventsOf("agent_ended", "explorer-1").length).toBe(2);
   expect(model.requests().at(-1).body.messages.slice(0, before.length)).toEqual(before);
 });
