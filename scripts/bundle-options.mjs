@@ -5,14 +5,7 @@ export const bundleOptions = {
   logLevel: "warning",
   define: { "process.env.NODE_ENV": '"production"' },
   // These find files beside themselves, hold native code, or must be the host's own copy.
-  external: [
-    "@anthropic-ai/sandbox-runtime",
-    "@modelcontextprotocol/sdk",
-    "@opentelemetry/api",
-    "@vscode/ripgrep",
-    "bullmq",
-    "piscina",
-  ],
+  external: ["@anthropic-ai/sandbox-runtime", "@opentelemetry/api", "@vscode/ripgrep", "bullmq", "piscina"],
 };
 
 export const esmOptions = {

@@ -43,7 +43,7 @@ export const createSupervisor = (options: SupervisorOptions = {}): Supervisor =>
   new LiveSupervisor(options, [
     scriptsExtension(),
     skillsExtension(),
-    mcpExtension(),
+    mcpExtension(options),
     batchExtension(),
     tracingExtension(),
     sandboxNoticeExtension(),

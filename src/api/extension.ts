@@ -19,6 +19,8 @@ export interface RoleContext {
   /** Whether the user's own files may be read. */
   userFiles: boolean;
   notice(notice: Notice): void;
+  /** Has every role's tools worked out again, before its next request. */
+  toolsChanged(): void;
 }
 
 /** A feature that sits on top of the supervisor: scripts, skills, MCP servers, batches, tracing. One for each supervisor. */

@@ -19,6 +19,7 @@ export type ErrorCode =
   | "journal_damaged"
   | "journal_unwritable"
   | "git_failed"
+  | "login_failed"
   | "queue_unavailable";
 
 /** An expected failure. Its message names the cause and the remedy. */

@@ -17,6 +17,17 @@ function texts(...tables: unknown[]): Record<string, string> | undefined {
 
 const fromVariables = (pairs: unknown[][]) => Object.fromEntries(pairs.map(([key, name]) => [key, `\${${name}}`]));
 
+function oauthOf({ oauth, scopes: outer }: Record<string, unknown>): McpServerSettings["oauth"] {
+  const given = isTable(oauth) ? oauth : {};
+  const entries = Object.entries({
+    client_id: text(given.client_id ?? given.clientId),
+    client_secret: text(given.client_secret ?? given.clientSecret),
+    scopes: list(given.scopes ?? given.scope ?? outer),
+    callback_port: Number(given.callback_port ?? given.callbackPort) || undefined,
+  }).filter(([, value]) => value !== undefined);
+  return entries.length > 0 ? Object.fromEntries(entries) : undefined;
+}
+
 export function mcpServerOf(raw: unknown): McpServerSettings {
   if (!isTable(raw)) return {};
   const [command, ...leadingArgs] = list(raw.command) ?? [];
@@ -35,6 +46,8 @@ export function mcpServerOf(raw: unknown): McpServerSettings {
     url: text(raw.http_url ?? raw.httpUrl ?? raw.url ?? raw.serverUrl),
     headers: texts(variableHeaders, raw.http_headers, raw.headers),
     bearer_token_env_var: text(raw.bearer_token_env_var),
+    transport: /^sse$/i.test(String(raw.type ?? raw.transport)) ? "sse" : undefined,
+    oauth: oauthOf(raw),
     enabled: isOff ? false : raw.enabled === true || undefined,
     enabled_tools: only?.includes("*") ? undefined : only,
     disabled_tools: list(raw.disabled_tools ?? raw.exclude_tools ?? raw.excludeTools),

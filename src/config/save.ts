@@ -4,16 +4,17 @@ import { isDeepStrictEqual } from "node:util";
 import { RetinueError } from "../base/errors.js";
 import type { Place } from "../policy/rules.js";
 import { isTable, parseToml, replaceFile, type Table } from "./files.js";
-import { merge } from "./merge.js";
+import { isDefinition, merge } from "./merge.js";
 import { userConfigOf } from "./place.js";
 import { dotted } from "./schema.js";
-import type { ProviderSettings } from "./settings.js";
+import type { McpServerSettings, ProviderSettings } from "./settings.js";
 import { givenSource, ownSource } from "./sources.js";
 
 type KeyEdit = [path: string[], value: unknown];
 
 /** A value on one line. */
 function inline(value: unknown): string {
+  if (Array.isArray(value)) return `[${value.map(inline).join(", ")}]`;
   if (!isTable(value)) return JSON.stringify(value).replaceAll("\x7f", "\\u007f");
   return `{ ${Object.entries(value)
     .map(([key, inner]) => `${dotted([key])} = ${inline(inner)}`)
@@ -73,12 +74,39 @@ async function* editsOf(text: string, path: string[], wanted: unknown, newline: 
   yield* insertions;
 }
 
+/** The text without the tables and the one-line assignments at or below `path`. Comments above the next table stay. */
+async function without(text: string, path: string[]): Promise<string> {
+  const isBelow = (key: string[]) => path.every((part, index) => key[index] === part);
+  const kept: string[] = [];
+  let table: string[] = [];
+  for (const line of text.split(/(?<=\n)/)) {
+    if (line.match(HEADER)) table = await pathIn(line).then((header) => (header.length > 0 ? header : table));
+    const [assignment] = line.matchAll(ASSIGNMENT);
+    const key = assignment ? [...table, ...(await pathIn(`${assignment[1]}0`))] : table;
+    if (!isBelow(key) || /^\s*#/.test(line)) kept.push(line);
+  }
+  return kept.join("");
+}
+
 /** Without prototypes, which the parser's tables lack. */
 const plain = (data: unknown) => JSON.parse(JSON.stringify(data));
 
 /** An edit is taken only if the text then means what it did before, with this one change. */
 async function changed(text: string, [path, value]: KeyEdit, file: string): Promise<string> {
   const wanted = plain(withValue(await parseToml(text), path, value));
+  if (value === undefined) {
+    const edit = await without(text, path);
+    // The table that held it may have gone too.
+    const left = await parseToml(edit).then(
+      (data) => plain(withValue(data, path.slice(0, -1), valueAt(data, path.slice(0, -1)) ?? {})),
+      () => undefined,
+    );
+    if (isDeepStrictEqual(left, wanted)) return edit;
+    throw new RetinueError(
+      "invalid_config",
+      `${file} is laid out in a way that Retinue cannot edit. Delete ${dotted(path)} in it.`,
+    );
+  }
   for await (const edit of editsOf(text, path, wanted, text.includes("\r\n") ? "\r\n" : "\n")) {
     if (isDeepStrictEqual(await parseToml(edit).then(plain, () => undefined), wanted)) return edit;
   }
@@ -112,6 +140,32 @@ export const saveRules = (place: Place, rules: readonly { key: string; pattern: 
     place,
     rules.map(({ key, pattern }) => [["permission", key, pattern], "allow"]),
   );
+
+async function ownServer(place: Place, name: string): Promise<McpServerSettings | undefined> {
+  const data = await parseToml((await ownSource(userConfigOf(place)))?.text ?? "");
+  return valueAt(data, ["mcp_servers", name]) as McpServerSettings | undefined;
+}
+
+export async function saveServer(place: Place, name: string, settings: McpServerSettings): Promise<void> {
+  const own = await ownServer(place, name);
+  if (isDefinition(own)) {
+    const remedy = `Choose another name, or first run: retinue mcp remove ${name}`;
+    throw new RetinueError("invalid_usage", `Your config has a server named ${name} already. ${remedy}`);
+  }
+  // Each key goes in at the top of its table.
+  const fields = Object.entries(plain({ ...settings, ...(own?.enabled === false && { enabled: true }) })).reverse();
+  await save(
+    place,
+    fields.map(([key, value]): KeyEdit => [["mcp_servers", name, key], value]),
+  );
+}
+
+/** A server that the user's config does not define is another file's, which is not Retinue's to edit. */
+export async function removeServer(place: Place, name: string): Promise<"removed" | "turned off"> {
+  const isOwn = isDefinition(await ownServer(place, name));
+  await save(place, [isOwn ? [["mcp_servers", name], undefined] : [["mcp_servers", name, "enabled"], false]]);
+  return isOwn ? "removed" : "turned off";
+}
 
 export interface FirstSetup {
   model: string;

@@ -29,6 +29,23 @@ export interface ModelSettings {
   price?: { input: number; output: number; cached_input?: number };
 }
 
+export interface McpOAuthSettings {
+  /** Without one, a person logs in with a browser. */
+  grant?: "client_credentials" | "id_token";
+  client_id?: string;
+  client_secret?: string;
+  client_metadata_url?: string;
+  /** The only authorization server that gets the client's secret or key. */
+  issuer?: string;
+  scopes?: string[];
+  callback_port?: number;
+  private_key?: string;
+  algorithm?: string;
+  idp_url?: string;
+  idp_client_id?: string;
+  id_token?: string;
+}
+
 export interface McpServerSettings {
   command?: string;
   args?: string[];
@@ -37,6 +54,9 @@ export interface McpServerSettings {
   url?: string;
   headers?: Record<string, string>;
   bearer_token_env_var?: string;
+  /** Without it, the older HTTP+SSE transport is tried when the present one is refused. */
+  transport?: "sse";
+  oauth?: McpOAuthSettings;
   enabled?: boolean;
   enabled_tools?: string[];
   disabled_tools?: string[];

@@ -1,5 +1,5 @@
 import { pipeline, type Readable, Transform, type Writable } from "node:stream";
-import { StdioServerTransport } from "@modelcontextprotocol/sdk/server/stdio.js";
+import { StdioServerTransport } from "@modelcontextprotocol/server/stdio";
 import { MOST_MESSAGE_BYTES } from "./identity.js";
 
 /** Its message completes "The server …" or "The client …". */

@@ -209,7 +209,11 @@ export class Roles {
     const agents = isLead && project.delegationIsOn && mayUse(definition, DELEGATE) ? this.delegable() : [];
     const delegates = agents.length > 0 && scope.policy.offers(DELEGATE);
     const notice = recorder.notice.bind(recorder);
-    const context = { run, definition, isLead, delegates, scope, env, userFiles, notice };
+    const toolsChanged = (): void => {
+      this.#roles.clear();
+      this.#changed();
+    };
+    const context = { run, definition, isLead, delegates, scope, env, userFiles, notice, toolsChanged };
     const extras = await Promise.all(extensions.map((extension) => extension.extendRole?.(context)));
 
     const offering = { definition, config: project.config, env, scope };

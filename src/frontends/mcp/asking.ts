@@ -1,6 +1,5 @@
 // Approvals and questions go to the client's user, where the client can ask.
-import type { Server } from "@modelcontextprotocol/sdk/server/index.js";
-import type { PrimitiveSchemaDefinition } from "@modelcontextprotocol/sdk/types.js";
+import type { PrimitiveSchemaDefinition, Server } from "@modelcontextprotocol/server";
 import { LONGEST_TIMER_MS } from "../../base/async.js";
 import { visible } from "../../base/text.js";
 import type { Answerers } from "../../broker/requests.js";

@@ -1,6 +1,6 @@
 import { setMaxListeners } from "node:events";
-import { Server } from "@modelcontextprotocol/sdk/server/index.js";
-import { CallToolRequestSchema, ErrorCode, ListToolsRequestSchema, McpError } from "@modelcontextprotocol/sdk/types.js";
+import { type McpServerFactory, ProtocolError, ProtocolErrorCode, Server } from "@modelcontextprotocol/server";
+import { serveStdio } from "@modelcontextprotocol/server/stdio";
 import type { RunOptions, Supervisor } from "../../api/types.js";
 import { onAbort } from "../../base/async.js";
 import { RetinueError } from "../../base/errors.js";
@@ -15,16 +15,17 @@ import { toolsOf } from "./tools.js";
 
 function answerRequests(server: Server, clientRun: ClientRun): void {
   const tools = toolsOf(clientRun);
-  server.setRequestHandler(ListToolsRequestSchema, () => ({ tools: tools.map(({ listed }) => listed) }));
-  server.setRequestHandler(CallToolRequestSchema, async ({ params }, { signal, sendNotification }) => {
+  server.setRequestHandler("tools/list", () => ({ tools: tools.map(({ listed }) => listed) }));
+  server.setRequestHandler("tools/call", async ({ params }, { mcpReq: { signal, notify } }) => {
     const tool = tools.find(({ listed }) => listed.name === params.name);
-    if (!tool) throw new McpError(ErrorCode.InvalidParams, `There is no tool named "${oneLine(params.name)}".`);
+    if (!tool)
+      throw new ProtocolError(ProtocolErrorCode.InvalidParams, `There is no tool named "${oneLine(params.name)}".`);
     const progressToken = params._meta?.progressToken;
     const progress =
       progressToken === undefined
         ? undefined
         : new Progress((progress, message) =>
-            sendNotification({ method: "notifications/progress", params: { progressToken, progress, message } }),
+            notify({ method: "notifications/progress", params: { progressToken, progress, message } }),
           );
     // Each task of a call listens to it.
     setMaxListeners(0, signal);
@@ -36,28 +37,35 @@ export async function serve(
   supervisor: Supervisor,
   { input, output, signal, ...rest }: McpServerOptions,
 ): Promise<void> {
-  const server = new Server(RETINUE, { capabilities: { tools: {} } });
+  let asking: () => RunOptions = () => ({});
   let options: RunOptions | undefined;
   const project = await supervisor.project(rest);
   const clientRun = new ClientRun(supervisor, project, rest.agent, () => {
-    options ??= { ...rest, ...askingThrough(server) };
+    options ??= { ...rest, ...asking() };
     return options;
   });
-  answerRequests(server, clientRun);
+  // The client's first message decides the protocol's version, and the SDK then asks for a server.
+  const serverFor: McpServerFactory = ({ era }) => {
+    const server = new Server(RETINUE, { capabilities: { tools: {} } });
+    answerRequests(server, clientRun);
+    // From 2026-07-28 on, a server cannot send a request of its own.
+    asking = () => (era === "legacy" ? askingThrough(server) : {});
+    return server;
+  };
 
   let leave = (_cause?: Error | null): void => {};
   const gone = new Promise<unknown>((resolve) => {
     leave = resolve;
   });
   const stopListening = onAbort(signal, () => leave());
-  await server.connect(transportOver(input, output.on("error", leave), leave));
+  const serving = serveStdio(serverFor, { transport: transportOver(input, output.on("error", leave), leave) });
   const cause = await gone;
   stopListening();
   input.destroy();
   try {
     await clientRun.close();
   } finally {
-    await server.close();
+    await serving.close();
   }
   if (cause instanceof TooLong) throw new RetinueError("invalid_input", `The client ${cause.message}.`);
 }

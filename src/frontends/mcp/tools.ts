@@ -1,5 +1,5 @@
 // What a client is offered. The tools are few and their size is bounded, however many agents are installed.
-import type { CallToolResult, Tool } from "@modelcontextprotocol/sdk/types.js";
+import type { CallToolResult, Tool } from "@modelcontextprotocol/server";
 import * as z from "zod/mini";
 import { describeAgents, searchAgents } from "../../agents/find.js";
 import { messageOf, RetinueError } from "../../base/errors.js";

@@ -1,67 +1,102 @@
-import { Client } from "@modelcontextprotocol/sdk/client/index.js";
 import {
   type CallToolResult,
-  CallToolResultSchema,
-  ErrorCode,
-  McpError,
-  PaginatedResultSchema,
+  Client,
+  type ElicitRequestFormParams,
+  type ElicitResult,
+  InsufficientScopeError,
+  isSpecType,
+  type RequestOptions,
+  SdkError,
+  SdkErrorCode,
   type Tool as ServerTool,
-  ToolSchema,
-} from "@modelcontextprotocol/sdk/types.js";
-import { LONGEST_TIMER_MS, onAbort, sharedController, timerFor, unlessAborted } from "../../base/async.js";
-import { messageOf } from "../../base/errors.js";
+} from "@modelcontextprotocol/client";
+import * as z from "zod/mini";
+import { Condition, LONGEST_TIMER_MS, onAbort, sharedController, timerFor, unlessAborted } from "../../base/async.js";
+import { isTable } from "../../config/files.js";
 import { MOST_MESSAGE_BYTES, RETINUE } from "../identity.js";
+import { type Asker, fillIn } from "./elicitation.js";
+import { hasExpired, type Opening, openingAfter, reasonOf, ServerFault, WrongOpening } from "./faults.js";
 import type { ServerLaunch } from "./launch.js";
 import type { Link, LinkListener } from "./link.js";
+import type { Credentials } from "./oauth.js";
 
 const MOST_TOOLS = 2000;
 const MOST_PAGES = 200;
 const FLOOD_WINDOW_MS = 10_000;
 /** What a line that answers no request counts for, however short it is. */
 const STRAY_BYTES = 2048;
+/** How long a program that closed its output has to exit, so that the exit can be given as the cause. */
+const EXIT_MS = 2000;
 /** Deadlines are Retinue's own. */
 const PATIENT = { timeout: LONGEST_TIMER_MS };
+/** The SDK's own schema would refuse the whole list for one malformed tool. */
+const PAGE = z.looseObject({ nextCursor: z.nullish(z.string()) });
 
 export interface ToolListing {
   tools: ServerTool[];
   /** How many entries were not tools as the protocol defines them. */
   malformed: number;
   instructions?: string;
+  hasResources?: boolean;
+  hasPrompts?: boolean;
 }
 
-/** Its message completes "The server …". */
-export class ServerFault extends Error {
-  constructor(
-    message: string,
-    readonly stderrTail = "",
-  ) {
-    super(message);
-  }
+export interface ConnectionOptions {
+  launch: ServerLaunch;
+  opening: Opening;
+  startupSeconds: number;
+  credentials?: Credentials;
+  onLost(fault: ServerFault): void;
+  onToolsChanged(): void;
 }
+
+/** One request of an agent or a person. */
+export interface ServerRequest<Result = CallToolResult> {
+  send(client: Client, options: RequestOptions): Promise<Result>;
+  seconds: number;
+  signal: AbortSignal;
+  /** Who answers if the server has a question meanwhile. */
+  asker?: Asker;
+}
+
+/** A schema that is only a choice among objects often leaves its own type out. */
+const withObjectType = (entry: unknown): unknown =>
+  isTable(entry) && isTable(entry.inputSchema)
+    ? { ...entry, inputSchema: { type: "object", ...entry.inputSchema } }
+    : entry;
 
 /** One life of a server: a process, or an HTTP session. */
 export class ServerConnection {
   /** Rejects if the handshake fails. */
   readonly ready: Promise<void>;
-  readonly #client = new Client(RETINUE);
+  readonly #client: Client;
   readonly #closed = sharedController();
   readonly #opening: Promise<Link>;
+  readonly #requests = new Set<ServerRequest<unknown>>();
   #link: Link | undefined;
   #closing: Promise<void> | undefined;
   #isRetired = false;
   #waiting = 0;
+  #questions = 0;
   #heardBytes = 0;
   #windowEnd = 0;
 
-  constructor(
-    launch: ServerLaunch,
-    private readonly startupSeconds: number,
-    private readonly onLost: (fault: ServerFault) => void,
-  ) {
+  constructor(private readonly options: ConnectionOptions) {
+    const { launch, opening, credentials, onToolsChanged } = options;
+    this.#client = new Client(RETINUE, {
+      capabilities: { elicitation: { form: { applyDefaults: true } } },
+      versionNegotiation: { mode: opening === "discover" ? "auto" : "legacy" },
+      listChanged: { tools: { autoRefresh: false, debounceMs: 0, onChanged: onToolsChanged } },
+      listMaxPages: MOST_PAGES,
+      logger: {},
+    });
+    this.#client.setRequestHandler("elicitation/create", ({ params }) =>
+      this.#elicit(params as ElicitRequestFormParams),
+    );
     const listener: LinkListener = { heard: (bytes) => this.#heard(bytes), lost: (what) => this.#lose(what) };
     this.#opening =
       "url" in launch
-        ? import("./http.js").then(({ openAddress }) => openAddress(launch, listener))
+        ? import("./http.js").then(({ openAddress }) => openAddress(launch, opening === "sse", credentials, listener))
         : import("./stdio.js").then(({ startProgram }) => startProgram(launch, listener));
     this.ready = this.#inTime("its handshake", "could not start", () => this.#handshake());
   }
@@ -75,42 +110,46 @@ export class ServerConnection {
     return this.#inTime("the request for its tools", "could not list its tools", async () => {
       const client = this.#client;
       // Retinue's own server would let a subagent delegate.
-      if (!client.getServerCapabilities()?.tools || client.getServerVersion()?.name === RETINUE.name)
-        return { tools: [], malformed: 0 };
+      if (client.getServerVersion()?.name === RETINUE.name) return { tools: [], malformed: 0 };
+      const offers = client.getServerCapabilities() ?? {};
       const entries: unknown[] = [];
       let cursor: string | undefined;
-      for (let pages = 1; pages === 1 || cursor; pages++) {
-        const page = await client.request({ method: "tools/list", params: { cursor } }, PaginatedResultSchema, PATIENT);
-        for (const entry of [page.tools ?? []].flat()) entries.push(entry);
+      for (let pages = 1; offers.tools && (pages === 1 || cursor); pages++) {
+        const page = await client.request({ method: "tools/list", params: { cursor } }, PAGE, PATIENT);
+        for (const entry of [page.tools ?? []].flat()) entries.push(withObjectType(entry));
         if (entries.length > MOST_TOOLS || pages > MOST_PAGES)
           throw new Error(`it has more than ${MOST_TOOLS} tools or ${MOST_PAGES} pages`);
-        cursor = page.nextCursor;
+        cursor = page.nextCursor ?? undefined;
       }
-      const tools = entries.flatMap((entry) => ToolSchema.safeParse(entry).data ?? []);
-      return { tools, malformed: entries.length - tools.length, instructions: client.getInstructions() };
+      const tools = entries.filter((entry) => isSpecType.Tool(entry)) as ServerTool[];
+      return {
+        tools,
+        malformed: entries.length - tools.length,
+        instructions: client.getInstructions(),
+        hasResources: Boolean(offers.resources),
+        hasPrompts: Boolean(offers.prompts),
+      };
     });
   }
 
-  /** Cancels this call alone when the signal aborts or the time is up. */
-  async call(
-    name: string,
-    args: Record<string, unknown>,
-    seconds: number,
-    signal: AbortSignal,
-  ): Promise<CallToolResult> {
+  /** Cancels this request alone when the signal aborts or the time is up. The time that a person takes is not counted. */
+  async request<Result>(request: ServerRequest<Result>): Promise<Result> {
+    const { send, seconds, signal } = request;
     // The SDK never stops listening to a signal, and would cancel finished calls.
     const own = new AbortController();
     const stopListening = onAbort(signal, () => own.abort("The agent was stopped."));
-    const options = { signal: own.signal, timeout: Math.min(seconds * 1000, LONGEST_TIMER_MS) };
-    const request = { method: "tools/call", params: { name, arguments: args } };
+    const timer = timerFor(seconds * 1000, () => (this.#questions > 0 ? timer.refresh() : own.abort("Time is up.")));
+    this.#requests.add(request);
     try {
-      return await this.#answer(this.#client.request(request, CallToolResultSchema, options));
+      return await this.#answer(send(this.#client, { ...PATIENT, signal: own.signal }));
     } catch (error) {
       signal.throwIfAborted();
       this.#closed.signal.throwIfAborted();
-      if (!(error instanceof McpError) || error.code !== ErrorCode.RequestTimeout) throw error;
+      if (!own.signal.aborted) throw error;
       throw new ServerFault(`did not answer within ${seconds} s (tool_timeout_seconds), so the call was cancelled`);
     } finally {
+      this.#requests.delete(request);
+      clearTimeout(timer);
       stopListening();
     }
   }
@@ -137,17 +176,31 @@ export class ServerConnection {
     const { transport } = this.#link;
     transport.onmessage = (message) => "method" in message && this.#heard(STRAY_BYTES);
     this.#client.onerror = () => this.#heard(STRAY_BYTES);
-    await this.#client.connect(transport, PATIENT);
+    await this.#client.connect(transport, PATIENT).catch((error) => {
+      const next = this.options.opening === "initialize" && openingAfter(error);
+      throw next ? new WrongOpening(next, error) : error;
+    });
+  }
+
+  /** A question names no request, so it is put only when all that are under way are one run's. */
+  async #elicit(form: ElicitRequestFormParams): Promise<ElicitResult> {
+    const askers = [...this.#requests].map(({ asker }) => asker);
+    const asker = askers.at(-1);
+    if (!asker || askers.some((other) => other?.run !== asker.run)) return { action: "cancel" };
+    this.#questions++;
+    return fillIn(form, asker).finally(() => this.#questions--);
   }
 
   async #inTime<T>(question: string, failure: string, ask: () => Promise<T>): Promise<T> {
-    const late = `did not answer ${question} within ${this.startupSeconds} s (startup_timeout_seconds)`;
-    const timer = timerFor(this.startupSeconds * 1000, () => this.#lose(late));
+    const { startupSeconds } = this.options;
+    const late = `did not answer ${question} within ${startupSeconds} s (startup_timeout_seconds)`;
+    const timer = timerFor(startupSeconds * 1000, () => this.#lose(late));
     try {
       return await this.#answer(ask());
     } catch (error) {
-      if (hasExpired(error) && this.#client.getServerVersion()) throw error;
-      this.#lose(`${failure}: ${reasonOf(error)}`);
+      if (error instanceof WrongOpening) void this.end(0);
+      if (error instanceof WrongOpening || (hasExpired(error) && this.#client.getServerVersion())) throw error;
+      this.#lose(error instanceof ServerFault ? error.message : `${failure}: ${reasonOf(error)}`);
       throw this.#closed.signal.reason;
     } finally {
       clearTimeout(timer);
@@ -155,9 +208,18 @@ export class ServerConnection {
   }
 
   async #answer<T>(request: Promise<T>): Promise<T> {
+    const { signal } = this.#closed;
     this.#waiting++;
     try {
-      return await unlessAborted(request, this.#closed.signal);
+      return await unlessAborted(request, signal);
+    } catch (error) {
+      if (error instanceof InsufficientScopeError) throw this.options.credentials?.lacks(error.requiredScope) ?? error;
+      if (error instanceof SdkError && error.code === SdkErrorCode.ConnectionClosed) {
+        const timer = setTimeout(() => this.#lose("closed its output"), EXIT_MS);
+        await new Condition().until(() => false, signal);
+        clearTimeout(timer);
+      }
+      throw error;
     } finally {
       this.#waiting--;
       this.#heardBytes = 0;
@@ -178,23 +240,6 @@ export class ServerConnection {
     const fault = new ServerFault(what, this.#link?.stderrTail?.());
     this.#closed.abort(fault);
     void this.end(0);
-    this.onLost(fault);
+    this.options.onLost(fault);
   }
-}
-
-/** The status of a refused HTTP request. */
-const statusOf = (error: unknown): number | undefined =>
-  error instanceof McpError ? undefined : Number((error as { code?: unknown }).code) || undefined;
-
-/** A server that has forgotten a session refuses its requests without acting on them. */
-export const hasExpired = (error: unknown): boolean =>
-  statusOf(error) === 404 || (statusOf(error) === 400 && /session/i.test(messageOf(error)));
-
-export function reasonOf(error: unknown): string {
-  if (error instanceof Error && /ZodError|SyntaxError/.test(error.name))
-    return "its reply does not follow the protocol";
-  const status = statusOf(error);
-  if (status === 401 || status === 403) return `HTTP ${status}; give it a token with bearer_token_env_var or headers`;
-  const message = messageOf(error).replace(/^Streamable HTTP error: (Error POSTing to endpoint: )?/, "");
-  return status && status > 0 ? `HTTP ${status} ${message}`.trim() : message;
 }

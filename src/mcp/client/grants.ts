@@ -40,8 +40,14 @@ function couldUse({ definition, scope }: RoleContext, { server, settings, prefix
 }
 
 /** A project often lists `retinue mcp` for its other tools. */
-const isRetinue = ({ command, args = [] }: McpServerSettings): boolean =>
+export const isRetinue = ({ command, args = [] }: McpServerSettings): boolean =>
   /(^|[ /])retinue mcp( |$)/.test([command, ...args].join(" "));
+
+/** Those that are turned on. */
+export const serversOf = (all: Record<string, McpServerSettings>): ServerGrant[] =>
+  [...prefixesOf(Object.keys(all))]
+    .map(([server, prefix]) => ({ server, prefix, settings: all[server] as McpServerSettings }))
+    .filter(({ settings }) => settings.enabled !== false && !isRetinue(settings));
 
 export function grantsOf(role: RoleContext): ServerGrant[] {
   const { definition, isLead } = role;
@@ -55,11 +61,8 @@ export function grantsOf(role: RoleContext): ServerGrant[] {
   }
   const keys = [definition.name, ...(definition.aliases ?? []), ...(isLead ? [LEAD] : [])].map(nameKey);
   const isGranted = ({ server, settings }: ServerGrant): boolean =>
-    settings.enabled !== false &&
     !without?.includes(server) &&
     (only?.includes(server) ?? true) &&
     (settings.agents?.some((agent) => keys.includes(nameKey(agent))) ?? true);
-  return [...prefixesOf(names)]
-    .map(([server, prefix]) => ({ server, prefix, settings: all[server] as McpServerSettings }))
-    .filter((grant) => isGranted(grant) && !isRetinue(grant.settings) && couldUse(role, grant));
+  return serversOf(all).filter((grant) => isGranted(grant) && couldUse(role, grant));
 }

@@ -1,9 +1,10 @@
 // A server's settings, with their variables filled in.
 import { resolve } from "node:path";
 import type { Project } from "../../api/types.js";
-import type { Environment, McpServerSettings } from "../../config/settings.js";
+import type { Environment, McpOAuthSettings, McpServerSettings } from "../../config/settings.js";
 import { commandEnvironment } from "../../exec/environment.js";
 import { type Secret, secretsOfVariable } from "../../secrets/values.js";
+import { loginFileOf } from "./logins.js";
 
 export interface StdioLaunch {
   command: string;
@@ -15,6 +16,10 @@ export interface StdioLaunch {
 export interface HttpLaunch {
   url: string;
   headers: Record<string, string>;
+  overSse: boolean;
+  oauth: McpOAuthSettings;
+  /** Absent where the user's own files may not be read. */
+  loginFile?: string;
   /** For its proxy settings. */
   env: Environment;
 }
@@ -22,10 +27,19 @@ export interface HttpLaunch {
 /** Runs whose launches are equal share one server. */
 export type ServerLaunch = StdioLaunch | HttpLaunch;
 
+export interface LaunchSource {
+  env: Environment;
+  userFiles: boolean;
+}
+
 const VARIABLE = /\$\{(\w+)(?::-([^}]*))?\}/g;
 
 /** Throws if the settings need a variable that is not set. */
-export function launchOf(settings: McpServerSettings, { place, config }: Project, env: Environment): ServerLaunch {
+export function launchOf(
+  settings: McpServerSettings,
+  { place, config }: Project,
+  { env, userFiles }: LaunchSource,
+): ServerLaunch {
   const variables: Environment = { workspaceFolder: place.root, CLAUDE_PROJECT_DIR: place.root, ...env };
   const filled = (text: string): string =>
     text.replace(VARIABLE, (_, name: string, fallback?: string) => {
@@ -55,14 +69,21 @@ export function launchOf(settings: McpServerSettings, { place, config }: Project
   const address = filled(url);
   if (!/^https?:\/\//i.test(address) || !URL.canParse(address)) throw new Error("its url is not an HTTP address");
   const headers = table({ ...settings.headers, ...(token && { authorization: `Bearer \${${token}}` }) });
-  return { url: address, headers, env };
+  const oauth = Object.fromEntries(
+    Object.entries(settings.oauth ?? {}).map(([key, value]) => [
+      key,
+      typeof value === "string" ? filled(value) : value,
+    ]),
+  );
+  const loginFile = userFiles ? loginFileOf(place.retinueHome, address) : undefined;
+  return { url: address, headers, overSse: settings.transport === "sse", oauth, loginFile, env };
 }
 
 /** The keys and passwords that a server is given, and could repeat. */
 export function secretsOf(launch: ServerLaunch): Secret[] {
   const settings =
     "url" in launch
-      ? [["url", launch.url], ...Object.entries(launch.headers)]
+      ? [["url", launch.url], ["client_secret", launch.oauth.client_secret], ...Object.entries(launch.headers)]
       : launch.args.map((arg, at) => /^--?([\w-]+)=(.*)/.exec(arg)?.slice(1) ?? [flagIn(launch.args[at - 1]), arg]);
   return [...Object.entries(launch.env), ...settings].flatMap(([name = "", value = ""]) =>
     /^authorization$/i.test(name)

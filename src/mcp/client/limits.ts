@@ -1,5 +1,5 @@
 // A server runs outside the sandbox and serves every agent, so an agent's limits hold only by keeping tools from it.
-import type { Tool as ServerTool } from "@modelcontextprotocol/sdk/types.js";
+import type { Tool as ServerTool } from "@modelcontextprotocol/client";
 import { type AgentDefinition, fits } from "../../agents/definition.js";
 import type { Scope } from "../../policy/scope.js";
 import type { ServerGrant } from "./grants.js";

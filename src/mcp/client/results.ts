@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from "node:util";
-import type { CallToolResult, ContentBlock } from "@modelcontextprotocol/sdk/types.js";
+import type { CallToolResult, ContentBlock } from "@modelcontextprotocol/client";
 import { oneLine } from "../../base/text.js";
 import type { ToolResult } from "../../protocol/events.js";
 import type { Attachment } from "../../protocol/messages.js";
@@ -18,12 +18,16 @@ function repeats(text: string, structured: unknown): boolean {
   }
 }
 
-export function resultOf({ content, structuredContent, isError }: CallToolResult): ToolResult {
+export function resultOf(
+  { content, structuredContent, isError }: CallToolResult,
+  { attaches = true } = {},
+): ToolResult {
   const attachments: Attachment[] = [];
   let room = MOST_MEDIA_CHARACTERS;
 
   function attach(base64: string, mediaType = "unknown"): string {
-    if (!TAKEN.test(mediaType) || base64 === "") return `[Data of type ${oneLine(mediaType)} is left out.]`;
+    if (!attaches || !TAKEN.test(mediaType) || base64 === "")
+      return `[Data of type ${oneLine(mediaType)} is left out.]`;
     if (base64.length > room || attachments.length === MOST_ATTACHMENTS)
       return `[An ${mediaType} is left out: a result holds 2.2 MB of media, in ${MOST_ATTACHMENTS} parts.]`;
     room -= base64.length;

@@ -1,19 +1,31 @@
-import type { CallToolResult } from "@modelcontextprotocol/sdk/types.js";
 import { unlessAborted } from "../../base/async.js";
 import { oneLine } from "../../base/text.js";
 import { Redactor } from "../../secrets/redactor.js";
-import { hasExpired, reasonOf, ServerConnection, ServerFault, type ToolListing } from "./connection.js";
+import { secretsOfVariable } from "../../secrets/values.js";
+import { ServerConnection, type ServerRequest, type ToolListing } from "./connection.js";
+import { hasExpired, type Opening, reasonOf, ServerFault, WrongOpening } from "./faults.js";
 import { type ServerLaunch, secretsOf } from "./launch.js";
+import { type Browser, Credentials } from "./oauth.js";
 
+export const STARTUP_SECONDS = 15;
 const MOST_FAULTS = 3;
 const FAULT_WINDOW_MS = 60_000;
 const GRACE_MS = 1000;
 
+/** A run that uses a server. */
+export interface ServerUser {
+  warn(fault: unknown): void;
+  toolsChanged(): void;
+}
+
 /** One server for all the agents and runs that use it. It starts when it is first asked, and again after a fault. */
 export class SharedServer {
-  /** For each run that uses it, how to warn that run. */
-  readonly users = new Set<(fault: ServerFault) => void>();
+  readonly users = new Set<ServerUser>();
+  /** Absent for a program, and for a server whose settings give it a token. */
+  readonly credentials: Credentials | undefined;
   readonly #redactor = new Redactor();
+  /** `initialize` comes first: nearly every server takes it, and some exit when anything else does. */
+  #opening: Opening;
   #connection: ServerConnection | undefined;
   #faults: { at: number; fault: ServerFault }[] = [];
 
@@ -21,8 +33,17 @@ export class SharedServer {
     readonly name: string,
     private readonly launch: ServerLaunch,
     private readonly startupSeconds: number,
+    browser?: Browser,
   ) {
     this.#redactor.add(secretsOf(launch));
+    this.#opening = "url" in launch && launch.overSse ? "sse" : "initialize";
+    if (!("url" in launch) || Object.keys(launch.headers).some((header) => /^authorization$/i.test(header))) return;
+    let known: string | undefined;
+    const hide = (token: string): void => {
+      if (token !== known) this.#redactor.add(secretsOfVariable("token", token));
+      known = token;
+    };
+    this.credentials = new Credentials(name, launch, hide, browser);
   }
 
   /** Hides the keys that the server was given. */
@@ -43,10 +64,10 @@ export class SharedServer {
     return this.#inSession((connection) => connection.list());
   }
 
-  call(tool: string, args: Record<string, unknown>, seconds: number, signal: AbortSignal): Promise<CallToolResult> {
+  request<Result>(request: ServerRequest<Result>): Promise<Result> {
     return unlessAborted(
-      this.#inSession((connection) => connection.call(tool, args, seconds, signal)),
-      signal,
+      this.#inSession((connection) => connection.request(request)),
+      request.signal,
     );
   }
 
@@ -75,8 +96,17 @@ export class SharedServer {
     }
     this.#connection ??= this.#connect();
     const connection = this.#connection;
-    await connection.ready;
-    return connection;
+    try {
+      await connection.ready;
+      return connection;
+    } catch (error) {
+      if (!(error instanceof WrongOpening)) throw error;
+      this.#opening = error.next;
+      return this.#connected().catch((failure) => {
+        this.#opening = "initialize";
+        throw failure;
+      });
+    }
   }
 
   #connect(): ServerConnection {
@@ -84,9 +114,18 @@ export class SharedServer {
     this.#faults = this.#faults.filter(({ at }) => performance.now() - at < FAULT_WINDOW_MS);
     const last = this.#faults[MOST_FAULTS - 1]?.fault;
     if (last) throw new ServerFault(`keeps failing, and is left alone for a minute. It last ${last.message}`);
-    return new ServerConnection(this.launch, this.startupSeconds, (fault) => {
-      this.#faults.push({ at: performance.now(), fault });
-      for (const warn of this.users) warn(fault);
+    return new ServerConnection({
+      launch: this.launch,
+      opening: this.#opening,
+      startupSeconds: this.startupSeconds,
+      credentials: this.credentials,
+      onLost: (fault) => {
+        this.#faults.push({ at: performance.now(), fault });
+        for (const user of this.users) user.warn(fault);
+      },
+      onToolsChanged: () => {
+        for (const user of this.users) user.toolsChanged();
+      },
     });
   }
 }

@@ -1,40 +1,28 @@
 // A server's tools as tools of the broker.
-import type { Tool as ServerTool } from "@modelcontextprotocol/sdk/types.js";
+import type { Tool as ServerTool } from "@modelcontextprotocol/client";
 import * as z from "zod/mini";
 import { fits, mayUse } from "../../agents/definition.js";
 import type { RoleContext } from "../../api/extension.js";
 import { clip, oneLine } from "../../base/text.js";
-import { isTable } from "../../config/files.js";
 import type { Scope } from "../../policy/scope.js";
 import { isOffered } from "../../roles/rights.js";
 import { defineTool, type Tool, ToolError } from "../../tools/tool.js";
+import type { ServerRequest } from "./connection.js";
+import { LoginNeeded } from "./faults.js";
 import type { ServerGrant } from "./grants.js";
 import { isReadOnly, type RoleTool, refusalOf } from "./limits.js";
 import { prefixOf, toolNamesOf } from "./names.js";
+import { READ_RESOURCE, readResource } from "./resources.js";
 import { resultOf } from "./results.js";
+import { MOST_SCHEMA_BYTES, parametersOf } from "./schemas.js";
 import type { SharedServer } from "./shared-server.js";
 
 const MOST_DESCRIPTION_BYTES = 2000;
-const MOST_SCHEMA_BYTES = 100_000;
 const CAUTION = "This MCP tool is not marked read-only, and its server runs outside the sandbox.";
 const UNKNOWN_EFFECT = "The call may have taken effect. Check before you repeat it.";
 
 /** The server checks the arguments against its own schema. */
 const ANY_ARGUMENTS = z.record(z.string(), z.unknown());
-
-/** A provider refuses the whole request for one schema with a choice at its top, or an array without `items`. */
-function parametersOf(schema: ServerTool["inputSchema"]): object | undefined {
-  const { $schema, oneOf, anyOf, allOf, not, enum: _, ...rest } = schema;
-  const parts = [oneOf, anyOf, allOf, rest].flat().filter(isTable);
-  try {
-    const json = JSON.stringify({ ...rest, properties: Object.assign({}, ...parts.map((part) => part.properties)) });
-    if (json.length > MOST_SCHEMA_BYTES) return undefined;
-    return JSON.parse(json, (_, value) => (value?.type === "array" ? { items: {}, ...value } : value));
-  } catch {
-    // It is nested deeper than the stack.
-    return undefined;
-  }
-}
 
 function refuseUnlessWithin(scope: Scope, candidate: RoleTool, subject: string): void {
   const refusal = refusalOf(scope, candidate, subject);
@@ -61,15 +49,22 @@ function toolOf(candidate: RoleTool, name: string, fullName: string, server: Sha
       const caution = sideEffects && !isLifted ? CAUTION : undefined;
       return [{ key: name, subject, caution }, ...(name === fullName ? [] : [{ key: fullName, subject }])];
     },
-    async run(args, { caller, signal }) {
+    async run(args, { caller, signal, ask }) {
       // The mode may have narrowed while a person was asked.
       refuseUnlessWithin(caller.scope, candidate, JSON.stringify(args));
       const seconds = grant.settings.tool_timeout_seconds ?? caller.config.tools.command_timeout_seconds;
+      const asker = { run: caller.owner.run, server: grant.server, ask };
+      // A result that misses the server's own output schema is still of use to a model.
+      const toolDefinition = { ...tool, outputSchema: undefined };
+      const send: ServerRequest["send"] = (client, options) =>
+        tool === READ_RESOURCE
+          ? readResource(client, args, options)
+          : client.callTool({ name: tool.name, arguments: args }, { ...options, toolDefinition });
       try {
-        const result = resultOf(await server.call(tool.name, args, seconds, signal));
+        const result = resultOf(await server.request({ send, seconds, signal, asker }));
         return { ...result, text: server.redact(result.text) };
       } catch (error) {
-        const effect = sideEffects ? UNKNOWN_EFFECT : undefined;
+        const effect = sideEffects && !(error instanceof LoginNeeded) ? UNKNOWN_EFFECT : undefined;
         if (!signal.aborted) throw new ToolError("mcp_failed", server.describe(error, effect));
         // With a result on record, a resumed run does not take the call for one that never began.
         if (sideEffects) return { error: "mcp_cancelled", text: `Error: The call was cancelled. ${effect}` };

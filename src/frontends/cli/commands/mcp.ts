@@ -2,11 +2,12 @@ import type { Command } from "commander";
 import { serveMcp } from "../../../index.js";
 import { interruption, optionsOf, withSupervisor } from "../common.js";
 import { LineWriter, showProgress } from "../progress.js";
+import { registerServerCommands } from "./mcp-servers.js";
 
 export function register(program: Command): void {
-  program
+  const mcp = program
     .command("mcp")
-    .description("offer this project's agents to an MCP client, on standard input and output")
+    .description("offer this project's agents to an MCP client, on standard input and output; or manage servers")
     .action(async (_, command: Command) => {
       const { agent, yes, debug } = optionsOf(command);
       // A client that has gone takes the log with it, and the agents must still be stopped in order.
@@ -17,4 +18,5 @@ export function register(program: Command): void {
         serveMcp(supervisor, { ...streams, agent, yes, signal: interruption(), onEvent: showProgress(log, debug) }),
       ).finally(() => log.flush());
     });
+  registerServerCommands(mcp);
 }
