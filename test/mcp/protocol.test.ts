@@ -1,0 +1,109 @@
+import { resolve } from "node:path";
+import fc from "fast-check";
+import { expect, test } from "vitest";
+import { compileJsonSchema } from "../../src/base/json-schema.js";
+import { argumentsOf } from "../../src/mcp/client/prompts.js";
+import { parametersOf } from "../../src/mcp/client/schemas.js";
+import { mcpExtension } from "../../src/mcp/extension.js";
+import { calls, says } from "../../src/testing/index.js";
+import { harness } from "../support/harness.js";
+import { remoteServer } from "./remote-server.js";
+import { making, mcpToolsOf, stdioServer, until } from "./support.js";
+
+const withDocs = (scripts, docs, more) => harness(scripts, { config: { mcp_servers: { docs } }, ...more });
+const sdkServer = (legacy = "serve") => ({
+  command: process.execPath,
+  args: [resolve("test/mcp/modern-server.mjs"), legacy],
+  startup_timeout_seconds: 50,
+});
+
+test.each(["sse", undefined])("a server on HTTP+SSE works (transport: %s)", async (transport) => {
+  const { url } = await remoteServer({ sse: true });
+  const { run, model, eventsOf } = await withDocs({ lead: making(["mcp__docs__get"]) }, { url, transport });
+  await run();
+  expect([model.toolResults("lead"), eventsOf("notice")]).toEqual([["sent undefined"], []]);
+});
+
+test("an event stream that ends is opened again by the next call", async () => {
+  const { url, state } = await remoteServer({ sse: true });
+  const afterEnd = async () => {
+    state.stream.end();
+    await until(() => eventsOf("notice").length > 0);
+    return calls("mcp__docs__get");
+  };
+  const { run, model, eventsOf } = await withDocs({ lead: [afterEnd, says("Done.")] }, { url });
+  await run();
+  expect(model.toolResults("lead")).toEqual(["sent undefined"]);
+});
+
+test.each([
+  ["serve", "legacy"],
+  ["reject", "modern"],
+])("a tool that a server adds can be called, and its resources read (%s)", async (mode, era) => {
+  const lead = [
+    calls("mcp__docs__unlock"),
+    calls("mcp__docs__read_resource"),
+    calls("mcp__docs__read_resource", { uri: "docs://guide" }),
+    ...making(["mcp__docs__later"]),
+  ];
+  const { run, model } = await withDocs({ lead }, sdkServer(mode));
+  await run();
+  expect(model.requests("lead")[0].tools).not.toContain("mcp__docs__later");
+  expect(model.toolResults("lead")).toEqual([
+    era,
+    "docs://guide guide: How to start",
+    "[Resource docs://guide]\nBegin here.",
+    "it works",
+  ]);
+});
+
+test("a server's form is put to the person, who is asked again when an answer does not fit", async () => {
+  const answers = ["many", "3", ""];
+  const onQuestion = () => answers.shift();
+  const { run, model } = await withDocs({ lead: making(["mcp__docs__form"]) }, sdkServer(), { onQuestion });
+  await run();
+  expect(JSON.parse(model.toolResults("lead")[0])).toEqual({ action: "accept", content: { count: 3, colour: "red" } });
+});
+
+test("a server's prompts are commands", async () => {
+  const { open, env } = await withDocs({}, sdkServer());
+  const run = await open();
+  const extension = mcpExtension({ env });
+  const [review] = await extension.commands(run);
+  const { signal } = new AbortController();
+  expect(review).toMatchObject({ name: "mcp__docs__review", argumentHint: "<file> [focus]" });
+  expect(await review.expand('"a b.ts" races and leaks', signal)).toBe("Review a b.ts for races and leaks.");
+  await expect(review.expand("focus=races", signal)).rejects.toThrow("file is missing");
+  await extension.closed(run);
+  expect(argumentsOf(["a", "b"], "b='x y' it's")).toEqual({ a: "it's", b: "x y" });
+});
+
+test("a choice at a schema's top reaches the model whole", async () => {
+  const branch = (action, field) => ({
+    properties: { action: { const: action }, [field]: { type: "string" } },
+    required: ["action", field],
+  });
+  const inputSchema = { oneOf: [branch("create", "title"), { $ref: "#/$defs/delete" }], $defs: { delete: branch("delete", "id") } };
+  const { settings } = stdioServer({ tools: [{ name: "manage", inputSchema }] });
+  const { run, model } = await withDocs({ lead: [says("Done.")] }, settings);
+  await run();
+  expect(mcpToolsOf(model, "lead")).toEqual(["mcp__docs__manage"]);
+  expect(parametersOf(inputSchema)).toMatchObject({
+    description: 'Give one of: {action: "create", title} or {action: "delete", id}',
+    properties: { action: { enum: ["create", "delete"] }, title: { type: "string" }, id: { type: "string" } },
+    required: ["action"],
+  });
+});
+
+test("a flattened schema takes whatever one of its branches took", () => {
+  const value = fc.oneof(fc.string(), fc.integer());
+  const example = fc.dictionary(fc.constantFrom("a", "b", "c"), fc.tuple(value, fc.boolean()));
+  const schemaOf = ([given, isFixed]) => (isFixed ? { const: given } : { type: typeof given });
+  const mapped = (fields, map) => Object.fromEntries(Object.entries(fields).map(([name, it]) => [name, map(it)]));
+  const property = fc.property(fc.array(example, { minLength: 1, maxLength: 4 }), (examples) => {
+    const oneOf = examples.map((fields) => ({ properties: mapped(fields, schemaOf), required: Object.keys(fields) }));
+    const check = compileJsonSchema(parametersOf({ type: "object", oneOf }));
+    for (const fields of examples) expect(check(mapped(fields, ([given]) => given))).toHaveProperty("value");
+  });
+  fc.assert(property, { seed: 1, numRuns: 20 });
+});
