@@ -1,4 +1,5 @@
-// Installs what is missing for one purpose: packages, isolated-vm, or tests (everything).
+// Installs what is missing for one purpose: packages, isolated-vm, tests, or slow-tests (everything).
+import { ensureConformance } from "./setup/conformance.mjs";
 import { ensureIsolatedVm } from "./setup/isolated-vm.mjs";
 import { ensurePackages } from "./setup/packages.mjs";
 import { ensurePrograms, TO_COMPILE, TO_TEST } from "./setup/programs.mjs";
@@ -6,9 +7,10 @@ import { ensurePrograms, TO_COMPILE, TO_TEST } from "./setup/programs.mjs";
 const [purpose] = process.argv.slice(2);
 
 ensurePackages();
-if (purpose === "tests") {
+if (purpose === "tests" || purpose === "slow-tests") {
   await ensurePrograms(TO_TEST, "the tests that need them are skipped");
   ensureIsolatedVm();
+  if (purpose === "slow-tests") ensureConformance();
 } else if (purpose === "isolated-vm") {
   await ensurePrograms(TO_COMPILE, "isolated-vm cannot be compiled");
   if (!ensureIsolatedVm()) process.exitCode = 1;

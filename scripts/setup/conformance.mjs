@@ -19,6 +19,13 @@ export function ensureConformance() {
   // The node package fetches its platform's build in an install script.
   const manifest = { private: true, dependencies: VERSIONS, allowScripts: { node: true } };
   writeFileSync(join(folder, "package.json"), JSON.stringify(manifest));
-  run("npm", ["install", `--prefix=${folder}`, "--ignore-scripts=false", "--no-audit", "--no-fund", "--loglevel=error"]);
+  run("npm", [
+    "install",
+    `--prefix=${folder}`,
+    "--ignore-scripts=false",
+    "--no-audit",
+    "--no-fund",
+    "--loglevel=error",
+  ]);
   if (!isThere()) fail("the MCP conformance suite could not be installed");
 }

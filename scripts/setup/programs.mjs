@@ -23,7 +23,7 @@ const isLinux = process.platform === "linux";
 export const TO_RUN = isLinux ? ["git", "bwrap"] : ["git", "rg"];
 export const TO_COMPILE = ["python3", "make", "g++"];
 export const TO_TEST = [
-  ...new Set([...TO_RUN, ...TO_COMPILE, "rg", "ffmpeg", "tmux", "redis-server", "cargo", "openssl"]),
+  ...new Set([...TO_RUN, ...TO_COMPILE, "rg", "ffmpeg", "tmux", "redis-server", "cargo", "openssl", "jq"]),
   ...(isLinux ? ["socat", "chromium"] : []),
 ];
 

@@ -23,6 +23,15 @@ export interface RoleContext {
   toolsChanged(): void;
 }
 
+/** A slash command that becomes a prompt. */
+export interface CustomCommand {
+  /** Without the slash. */
+  name: string;
+  description: string;
+  argumentHint?: string;
+  expand(args: string, signal: AbortSignal): Promise<string>;
+}
+
 /** A feature that sits on top of the supervisor: scripts, skills, MCP servers, batches, tracing. One for each supervisor. */
 export interface Extension {
   /** Tools for every role, subject to `available`, the role's list and the policy. */
@@ -31,6 +40,8 @@ export interface Extension {
   extendRole?(role: RoleContext): Awaitable<{ tools?: Tool[]; prompt?: string } | undefined>;
   /** Its lines for `retinue status`. `run` is there for `/status`. It starts nothing. */
   status?(project: Project, run?: Run): Awaitable<StatusEntry[]>;
+  /** Asked only when a prompt starts with a slash. */
+  commands?(run: Run): Awaitable<CustomCommand[]>;
   /** Called before a run's first event. */
   opened?(run: Run): Awaitable<void>;
   /** Called once all of a run's agents are gone. */

@@ -26,7 +26,7 @@ test("a server that needs a login says how, and nothing is registered with it un
 });
 
 test.each([false, true])("a login is kept privately, and agents cannot read it (SSE: %s)", async (sse) => {
-  let file;
+  let file = "";
   const read = () => calls("read_file", { path: file });
   const cat = () => calls("run_shell_command", { command: `node -p 'fs.readFileSync("${file}", "utf8")'` });
   const { run, model, home, logIn } = await withLogin({ lead: [calls(GET), read, cat, says("Done.")] }, { sse });
@@ -45,7 +45,11 @@ test("calls that find the token expired refresh it, and a dead refresh token ask
     Object.assign(state, change);
     return step;
   };
-  const lead = [expiring(together, { valid: "none" }), expiring(calls(GET), { valid: "none", refresh: "none" }), says("Done.")];
+  const lead = [
+    expiring(together, { valid: "none" }),
+    expiring(calls(GET), { valid: "none", refresh: "none" }),
+    says("Done."),
+  ];
   const { run, model, state, logIn } = await withLogin({ lead });
   await logIn();
   await run();

@@ -83,7 +83,10 @@ test("a choice at a schema's top reaches the model whole", async () => {
     properties: { action: { const: action }, [field]: { type: "string" } },
     required: ["action", field],
   });
-  const inputSchema = { oneOf: [branch("create", "title"), { $ref: "#/$defs/delete" }], $defs: { delete: branch("delete", "id") } };
+  const inputSchema = {
+    oneOf: [branch("create", "title"), { $ref: "#/$defs/delete" }],
+    $defs: { delete: branch("delete", "id") },
+  };
   const { settings } = stdioServer({ tools: [{ name: "manage", inputSchema }] });
   const { run, model } = await withDocs({ lead: [says("Done.")] }, settings);
   await run();

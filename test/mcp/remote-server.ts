@@ -17,11 +17,15 @@ export async function remoteServer({ sse = false, oauth = false } = {}) {
       response.writeHead(status, { "content-type": "application/json" }).end(JSON.stringify(value));
     if (pathname.includes("oauth-protected-resource")) return json({ resource: url, authorization_servers: [origin] });
     if (pathname.includes("oauth-authorization-server")) {
-      const endpoints = ["authorization", "token", "registration"].map((name) => [`${name}_endpoint`, `${origin}/${name}`]);
+      const endpoints = ["authorization", "token", "registration"].map((name) => [
+        `${name}_endpoint`,
+        `${origin}/${name}`,
+      ]);
       const supported = { response_types_supported: ["code"], code_challenge_methods_supported: ["S256"] };
       return json({ issuer: origin, ...Object.fromEntries(endpoints), ...supported });
     }
-    if (pathname === "/registration") return json({ ...JSON.parse(body), client_id: `client-${++state.registrations}` }, 201);
+    if (pathname === "/registration")
+      return json({ ...JSON.parse(body), client_id: `client-${++state.registrations}` }, 201);
     if (pathname === "/authorization") {
       const location = `${searchParams.get("redirect_uri")}?code=granted&state=${searchParams.get("state")}`;
       return response.writeHead(302, { location }).end();

@@ -33,7 +33,8 @@ try {
   for (let logins = 0; ; logins++) {
     const said = [];
     const onEvent = ({ type, message, text, error }) => {
-      if ((type === "notice" && message.includes("MCP")) || (type === "tool_ended" && error)) said.push(message ?? text);
+      if ((type === "notice" && message.includes("MCP")) || (type === "tool_ended" && error))
+        said.push(message ?? text);
     };
     await supervisor.run("Go.", { onEvent }).result;
     if (said.length === 0) break;

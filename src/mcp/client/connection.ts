@@ -93,7 +93,10 @@ export class ServerConnection {
     this.#client.setRequestHandler("elicitation/create", ({ params }) =>
       this.#elicit(params as ElicitRequestFormParams),
     );
-    const listener: LinkListener = { heard: (bytes) => this.#heard(bytes), lost: (what) => this.#lose(what) };
+    const listener: LinkListener = {
+      heard: (bytes, strayLines = 0) => this.#heard(bytes + strayLines * STRAY_BYTES),
+      lost: (what) => this.#lose(what),
+    };
     this.#opening =
       "url" in launch
         ? import("./http.js").then(({ openAddress }) => openAddress(launch, opening === "sse", credentials, listener))

@@ -11,7 +11,8 @@ export interface Link {
 
 /** What a link tells its connection. */
 export interface LinkListener {
-  heard(bytes: number): void;
+  /** `strayLines` are among the bytes, and are no messages. */
+  heard(bytes: number, strayLines?: number): void;
   /** `what` completes "The server …". */
   lost(what: string): void;
 }

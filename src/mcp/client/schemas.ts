@@ -75,7 +75,8 @@ export function parametersOf(schema: Table): object | undefined {
     const choice = `Give one of: ${forms.map((form) => `{${described(form)}}`).join(" or ")}`;
     const json = JSON.stringify({
       ...rest,
-      ...(forms.length > 1 && { description: [rest.description, choice].filter(Boolean).join(" ") }),
+      ...(forms.some((form) => form.required.length > 0) &&
+        forms.length > 1 && { description: [rest.description, choice].filter(Boolean).join(" ") }),
       properties: Object.fromEntries([...names].map((name) => [name, either(variantsOf(name))])),
       ...(required.length > 0 && { required }),
     });

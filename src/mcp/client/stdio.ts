@@ -17,7 +17,7 @@ export function startProgram({ command, args, cwd, env }: StdioLaunch, { heard, 
   let errors = "";
   // A broken pipe means that it has exited, which is reported below.
   stdin.on("error", () => {});
-  stdout.on("data", (chunk: Buffer) => heard(chunk.length));
+  stdout.on("data", (chunk: Buffer) => heard(chunk.length, chunk.toString("latin1").match(/\n[^{]/g)?.length));
   stderr.setEncoding("utf8").on("data", (text: string) => {
     errors = (errors + text).slice(-KEPT_ERROR_CHARACTERS);
     heard(text.length);
