@@ -152,7 +152,7 @@ const SECTIONS: Record<keyof Settings, () => z.ZodMiniType> = {
           callback_port: number({ min: 1, max: 65_535, whole: true }),
           private_key: name(),
           algorithm: name(),
-          idp_url: address(),
+          idp_token_url: address(),
           idp_client_id: name(),
           id_token: name(),
         }),

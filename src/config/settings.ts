@@ -41,7 +41,7 @@ export interface McpOAuthSettings {
   callback_port?: number;
   private_key?: string;
   algorithm?: string;
-  idp_url?: string;
+  idp_token_url?: string;
   idp_client_id?: string;
   id_token?: string;
 }

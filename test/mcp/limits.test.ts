@@ -58,7 +58,8 @@ test.each(["before the call", "while it asks"])("a mode that narrows %s takes th
   );
   const opened = await open();
   await opened.prompt("Go.");
-  expect(model.toolResults("lead")[0]).toMatch(/^Refused: .*this agent, which is read-only/);
+  const why = when === "while it asks" ? /^Refused: This agent is read-only/ : /^Refused: .*which is read-only/;
+  expect(model.toolResults("lead")[0]).toMatch(why);
   expect(docs.heard("tools/call")).toEqual([]);
 });
 

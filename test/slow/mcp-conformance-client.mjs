@@ -14,7 +14,7 @@ const oauth = {
   client_metadata_url: scenario.includes("cimd") ? "https://conformance-test.local/client-metadata.json" : undefined,
   private_key: given.private_key_pem,
   algorithm: given.signing_algorithm,
-  idp_url: given.idp_issuer,
+  idp_token_url: given.idp_token_endpoint,
   idp_client_id: given.idp_client_id,
   id_token: given.idp_id_token,
 };

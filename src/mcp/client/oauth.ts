@@ -6,13 +6,13 @@ import {
   ClientCredentialsProvider,
   CrossAppAccessProvider,
   computeScopeUnion,
-  discoverAndRequestJwtAuthGrant,
   extractWWWAuthenticateParams,
   type FetchLike,
   type OAuthClientProvider,
   type OAuthDiscoveryState,
   OAuthError,
   PrivateKeyJwtProvider,
+  requestJwtAuthorizationGrant,
 } from "@modelcontextprotocol/client";
 import type { McpOAuthSettings } from "../../config/settings.js";
 import { LoginNeeded } from "./faults.js";
@@ -43,6 +43,23 @@ async function* bounded(response: IncomingMessage): AsyncGenerator<Uint8Array> {
   }
 }
 
+/**
+ * Metadata must name the issuer that it was fetched for. The SDK's own check turns away servers of the 2025-03-26
+ * protocol, which name none and may use any path of their own origin.
+ */
+function checkIssuer({
+  authorizationServerUrl,
+  authorizationServerMetadata,
+  resourceMetadata,
+}: OAuthDiscoveryState): void {
+  if (!authorizationServerMetadata) return;
+  const expected = new URL(authorizationServerUrl);
+  const named = new URL(authorizationServerMetadata.issuer);
+  const identity = (url: URL): string => (resourceMetadata ? url.href.replace(/\/$/, "") : url.origin);
+  if (identity(named) !== identity(expected))
+    throw new Error(`its authorization server at ${expected} claims to be ${named}`);
+}
+
 /** For the grants that need no person. Their tokens stay in memory. */
 function unattended(oauth: McpOAuthSettings, fetchFn: FetchLike): OAuthClientProvider | undefined {
   const { client_id: clientId = "", client_secret: clientSecret = "", private_key: privateKey } = oauth;
@@ -53,13 +70,13 @@ function unattended(oauth: McpOAuthSettings, fetchFn: FetchLike): OAuthClientPro
       : new ClientCredentialsProvider({ ...shared, clientSecret });
   }
   if (oauth.grant !== "id_token") return undefined;
-  const { idp_url: idpUrl = "", idp_client_id = clientId, id_token: idToken = "" } = oauth;
-  const identity = { idpUrl, clientId: idp_client_id, idToken, fetchFn };
+  const { idp_token_url: tokenEndpoint = "", idp_client_id = clientId, id_token: idToken = "" } = oauth;
+  const identity = { tokenEndpoint, clientId: idp_client_id, idToken, fetchFn };
   return new CrossAppAccessProvider({
     ...shared,
     clientSecret,
     assertion: async ({ authorizationServerUrl: audience, resourceUrl: resource, scope }) =>
-      (await discoverAndRequestJwtAuthGrant({ ...identity, audience, resource, scope })).jwtAuthGrant,
+      (await requestJwtAuthorizationGrant({ ...identity, audience, resource, scope })).jwtAuthGrant,
   });
 }
 
@@ -124,9 +141,10 @@ export class Credentials implements AuthProvider {
     const stored = this.#stored();
     const scope = computeScopeUnion(oauth.scopes?.join(" "), stored.wanted, asked);
     const options = { serverUrl, resourceMetadataUrl, scope, fetchFn: this.#fetch };
+    const checkedHere = { ...options, skipIssuerMetadataValidation: true };
     if (this.#unattended) await auth(this.#unattended, options);
-    else if (this.browser) await this.#logIn(this.browser, options);
-    else await this.#refresh(stored, options);
+    else if (this.browser) await this.#logIn(this.browser, checkedHere);
+    else await this.#refresh(stored, checkedHere);
     this.hasRenewed = true;
   }
 
@@ -187,6 +205,7 @@ export class Credentials implements AuthProvider {
       },
       discoveryState: () => discovered,
       saveDiscoveryState(given) {
+        checkIssuer(given);
         discovered = given;
       },
     };
