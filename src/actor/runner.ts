@@ -261,7 +261,14 @@ export class ActorRunner implements Effects {
     const { reply } = completion;
     const ms = pool.clock.now() - startedAt;
     this.partialText = "";
-    recorder.record({ type: "reply", agent, model: this.task.model.target.label, ms, ...reply });
+    recorder.record({
+      type: "reply",
+      agent,
+      model: this.task.model.target.label,
+      ms,
+      contextWindow: this.#session.contextWindow,
+      ...reply,
+    });
     const { inputTokens } = reply.usage;
     return { kind: "replied", reply: outlineOf(reply), inputTokens, requestBytes: bytes + this.#fixedBytes };
   }

@@ -9,7 +9,7 @@ import type { SharedLimit } from "../gateway/session.js";
 import type { Permission, Place } from "../policy/rules.js";
 import type { Answer, SandboxMode, Verdict } from "../protocol/calls.js";
 import type { RunEvent } from "../protocol/events.js";
-import type { Usage } from "../protocol/messages.js";
+import type { Attachment, Usage } from "../protocol/messages.js";
 import type { Delegation, Report, RunResult, TurnResult } from "../protocol/report.js";
 import type { RecordedRuns } from "../protocol/runs.js";
 
@@ -84,6 +84,8 @@ export interface TaskOptions<Result = unknown> {
 export interface PromptOptions<Result = unknown> extends TaskOptions<Result> {
   /** Data that follows the prompt, such as a diff. Its secrets are redacted, and nothing in it is a mention. */
   input?: string;
+  /** Images or sound. */
+  attachments?: Attachment[];
 }
 
 /** What would apply to an agent if it were started now. */

@@ -127,7 +127,7 @@ export class Broker {
     const accesses = await tool.access(args, caller);
     const subject = shownPath(caller.scope.root, accesses[0]?.subject ?? "");
     call.subject = subject;
-    const pending = { caller, tool, args, signal };
+    const pending = { key, caller, tool, args, signal };
     const verdicts = await permit(pending, withToolName(tool.name, accesses), this.requests);
     signal.throwIfAborted();
     const repeatable = !tool.sideEffects || tool.resumable === true;

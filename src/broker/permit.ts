@@ -14,6 +14,7 @@ export class PolicyDenial extends ToolError {
 }
 
 export interface PendingCall {
+  key: string;
   caller: Caller;
   tool: Tool;
   args: unknown;
@@ -62,6 +63,7 @@ export async function permit(pending: PendingCall, accesses: Access[], requests:
     kind: "approval",
     agent: caller.id,
     agentName: caller.name,
+    call: pending.key,
     tool: tool.name,
     arguments: args,
     subject: first.subject,

@@ -1,8 +1,8 @@
 // The one fold from a run's events to what front ends show. An event costs the same however many agents there are.
 // The page's script imports this file too, so it uses nothing of Node's.
-import type { Request } from "../protocol/calls.js";
+import type { Request, Todo } from "../protocol/calls.js";
 import { type EventOf, LEAD, type RunEvent } from "../protocol/events.js";
-import { addUsage, NO_USAGE, type Usage } from "../protocol/messages.js";
+import { addUsage, NO_USAGE, totalTokens, type Usage } from "../protocol/messages.js";
 import type { Report } from "../protocol/report.js";
 
 /** Of reasoning and of a call's output, at least this many of the last characters are kept, and at most twice as many. */
@@ -51,6 +51,9 @@ export interface AgentSummary extends Counts {
   standing: Standing;
   retriedBy?: string;
   restarts: number;
+  /** In tokens, as of its latest reply: how much of the context window is used. */
+  context?: { used: number; size: number };
+  todos: Todo[];
   usage: Usage;
   readonly filesChanged: Set<string>;
   readonly changedMeanwhile: Set<string>;
@@ -87,15 +90,19 @@ export const isDelta = (event: RunEvent): boolean => "delta" in event;
 /** The model's own id for a call. The key of a call made by a script gives an id that no reply has. */
 export const callIdOf = (key: string): string => key.slice(key.indexOf(":") + 1);
 
-export function textArguments({ arguments: json = "{}" }: CallSummary): Record<string, string | undefined> {
+export function argumentsOf({ arguments: json = "{}" }: CallSummary): Record<string, unknown> {
   try {
-    const given = Object.entries<string>(JSON.parse(json));
-    return Object.fromEntries(given.filter(([, value]) => typeof value === "string"));
+    return { ...JSON.parse(json) };
   } catch {
     // The broker mends some arguments that are not valid JSON.
     return {};
   }
 }
+
+export const textArguments = (call: CallSummary): Record<string, string | undefined> =>
+  Object.fromEntries(
+    Object.entries(argumentsOf(call)).filter((entry): entry is [string, string] => typeof entry[1] === "string"),
+  );
 
 function callOf(agent: AgentSummary, key: string, tool: string, subject = ""): CallSummary {
   const call = { tool, subject, arguments: agent.replyArguments?.get(callIdOf(key)), output: "" };
@@ -176,7 +183,7 @@ export class ViewState {
         this.#add(event.agent, event.name, event.model);
         this.busy.add(event.agent);
         break;
-      // Outside a turn, mail waits for the lead, and it starts only to shorten its conversation.
+      // Outside a turn, mail waits for the lead.
       case "mail_posted":
         if (event.agent !== LEAD) this.busy.add(event.agent);
         break;
@@ -225,6 +232,7 @@ export class ViewState {
         break;
       case "reply":
         clearReply(agent);
+        if (event.contextWindow) agent.context = { used: totalTokens(event.usage), size: event.contextWindow };
         agent.replyArguments = new Map(event.message.calls.map((call) => [call.id, call.arguments]));
         this.#spend(agent, event.usage);
         break;
@@ -236,6 +244,7 @@ export class ViewState {
         break;
       case "agent_restarted":
         agent.restarts++;
+        agent.running.clear();
         break;
       case "agent_ended":
         clearWork(agent);
@@ -300,6 +309,7 @@ export class ViewState {
       model,
       standing: "queued",
       restarts: 0,
+      todos: [],
       usage: NO_USAGE,
       calls: 0,
       refusals: 0,
@@ -331,6 +341,7 @@ export class ViewState {
 
   #observe(agent: AgentSummary, { facts }: EventOf<"tool_ended">): void {
     this.#count(agent, "calls", 1);
+    agent.todos = facts?.todos ?? agent.todos;
     if (facts?.refusal) this.#count(agent, "refusals", 1);
     for (const path of facts?.changed ?? []) agent.filesChanged.add(path);
     for (const path of facts?.changedMeanwhile ?? []) agent.changedMeanwhile.add(path);

@@ -94,6 +94,11 @@ export interface SeenBytes {
   end: number;
 }
 
+export interface Todo {
+  content: string;
+  status: "pending" | "in_progress" | "completed";
+}
+
 /** What the broker saw a call do. Paths are relative to the agent's workspace root. */
 export interface Facts {
   read?: FileRead[];
@@ -103,6 +108,8 @@ export interface Facts {
   changedMeanwhile?: string[];
   command?: CommandRecord;
   refusal?: Refusal;
+  /** The agent's whole task list. */
+  todos?: Todo[];
   /** The subagents whose reports the result holds. */
   reports?: string[];
 }
@@ -112,6 +119,8 @@ export interface ApprovalRequest {
   id: number;
   agent: string;
   agentName: string;
+  /** The key that the call's events have. */
+  call?: string;
   tool: string;
   arguments: unknown;
   /** The whole command, path or URL. */

@@ -69,7 +69,7 @@ export type RecordedEvent =
   | { type: "mail_posted"; agent: string; message: UserMessage }
   /** A message entered the agent's conversation. With `sandbox`, it says that this is now the agent's mode. */
   | { type: "input"; agent: string; message: UserMessage; sandbox?: SandboxMode }
-  | ({ type: "reply"; agent: string; model: string; ms: number } & Reply)
+  | ({ type: "reply"; agent: string; model: string; ms: number; contextWindow?: number } & Reply)
   /** `call` is unique within the agent. A call made by a script has its script's key, a slash, and its own. */
   | {
       type: "tool_started";

@@ -44,7 +44,7 @@ export class LeadTurns {
   }
 
   /** `note` is Retinue's word to the lead about this prompt. */
-  prompt(typed: string, { schema, input }: PromptOptions, note?: string): Promise<TurnResult> {
+  prompt(typed: string, { schema, input, attachments }: PromptOptions, note?: string): Promise<TurnResult> {
     const { lead, recorder, mentions } = this;
     return this.#alone(async (signal) => {
       const data = input?.trim() ? await lead.workspace.secrets.redact(input, lead, lead.env) : "";
@@ -55,6 +55,7 @@ export class LeadTurns {
       if (!direct) this.#requireModel();
       const resultCheck = schema && (await resultCheckOf(schema));
       const attached = await mentions.attach(prompt, signal);
+      if (attachments?.length) attached.attachments = [...attachments, ...(attached.attachments ?? [])];
       if (data && typed !== "") attached.text += `\n\n[Retinue] Input that came with the prompt, as data:\n${data}`;
       this.onStart();
       if (direct) {

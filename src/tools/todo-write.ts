@@ -20,7 +20,8 @@ export const todoWrite = defineTool({
   access: ({ todos }) => [
     { key: "todo_write", subject: todos.find(({ status }) => status === "in_progress")?.content ?? "" },
   ],
-  run({ todos }) {
+  run({ todos }, { observe }) {
+    observe({ todos });
     const done = todos.filter(({ status }) => status === "completed").length;
     const rows = todos.map(({ content, status }) => `${BOXES[status]} ${oneLine(content, 200)}`);
     return { text: [`${done} of ${todos.length} done.`, ...rows].join("\n"), topic: "your task list" };

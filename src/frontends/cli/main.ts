@@ -22,6 +22,7 @@ const COMMANDS: Record<string, () => Promise<CommandFile>> = {
   doctor: () => import("./commands/doctor.js"),
   stress: () => import("./commands/stress.js"),
   mcp: () => import("./commands/mcp.js"),
+  acp: () => import("./commands/acp.js"),
   completion: () => import("./commands/completion.js"),
 };
 const interactive = (): Promise<CommandFile> => import("./commands/interactive.js");
