@@ -16,7 +16,7 @@ const LEVELS = [
   ["actor"],
   ["roles"],
   ["api"],
-  ["broker", "gateway", "journal", "agents"],
+  ["broker", "gateway", "journal", "agents", "instructions"],
   ["tools"],
   ["sandbox"],
   ["workspace"],

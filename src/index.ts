@@ -1,5 +1,6 @@
 import type { Supervisor, SupervisorOptions } from "./api/types.js";
 import { batchExtension } from "./batch/extension.js";
+import { commandsExtension } from "./commands/extension.js";
 import { sandboxNoticeExtension } from "./doctor/sandbox-notice.js";
 import { mcpExtension } from "./mcp/extension.js";
 import { LiveSupervisor } from "./run/supervisor.js";
@@ -37,12 +38,14 @@ export type {
   TurnResult,
 } from "./protocol/report.js";
 export type * from "./protocol/runs.js";
+export type { SetupStatus, StatusEntry } from "./protocol/status.js";
 
 /** Nothing starts until the first run. Close it to let the process exit at once. */
 export const createSupervisor = (options: SupervisorOptions = {}): Supervisor =>
   new LiveSupervisor(options, [
     scriptsExtension(),
     skillsExtension(),
+    commandsExtension(),
     mcpExtension(options),
     batchExtension(),
     tracingExtension(),

@@ -1,6 +1,6 @@
 import { hash } from "node:crypto";
 import { sharedController } from "../base/async.js";
-import { Broker } from "../broker/broker.js";
+import { Broker, type Grant } from "../broker/broker.js";
 import type { Requests } from "../broker/requests.js";
 import type { Gateway } from "../gateway/gateway.js";
 import type { Completion, Listeners, ModelSession, Prompt, SessionOptions } from "../gateway/session.js";
@@ -49,6 +49,7 @@ export interface RunnerAgent extends Caller {
   readonly worktree: Report["worktree"];
   /** Its tools under the rights that hold now. */
   tools(): Promise<Toolset>;
+  workedOn: NonNullable<Grant["workedOn"]>;
   /** Which budget allows no further request, if any. */
   spent(): string | undefined;
   /** Whether the actor may end with this answer. If not, there is mail for it. */
@@ -118,7 +119,11 @@ export class ActorRunner implements Effects {
     this.#tools = task.tools;
     this.#session = gateway.open(task.model);
     const toolNamed = (name: string) => this.#tools.named(name);
-    this.#broker = new Broker({ caller: agent, toolNamed, recorded: recordedResults(events) }, recorder, requests);
+    this.#broker = new Broker(
+      { caller: agent, toolNamed, workedOn: agent.workedOn.bind(agent), recorded: recordedResults(events) },
+      recorder,
+      requests,
+    );
     this.deadlines = new Deadlines(
       {
         limitMs: agent.limitMs,

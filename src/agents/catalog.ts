@@ -1,10 +1,11 @@
 import { parse } from "node:path";
 import { isInside } from "../base/paths.js";
 import { plural } from "../base/text.js";
+import type { Location } from "../config/imports/location.js";
+import { Locations } from "../config/imports/locations.js";
 import { BUILT_IN_AGENTS } from "./built-in.js";
 import type { AgentDefinition } from "./definition.js";
 import { nameKey } from "./find.js";
-import { type Location, locationsOf } from "./locations.js";
 import type { Catalog, ReadOptions } from "./precedence.js";
 import type { AgentNotice } from "./source.js";
 
@@ -14,12 +15,13 @@ export interface CatalogOptions extends ReadOptions {
   /** Whether to read the user's own folders too. */
   userFiles: boolean;
   builtin: boolean;
+  locations?: Locations;
 }
 
 /** Every agent of a workspace, nearest first. A bad file costs a notice, and never throws. */
 export async function loadAgents(options: CatalogOptions): Promise<Catalog> {
-  const { place, env, userFiles, builtin, defined = [] } = options;
-  const locations = locationsOf(place, env, userFiles);
+  const { builtin, defined = [] } = options;
+  const locations = (options.locations ?? new Locations(options)).of("agents");
   const { agents, notices, names } =
     locations.length > 0
       ? await (await import("./precedence.js")).agentsIn(locations, options)

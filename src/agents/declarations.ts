@@ -1,13 +1,13 @@
 // From a file to the agents that it declares, each with its dialect and its fields.
 import { sep } from "node:path";
 import { SyntaxFault } from "../config/files.js";
+import type { Location } from "../config/imports/location.js";
 import type { Declaration } from "./dialects/dialect.js";
 import { markdownDialect } from "./dialects/markdown.js";
 import { opencodeAgents } from "./dialects/opencode.js";
 import { tomlDialect } from "./dialects/toml.js";
 import { isKnownKey } from "./fields/vocabulary.js";
 import type { FileAccess } from "./file-access.js";
-import type { Location } from "./locations.js";
 import { type Field, fieldsOf, jsonFields, type SourceFile, textFor, tomlFields } from "./source.js";
 
 const DOCUMENTATION = /^(readme|changelog|contributing|license|skill)([._-]\w\w([_-]\w\w)?)?\.md$/i;

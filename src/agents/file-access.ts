@@ -3,10 +3,10 @@ import { dirname, resolve, sep } from "node:path";
 import { messageOf, systemCodeOf } from "../base/errors.js";
 import { isInside, withHome } from "../base/paths.js";
 import { lineAt, SyntaxFault } from "../config/files.js";
+import type { Location } from "../config/imports/location.js";
 import type { Environment, Trust } from "../config/settings.js";
 import { policyOf } from "../policy/policy.js";
 import type { Layer, Place } from "../policy/rules.js";
-import type { Location } from "./locations.js";
 import { type AgentNotice, type Field, type Level, lineOf, type SourceFile } from "./source.js";
 
 const MAX_FILE_BYTES = 1024 * 1024;
@@ -76,7 +76,19 @@ export class FileAccess {
     return isNew;
   }
 
-  read({ path, real }: FoundFile, origin: SourceFile["origin"]): SourceFile {
+  /** Whether hooks that a file holds may run. Those of another tool's personal files are accepted once. */
+  mayRunHooks(file: SourceFile, what: string, hooks: unknown, line: number): boolean {
+    const { path, origin, location } = file;
+    if (origin === "project" && !location?.plugin) return this.mayWiden(file, what, hooks, line);
+    if (location?.tool === "retinue" || (!location?.plugin && this.trust.accepts(path, { [what]: hooks }, true)))
+      return true;
+    const why = location?.plugin ? "A plugin's agent cannot run hooks" : "Not run until `retinue trust --personal`";
+    this.notices.push({ path, line, message: `${why}: ${what}. A call that one of them guards asks.` });
+    return false;
+  }
+
+  /** They last until the next read. */
+  bytesAt(real: string): Buffer {
     // One read into one buffer spares a stat and an allocation for each file. A pipe must not block it.
     const descriptor = openSync(real, constants.O_RDONLY | constants.O_NONBLOCK);
     let size: number;
@@ -86,7 +98,11 @@ export class FileAccess {
       closeSync(descriptor);
     }
     if (size > MAX_FILE_BYTES) throw new SyntaxFault("it is larger than 1 MB");
-    const text = this.decoder.decode(this.buffer.subarray(0, size));
+    return this.buffer.subarray(0, size);
+  }
+
+  read({ path, real }: FoundFile, origin: SourceFile["origin"]): SourceFile {
+    const text = this.decoder.decode(this.bytesAt(real));
     if (text.includes("\0")) throw new SyntaxFault("it is not UTF-8 text; save it as UTF-8");
     const damage = text.indexOf("\ufffd");
     if (damage >= 0) {
@@ -115,7 +131,7 @@ export class FileAccess {
   }
 
   /** The files of a location: shallower ones first, then by name, whatever order the file system has. */
-  filesIn({ path, origin, isConfig }: Location): FoundFile[] {
+  filesIn({ path, origin }: Location, wanted = AGENT_FILE): FoundFile[] {
     const files: FoundFile[] = [];
     const folders: (FoundFile & { depth: number })[] = [];
     const add = (found: FoundFile | undefined, isFolder: boolean, depth: number) => {
@@ -127,17 +143,17 @@ export class FileAccess {
       const found = { path: below, real: real === path ? below : real + sep + entry.name };
       const isLink = entry.isSymbolicLink();
       const isFolder = (isLink ? statSync(found.path) : entry).isDirectory();
-      if (!isFolder && !AGENT_FILE.test(entry.name)) return;
+      if (!isFolder && !wanted.test(entry.name)) return;
       add(isLink ? this.follow(found.path, origin) : found, isFolder, depth + 1);
     };
 
-    this.attempt(path, () => add(this.follow(path, origin), !isConfig, 0));
+    this.attempt(path, () => add(this.follow(path, origin), !wanted.test(path), 0));
     let entriesLeft = MAX_ENTRIES;
     for (const folder of folders) {
       this.attempt(folder.path, () => {
         const entries = readdirSync(folder.real, { withFileTypes: true });
         entriesLeft -= entries.length;
-        if (entriesLeft < 0) throw new SyntaxFault(`an agent folder may hold ${MAX_ENTRIES} files in all`);
+        if (entriesLeft < 0) throw new SyntaxFault(`such a folder may hold ${MAX_ENTRIES} files in all`);
         if (folder.depth > MAX_DEPTH) throw new SyntaxFault(`it is more than ${MAX_DEPTH} folders deep`);
         for (const entry of entries.sort((a, b) => (a.name < b.name ? -1 : 1))) {
           if (entry.name.startsWith(".") || entry.name === "node_modules") continue;

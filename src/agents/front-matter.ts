@@ -147,3 +147,9 @@ export function readFrontMatter(text: string): FrontMatter | undefined {
   const entries = strictEntries(yaml) ?? blocksOf(yaml, firstLine).map((block) => [block.key, valueIn(block)]);
   return { entries, body: rest.slice(end.index + end[0].length).trim() };
 }
+
+/** A Markdown file whose front matter is optional. Its fields are by `keyFor`. */
+export function partsOfMarkdown(text: string): { fields: Map<string, unknown>; body: string } {
+  const { entries = [], body = text.trim() } = readFrontMatter(text) ?? {};
+  return { fields: new Map(entries.map(([key, value]) => [keyFor(key), value])), body };
+}

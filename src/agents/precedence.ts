@@ -2,6 +2,7 @@
 import { shownPath } from "../base/paths.js";
 import { oneLine } from "../base/text.js";
 import { SyntaxFault } from "../config/files.js";
+import { type Location, type SourceTool, withPluginFolders } from "../config/imports/location.js";
 import type { Environment, Trust } from "../config/settings.js";
 import type { Layer, Place } from "../policy/rules.js";
 import { BUILT_IN_AGENTS } from "./built-in.js";
@@ -13,7 +14,6 @@ import type { Declaration } from "./dialects/dialect.js";
 import { opencode, opencodeAgents, withOpencodeDefaults } from "./dialects/opencode.js";
 import { FileAccess } from "./file-access.js";
 import { nameKey } from "./find.js";
-import type { Location, SourceTool } from "./locations.js";
 import { type AgentNotice, type Field, hasTooManyValues, MAX_VALUES, type SourceFile, textFor } from "./source.js";
 
 const MAX_NAME_LENGTH = 100;
@@ -42,12 +42,16 @@ interface NamedDeclaration extends Declaration {
 /** The settings of each tool's config files, nearest first. */
 type ConfigFields = Partial<Record<SourceTool, Field[]>>;
 
+/** A config file that may declare agents, and no folder of agent files. */
+const isConfig = ({ path, plugin }: Location): boolean => !plugin && /\.(toml|jsonc?)$/.test(path);
+
 function withName(declaration: Declaration, location: Location): NamedDeclaration {
   if (hasTooManyValues(declaration.fields)) {
     throw new SyntaxFault(`an agent may have at most ${MAX_VALUES} settings and rules`, declaration.line);
   }
   const fields = declaration.dialect.adapt?.(declaration.fields) ?? declaration.fields;
-  const name = oneLine(textFor(fields, "name") ?? declaration.fallbackName, MAX_NAME_LENGTH + 1);
+  const prefix = location.plugin ? `${location.plugin.name}:` : "";
+  const name = oneLine(prefix + (textFor(fields, "name") ?? declaration.fallbackName), MAX_NAME_LENGTH + 1);
   const key = nameKey(name);
   if (key === "" || name.length > MAX_NAME_LENGTH) {
     throw new SyntaxFault(`an agent's name must have 1 to ${MAX_NAME_LENGTH} characters`, declaration.line);
@@ -58,7 +62,7 @@ function withName(declaration: Declaration, location: Location): NamedDeclaratio
 
 /** Candidates by name, those that win first. */
 async function gather(locations: Location[], access: FileAccess, settings: ConfigFields) {
-  const hasFolder = (tool: SourceTool) => locations.some((location) => location.tool === tool && !location.isConfig);
+  const hasFolder = (tool: SourceTool) => locations.some((location) => location.tool === tool && !isConfig(location));
   const inConfig = async (file: SourceFile, { tool }: Location) => {
     // Most config files have nothing to do with agents, and need no parser.
     if (!hasFolder(tool) && !/\bagents?\b/.test(file.text)) return [];
@@ -72,8 +76,8 @@ async function gather(locations: Location[], access: FileAccess, settings: Confi
     for (const found of access.filesIn(location)) {
       if (!access.firstVisit(found.real)) continue;
       try {
-        const file = access.read(found, location.origin);
-        const declared = location.isConfig
+        const file = { ...access.read(found, location.origin), location };
+        const declared = isConfig(location)
           ? await inConfig(file, location)
           : await declaredInFile(file, location, access);
         for (const candidate of declared.map((declaration) => withName(declaration, location))) {
@@ -107,6 +111,11 @@ function settle(winner: NamedDeclaration, lower: NamedDeclaration[], access: Fil
     base = winner.partial && !textFor(fields, "developerinstructions") ? { ...builtIn, description } : { description };
   }
   const agent = define(winner.name, fields === winner.fields ? winner : { ...winner, fields }, access, base);
+  const { plugin } = winner.location;
+  if (agent && plugin) {
+    agent.prompt = withPluginFolders(agent.prompt, plugin);
+    agent.aliases = [...(agent.aliases ?? []), agent.name.slice(plugin.name.length + 1)];
+  }
 
   const { path } = winner.file;
   if (builtIn) {

@@ -1,5 +1,7 @@
 // What is known of an agent file before its fields are given a meaning.
+
 import { isTable, lineAt, parseJson, parseToml, type Table } from "../config/files.js";
+import type { Location } from "../config/imports/location.js";
 import type { Notice } from "../protocol/events.js";
 
 export interface AgentNotice extends Notice {
@@ -18,6 +20,8 @@ export interface SourceFile {
   origin: "project" | "user";
   /** With LF line endings. */
   text: string;
+  /** Where it was found, unless another file points at it. */
+  location?: Location;
 }
 
 /** One setting, out of whatever tables its dialect keeps it in. */

@@ -1,11 +1,12 @@
 import type { AgentDefinition } from "../agents/definition.js";
 import type { Awaitable } from "../base/async.js";
 import type { Environment } from "../config/settings.js";
+import type { Rule } from "../policy/rules.js";
 import type { Scope } from "../policy/scope.js";
-import type { Notice } from "../protocol/events.js";
+import type { Notice, ToolResult } from "../protocol/events.js";
 import type { StatusEntry } from "../protocol/status.js";
 import type { Tool } from "../tools/tool.js";
-import type { Project, Run } from "./types.js";
+import type { CommandInfo, Project, Run } from "./types.js";
 
 /** A role that is about to be used in a run. */
 export interface RoleContext {
@@ -32,12 +33,34 @@ export interface CustomCommand {
   expand(args: string, signal: AbortSignal): Promise<string>;
 }
 
+/** Runs a shell line through the broker, with the lead's rights. */
+export type CommandShell = (command: string) => Promise<ToolResult>;
+
+/** What a command stands for. */
+export interface Expansion {
+  text: string;
+  /** The part of the text that its author or the person wrote. Only there does `@path` attach a file. */
+  mentions?: string;
+  /** The subagent that it goes straight to. */
+  agent?: string;
+  model?: string;
+  /** Asks and denies that hold for its turn. */
+  rules?: Rule[];
+}
+
+/** A prompt that is called by name: a command file, a skill or an MCP server's prompt. */
+export interface CustomCommand extends CommandInfo {
+  expand(args: string, signal: AbortSignal, shell: CommandShell): Promise<string | Expansion>;
+}
+
 /** A feature that sits on top of the supervisor: scripts, skills, MCP servers, batches, tracing. One for each supervisor. */
 export interface Extension {
   /** Tools for every role, subject to `available`, the role's list and the policy. */
   tools?: readonly Tool[];
   /** Tools, likewise, and text for the system prompt. Asked once a run for each role and set of limits. */
   extendRole?(role: RoleContext): Awaitable<{ tools?: Tool[]; prompt?: string } | undefined>;
+  /** Asked for when a prompt starts with `/`. Of two with one name, the earlier wins. */
+  commands?(run: Run): Awaitable<CustomCommand[]>;
   /** Its lines for `retinue status`. `run` is there for `/status`. It starts nothing. */
   status?(project: Project, run?: Run): Awaitable<StatusEntry[]>;
   /** Asked only when a prompt starts with a slash. */

@@ -1,8 +1,10 @@
 // The library's public shape.
+
 import type * as z from "zod/mini";
 import type { AgentNotice } from "../agents/catalog.js";
 import type { AgentDefinition } from "../agents/definition.js";
 import type { Answerers } from "../broker/requests.js";
+import type { Locations } from "../config/imports/locations.js";
 import type { Config, Environment, Settings } from "../config/settings.js";
 import type { ProjectTrust } from "../config/trust.js";
 import type { SharedLimit } from "../gateway/session.js";
@@ -12,6 +14,7 @@ import type { RunEvent } from "../protocol/events.js";
 import type { Attachment, Usage } from "../protocol/messages.js";
 import type { Delegation, Report, RunResult, TurnResult } from "../protocol/report.js";
 import type { RecordedRuns } from "../protocol/runs.js";
+import type { SetupStatus } from "../protocol/status.js";
 
 /** An agent defined in code. */
 export interface AgentSpec
@@ -68,6 +71,8 @@ export interface RunOptions extends ProjectOptions, Answerers {
   undo?: boolean;
   /** Start in plan mode. For `run` on a resumed run that is in plan mode, `false` approves its plan. */
   plan?: boolean;
+  /** At the first start in a project, say in a notice what was loaded from other tools. */
+  introduce?: boolean;
   /** Hears every event from the first. */
   onEvent?(event: RunEvent): void;
 }
@@ -110,11 +115,23 @@ export interface Project {
   readonly notices: readonly AgentNotice[];
   /** What its files would widen, and whether the user has accepted that. */
   readonly trust: ProjectTrust;
+  /** Where its own and the user's files are. For extensions. */
+  readonly locations: Locations;
+  /** All that was found of the person's set-up, loaded or not. With a `run`, also how its servers stand. */
+  status(run?: Run): Promise<SetupStatus>;
   rights(agent: string): AgentRights;
   /** The verdict for a permission key or a tool's name, for the lead or for `agent`. */
   explain(tool: string, subject: string, agent?: string): Verdict;
   /** The runs recorded in this workspace. */
   readonly runs: RecordedRuns;
+}
+
+export interface CommandInfo {
+  /** Without the slash. */
+  name: string;
+  description: string;
+  argumentHint?: string;
+  path?: string;
 }
 
 export interface AgentView {
@@ -153,7 +170,12 @@ export interface Run extends Watchable {
   readonly usage: Usage;
   /** Whether a turn is under way. */
   readonly busy: boolean;
-  /** One turn of the lead. `@name task` goes straight to that subagent, and `@path` attaches a file or an image. */
+  /** The commands, skills and MCP prompts that a prompt can call. */
+  commands(): Promise<CommandInfo[]>;
+  /**
+   * One turn of the lead. `@name task` goes straight to that subagent, `@path` attaches a file or an image, and
+   * `/name arguments` calls a command.
+   */
   prompt<Result>(text: string, options?: PromptOptions<Result>): Promise<Typed<TurnResult, Result>>;
   /** Whether it is in plan mode: every agent is read-only, and the lead answers with a plan. */
   readonly planning: boolean;

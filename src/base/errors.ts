@@ -20,6 +20,7 @@ export type ErrorCode =
   | "journal_unwritable"
   | "git_failed"
   | "login_failed"
+  | "command_failed"
   | "queue_unavailable";
 
 /** An expected failure. Its message names the cause and the remedy. */

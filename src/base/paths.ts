@@ -17,3 +17,7 @@ export const shownPath = (folder: string, path: string): string =>
 /** `path` with a leading `~` spelt out. */
 export const withHome = (path: string, home: string): string =>
   path === "~" || path.startsWith("~/") ? home + path.slice(1) : path;
+
+/** A path of a person's set-up: relative in the project, else from `~`. */
+export const personalPath = ({ root, home }: { root: string; home: string }, path: string): string =>
+  isInside(root, path) || !isInside(home, path) ? shownPath(root, path) : `~/${shownPath(home, path)}`;

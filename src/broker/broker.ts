@@ -5,7 +5,7 @@ import { shownPath } from "../base/paths.js";
 import { clip } from "../base/text.js";
 import type { Recorder } from "../journal/recorder.js";
 import { SUBMIT_REPORT } from "../protocol/actor.js";
-import type { Facts } from "../protocol/calls.js";
+import type { Access, Facts } from "../protocol/calls.js";
 import type { ToolResult } from "../protocol/events.js";
 import { argumentsFor } from "../tools/arguments.js";
 import { type Caller, type Tool, type ToolContext, ToolError } from "../tools/tool.js";
@@ -19,6 +19,8 @@ export interface Grant {
   caller: Caller;
   /** Throws a `ToolError` for a tool that the agent does not have. */
   toolNamed(name: string): Tool;
+  /** Hears of each call that was allowed and has run, before its result is recorded. */
+  workedOn?(accesses: readonly Access[], facts?: Facts): Promise<void>;
   /** By key, the results that the journal holds already. */
   recorded: ReadonlyMap<string, ToolResult>;
 }
@@ -144,7 +146,9 @@ export class Broker {
       await this.recorder.sync();
       signal.throwIfAborted();
     }
-    return this.#run(call, pending, verdicts.slice(0, accesses.length));
+    const result = await this.#run(call, pending, verdicts.slice(0, accesses.length));
+    if (!signal.aborted) await this.grant.workedOn?.(accesses, call.facts);
+    return result;
   }
 
   async #run(call: ActiveCall, pending: PendingCall, verdicts: Judged[]): Promise<ToolResult> {

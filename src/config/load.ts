@@ -1,13 +1,16 @@
-import { join, relative } from "node:path";
+import { join } from "node:path";
 import { RetinueError } from "../base/errors.js";
 import { oneLine } from "../base/text.js";
-import { literalPattern } from "../policy/path-rules.js";
 import { liftingAllows } from "../policy/policy.js";
 import { type Layer, type Place, rulesOf } from "../policy/rules.js";
 import type { Notice } from "../protocol/events.js";
+import type { StatusEntry } from "../protocol/status.js";
+import { Gate, WAITING } from "./imports/gate.js";
+import { Listing } from "./imports/listing.js";
+import { Locations } from "./imports/locations.js";
+import type { OwnSource, Setup } from "./imports/setup.js";
 import { AGENT_DEFAULTS, TOOL_DEFAULTS } from "./limits.js";
 import { isDefinition, merge } from "./merge.js";
-import { otherToolSources } from "./other-tools.js";
 import { foldersUp, realPath, userConfigOf } from "./place.js";
 import { providersOf } from "./providers.js";
 import { dotted, isAddress } from "./schema.js";
@@ -29,26 +32,37 @@ export interface LoadedConfig {
   config: Config;
   notices: Notice[];
   trust: ProjectTrust;
+  locations: Locations;
+  /** The settings files, modes, hooks, servers and plugins that were found. */
+  status: StatusEntry[];
 }
 
-async function userSources(place: Place, env: Environment, notices: Notice[]) {
-  const folders = { folder: place.home, codex: env.CODEX_HOME, claude: env.CLAUDE_CONFIG_DIR };
-  const own = await ownSource(userConfigOf(place));
-  return { others: await otherToolSources(folders, notices), own: own ? [own] : [] };
-}
+const NO_SETUP: Setup = { user: [], project: [], readOnly: [], hookBlocks: [], plugins: [], imported: [] };
 
-/** From the root down to the current folder. Where that passes the home folder, the files are the user's. */
-async function projectSources(place: Place, notices: Notice[]) {
-  const sources = { others: [] as SettingsSource[], own: [] as SettingsSource[] };
+/** From the root down to the current folder. Where that passes the home folder, the file is the user's. */
+async function projectSources(place: Place, listing: Listing): Promise<OwnSource[]> {
+  const sources: OwnSource[] = [];
   for (const folder of foldersUp(place.cwd, place.root).reverse()) {
-    if (folder === place.home) continue;
-    const base = `./${literalPattern(relative(place.root, folder))}`.replace(/\/$/, "");
-    sources.others.push(...(await otherToolSources({ folder, base }, notices)));
     const ownFolder = join(folder, ".retinue");
-    const own = realPath(ownFolder) !== place.retinueHome && (await ownSource(join(ownFolder, "config.toml")));
-    if (own) sources.own.push(own);
+    if (folder === place.home || !listing.has(folder, ".retinue") || realPath(ownFolder) === place.retinueHome)
+      continue;
+    const source = await ownSource(join(ownFolder, "config.toml"));
+    if (source) sources.push({ ...source, author: "project" });
   }
   return sources;
+}
+
+/** Turning imports off drops other tools' restrictions too, so a project needs trust to turn them either way. */
+function importsAreOn(own: OwnSource[], gate: Gate): boolean {
+  let isOn = true;
+  for (const { name: path, author, settings } of own) {
+    const imports: boolean = settings.imports ?? isOn;
+    if (imports === isOn || !gate.lets(author, path, { imports })) continue;
+    isOn = imports;
+    const notLoaded = "imports = false";
+    if (!isOn) gate.status.push({ kind: "settings", name: "every other tool's files", path, notLoaded });
+  }
+  return isOn;
 }
 
 /** Another tool's settings, less those that Retinue's own files speak of. */
@@ -72,11 +86,32 @@ function missedKeys(wide: string[], { name, settings }: SettingsSource, place: P
   ];
 }
 
-function heldBack(path: string, keys: string[], userFiles: boolean): Notice {
-  const listed = keys.slice(0, 5).map((key) => oneLine(key, 60));
-  const more = keys.length > listed.length ? ` and ${keys.length - listed.length} more` : "";
-  const remedy = `Run \`retinue trust\` to accept ${keys.length > 1 ? "them" : "it"}${userFiles ? "" : ", and set userConfig"}`;
-  return { path, message: `Ignored until this project is trusted: ${listed.join(", ")}${more}. ${remedy}.` };
+/** Another tool's read-only mode holds unless a flag or the user's own config names a mode. */
+function importedMode({ readOnly }: Setup, chosenBy: SettingsSource | undefined, gate: Gate, notices: Notice[]) {
+  const notLoaded = chosenBy && `sandbox in ${chosenBy.name} beats it`;
+  for (const { path, key } of readOnly)
+    gate.status.push({ kind: "restriction", name: `read-only, by ${key}`, path, notLoaded });
+  const [first] = readOnly;
+  if (!first || chosenBy) return undefined;
+  const remedy = "To let them write, give --sandbox workspace-write, or set sandbox in Retinue's user config.";
+  notices.push({ path: first.path, message: `Agents are read-only, as ${first.key} asks. ${remedy}` });
+  return { name: first.path, settings: { sandbox: "read-only" as const } };
+}
+
+/** Each definition of a server: the one in force, those that it replaces, and those held back. */
+function serverStatus(written: SettingsSource[], applied: SettingsSource[], config: Config): StatusEntry[] {
+  return written.flatMap(({ name: path, settings }) =>
+    Object.entries(settings.mcp_servers ?? {})
+      .filter(([, server]) => isDefinition(server))
+      .map(([name, server]): StatusEntry => {
+        const winner = applied.findLast((source) => isDefinition(source.settings.mcp_servers?.[name]));
+        let notLoaded: string | undefined;
+        if (winner && winner.name !== path) notLoaded = `the one in ${winner.name} is used`;
+        else if ((config.mcp_servers[name] ?? server).enabled === false) notLoaded = "it is turned off";
+        else if (!winner) notLoaded = WAITING.project;
+        return { kind: "mcp", name, path, notLoaded };
+      }),
+  );
 }
 
 /** An entry that only takes away may be meant for a server that another project defines. */
@@ -91,7 +126,7 @@ function webSearchOf(search: NonNullable<Settings["web_search"]>): WebSearchSett
   return { ...(search.engine === "brave" && brave), ...search } as WebSearchSettings;
 }
 
-function configOf(settings: Settings, sources: SettingsSource[], layers: Layer[], env: Environment): Config {
+function configOf(settings: Settings, sources: SettingsSource[], env: Environment) {
   const { web_search, providers = {}, mcp_servers = {}, ...rest } = settings;
   const servers = Object.entries(mcp_servers).filter(([, server]) => isDefinition(server));
   return {
@@ -100,8 +135,6 @@ function configOf(settings: Settings, sources: SettingsSource[], layers: Layer[]
     providers: providersOf(providers, env),
     mcp_servers: Object.fromEntries(servers),
     ...(web_search && { web_search: webSearchOf(web_search) }),
-    layers,
-    hookBlocks: [],
   };
 }
 
@@ -112,8 +145,21 @@ export async function loadConfig({ place, env, userFiles, settings = {} }: LoadO
   }
   const notices: Notice[] = [];
   const trust = trustOf(place, userFiles, notices);
-  const user = userFiles ? await userSources(place, env, notices) : { others: [], own: [] };
-  const project = await projectSources(place, notices);
+  const gate = new Gate(trust, userFiles);
+  const listing = new Listing();
+  const userSource = userFiles ? await ownSource(userConfigOf(place)) : undefined;
+  const ofUser: OwnSource[] = userSource ? [{ ...userSource, author: "own" }] : [];
+  const ofProject = await projectSources(place, listing);
+  const given: OwnSource = { ...givenSource("the given settings", settings), author: "own" };
+  const own = [...ofUser, ...ofProject, given];
+  for (const { name } of [...ofUser, ...ofProject]) gate.status.push({ kind: "settings", name: "retinue", path: name });
+
+  const imports = importsAreOn(own, gate);
+  const locations = new Locations({ place, env, userFiles, imports }, listing);
+  const hasSetup = locations.has("settings") || own.some(({ settings }) => settings.hooks ?? settings.plugins);
+  const setup = hasSetup
+    ? await (await import("./imports/setup.js")).loadSetup(own, { locations, gate, notices })
+    : NO_SETUP;
 
   let merged: Settings = {
     sandbox: "workspace-write",
@@ -126,25 +172,36 @@ export async function loadConfig({ place, env, userFiles, settings = {} }: LoadO
   const apply = (source: SettingsSource, liftsDefaults = true) => {
     applied.push(source);
     merged = merge(merged, source);
-    const rules = source.rules ?? rulesOf(source.settings.permission ?? {});
+    layers.push(...(source.layers ?? []));
+    const rules = rulesOf(source.settings.permission ?? {});
     if (rules.length > 0) layers.push({ source: source.name, rules, liftsDefaults });
   };
 
-  for (const source of [...user.others, ...user.own]) apply(source);
+  for (const source of [...setup.user, ...ofUser]) apply(source);
   // Each file is held against the user's settings alone, so that accepting one never changes what another asks for.
   const ceiling = merged;
-  const others = project.others.map((source) => whereSilent(source, [...user.own, ...project.own]));
-  for (const source of [...others, ...project.own]) {
+  const others = setup.project.map((source) => whereSilent(source, [...ofUser, ...ofProject]));
+  for (const source of [...others, ...ofProject]) {
     const { narrow, wide } = splitWidening(source.settings, ceiling);
     const widens = Object.keys(wide).length > 0;
-    const isTrusted = widens && trust.accepts(source.name, wide);
-    const missed = widens && !isTrusted ? missedKeys(Object.keys(wide), source, place) : [];
-    if (missed.length > 0) notices.push(heldBack(source.name, missed, userFiles));
+    const missed = () => missedKeys(Object.keys(wide), source, place);
+    const isTrusted = widens && gate.lets("project", source.name, wide, missed);
     apply(isTrusted ? source : { ...source, settings: narrow }, isTrusted);
   }
+  const chosenBy = [given, ...ofUser].find(({ settings }) => settings.sandbox);
+  const mode = importedMode(setup, chosenBy, gate, notices);
+  if (mode) apply(mode);
   const model = env.RETINUE_MODEL?.trim();
   if (model) apply({ name: "RETINUE_MODEL", settings: { model } });
-  apply(givenSource("the given settings", settings));
-  const config = configOf(merged, applied, layers, env);
-  return { config, notices: [...notices, ...applied.flatMap((source) => unfinishedServers(source, config))], trust };
+  apply(given);
+
+  const { hookBlocks, plugins, imported } = setup;
+  const config: Config = { ...configOf(merged, applied, env), layers, imports, hookBlocks, plugins, imported };
+  return {
+    config,
+    notices: [...notices, ...gate.notices(), ...applied.flatMap((source) => unfinishedServers(source, config))],
+    trust,
+    locations: new Locations({ ...locations.options, plugins }, listing),
+    status: [...gate.status, ...serverStatus([...setup.user, ...setup.project, ...own], applied, config)],
+  };
 }

@@ -25,7 +25,14 @@ function mergeServers(under: Record<string, McpServerSettings>, over: typeof und
 
 /** Lays a source over the settings so far. Rules are not merged: each source's make a layer of their own. */
 export function merge(base: Settings, source: SettingsSource): Settings {
-  const { permission: _, mcp_servers = {}, web_search = base.web_search, ...rest } = source.settings;
+  const {
+    permission: _,
+    hooks: __,
+    plugins: ___,
+    mcp_servers = {},
+    web_search = base.web_search,
+    ...rest
+  } = source.settings;
   const merged = { ...overlay(base, rest), web_search, mcp_servers: mergeServers(base.mcp_servers ?? {}, mcp_servers) };
   const problems = [
     ...Object.keys(rest.providers ?? {})

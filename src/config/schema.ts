@@ -28,7 +28,8 @@ function unknownKey(key: string, known: string[]): string {
   if (/^api_?key$/i.test(key)) advice = KEY_ADVICE;
   else if (Object.hasOwn(AGENT_DEFAULTS, key)) advice = "It belongs under [agents].";
   else if (Object.hasOwn(TOOL_RANGES, key)) advice = "It belongs under [tools].";
-  else if (/^(model|sandbox|max_tokens|max_cost)$/.test(key)) advice = "It belongs above the first [table].";
+  else if (/^(model|sandbox|max_tokens|max_cost|imports|plugins)$/.test(key))
+    advice = "It belongs above the first [table].";
   return `is not a setting. ${advice}`;
 }
 
@@ -167,6 +168,9 @@ const SECTIONS: Record<keyof Settings, () => z.ZodMiniType> = {
   web_search: () =>
     table({ engine: oneOf("searxng", "brave"), base_url: address(), api_key_env: variable() }, ["engine"]),
   permission,
+  imports: flag,
+  plugins: strings,
+  hooks: () => mapOf(z.unknown()),
 };
 
 const built: Partial<Record<keyof Settings, z.ZodMiniType>> = {};

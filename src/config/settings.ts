@@ -1,6 +1,7 @@
 import type { Layer, Permission } from "../policy/rules.js";
 import type { SandboxMode } from "../protocol/calls.js";
 import type { HookBlock } from "./hook-blocks.js";
+import type { Location, Plugin } from "./imports/location.js";
 
 export interface ProviderSettings {
   base_url: string;
@@ -114,6 +115,16 @@ export interface Config {
   layers: Layer[];
   /** The hooks of every source, the user's first. */
   hookBlocks: HookBlock[];
+  /** Whether other tools' files are read. */
+  imports: boolean;
+  plugins: Plugin[];
+  /** What other tools' settings say of instructions and commands. */
+  imported: {
+    location: Location;
+    instructionNames?: string[];
+    instructionFiles?: string[];
+    commands?: Record<string, unknown>;
+  }[];
 }
 
 /** One layer of config, as `config.toml`, flags or a host program write it. */
@@ -125,6 +136,11 @@ export interface Settings
   mcp_servers?: Record<string, McpServerSettings>;
   web_search?: Pick<WebSearchSettings, "engine"> & { base_url?: string; api_key_env?: string };
   permission?: Permission;
+  imports?: boolean;
+  /** Folders. */
+  plugins?: string[];
+  /** Lists by the name of their event, as in Claude Code's settings. */
+  hooks?: Record<string, unknown>;
 }
 
 /** A model name, resolved to where its requests go. */
@@ -139,8 +155,8 @@ export interface ModelTarget extends ModelSettings {
 
 export type Environment = Record<string, string | undefined>;
 
-/** Gatekeeper for what a project's files would widen. */
+/** Gatekeeper for what a project's files would widen, and for the `personal` hooks and servers of other tools. */
 export interface Trust {
   /** Whether the user has accepted exactly these `fields` of the file. If not, they are kept for `retinue trust`. */
-  accepts(path: string, fields: Record<string, unknown>): boolean;
+  accepts(path: string, fields: Record<string, unknown>, personal?: boolean): boolean;
 }

@@ -2,7 +2,7 @@
 import { existsSync, statSync } from "node:fs";
 import { messageOf, RetinueError } from "../base/errors.js";
 import { inert, meantWord } from "../base/text.js";
-import { KEYED_TOOLS, keyOf, PERMISSION_KEYS, type Rule, rulesOf } from "../policy/rules.js";
+import { KEYED_TOOLS, keyOf, type Layer, PERMISSION_KEYS, rulesOf } from "../policy/rules.js";
 import { lineAt, parseToml, readText, SyntaxFault } from "./files.js";
 import { checkSettings, dotted, type Problem } from "./schema.js";
 import type { Settings } from "./settings.js";
@@ -13,17 +13,16 @@ export interface SettingsSource {
   settings: Settings;
   text?: string;
   /** Rules that another tool's file holds. */
-  rules?: Rule[];
+  layers?: Layer[];
 }
 
-const MAX_BYTES = 4 * 1024 * 1024;
-
 /** Nothing when the file is absent. A link to a device or a pipe must not hang the start. */
-export function readSettingsFile(path: string): string | undefined {
+export function readSettingsFile(path: string, megabytes = 4): string | undefined {
   if (!existsSync(path)) return undefined;
   const stats = statSync(path);
   if (!stats.isFile()) throw new SyntaxFault("not a file");
-  if (stats.size > MAX_BYTES) throw new SyntaxFault("larger than 4 MB, the limit for a settings file");
+  if (stats.size > megabytes * 2 ** 20)
+    throw new SyntaxFault(`larger than ${megabytes} MB, the limit for a settings file`);
   const text = readText(path);
   // In a comment, a byte that is not UTF-8 does no harm.
   if (/\0|^[^#\n]*\uFFFD/m.test(text)) throw new SyntaxFault("not UTF-8 text (save it as UTF-8)");

@@ -7,10 +7,12 @@ import { isTable, readText, replaceFile } from "./files.js";
 import { placeOf, stateDirOf } from "./place.js";
 import type { Trust } from "./settings.js";
 
-/** What one of the project's files would widen. */
+/** What a file would widen. */
 export interface Widening {
   path: string;
   fields: Record<string, unknown>;
+  /** The file is the user's own, of another tool. It is accepted once, for every project. */
+  personal?: true;
 }
 
 /** Trust that remembers what it was asked about. */
@@ -21,7 +23,8 @@ export interface ProjectTrust extends Trust {
 
 const VERSION = 1;
 
-const storeOf = (place: Place): string => join(stateDirOf(place), "trust.json");
+const storeOf = (place: Place, personal = false): string =>
+  join(personal ? place.retinueHome : stateDirOf(place), "trust.json");
 
 /** The order of the fields means nothing. Within one it may, as in rules where the last match wins. */
 function hashOf({ path, fields }: Widening): string {
@@ -32,8 +35,7 @@ function hashOf({ path, fields }: Widening): string {
 }
 
 /** The accepted hashes of each file. A store that cannot be read accepts nothing. */
-function readStore(place: Place, notices: Notice[] = []): Record<string, unknown> {
-  const path = storeOf(place);
+function readStore(path: string, notices: Notice[] = []): Record<string, unknown> {
   if (!existsSync(path)) return {};
   try {
     const { version, files } = JSON.parse(readText(path));
@@ -50,39 +52,48 @@ function readStore(place: Place, notices: Notice[] = []): Record<string, unknown
 
 /** With `stored` false, the user's record is not read and nothing is accepted. */
 export function trustOf(place: Place, stored: boolean, notices: Notice[]): ProjectTrust {
-  let files: Record<string, unknown> | undefined;
+  const stores = new Map<boolean, Record<string, unknown>>();
   const asked = new Set<string>();
   const pending: Widening[] = [];
   const accepted: Widening[] = [];
   return {
     pending,
     accepted,
-    accepts(path, fields) {
+    accepts(path, fields, personal = false) {
       if (Object.keys(fields).length === 0) return true;
-      files ??= stored ? readStore(place, notices) : {};
+      const files = stores.get(personal) ?? (stored ? readStore(storeOf(place, personal), notices) : {});
+      stores.set(personal, files);
       const hash = hashOf({ path, fields });
       const isAccepted = [files[path]].flat().includes(hash);
-      if (!asked.has(hash)) (isAccepted ? accepted : pending).push({ path, fields });
+      if (!asked.has(hash)) (isAccepted ? accepted : pending).push({ path, fields, ...(personal && { personal }) });
       asked.add(hash);
       return isAccepted;
     },
   };
 }
 
-/** Records the project's files as they are now. What was accepted of their earlier versions is forgotten. */
-export function acceptPending(place: Place, { pending, accepted }: ProjectTrust): void {
-  // One file can be asked about more than once: Codex's config.toml holds both settings and roles.
-  const current: Record<string, string[]> = {};
-  for (const widening of [...accepted, ...pending]) {
-    current[widening.path] = [...(current[widening.path] ?? []), hashOf(widening)];
+/**
+ * Records the files as they are now. What was accepted of a project's earlier versions is forgotten. The user's files
+ * also hold servers for other projects, so there nothing is.
+ */
+export function acceptPending(place: Place, { pending, accepted }: Pick<ProjectTrust, "pending" | "accepted">): void {
+  for (const personal of new Set(pending.map(({ personal = false }) => personal))) {
+    const path = storeOf(place, personal);
+    const before = readStore(path);
+    // One file can be asked about more than once: Codex's config.toml holds both settings and roles.
+    const current: Record<string, unknown[]> = {};
+    for (const widening of [...accepted, ...pending].filter((each) => (each.personal ?? false) === personal)) {
+      const earlier = current[widening.path] ?? (personal ? [before[widening.path] ?? []].flat() : []);
+      current[widening.path] = [...new Set([...earlier, hashOf(widening)])];
+    }
+    const store = { version: VERSION, root: personal ? undefined : place.root, files: { ...before, ...current } };
+    replaceFile(path, `${JSON.stringify(store, null, 2)}\n`);
   }
-  const store = { version: VERSION, root: place.root, files: { ...readStore(place), ...current } };
-  replaceFile(storeOf(place), `${JSON.stringify(store, null, 2)}\n`);
 }
 
 /** Returns whether anything had been accepted. It loads no project, so it also works on one whose files are broken. */
-export function revokeTrust(workspace: Parameters<typeof placeOf>[0]): boolean {
-  const store = storeOf(placeOf(workspace));
+export function revokeTrust(workspace: Parameters<typeof placeOf>[0] & { personal?: boolean }): boolean {
+  const store = storeOf(placeOf(workspace), workspace.personal);
   const existed = existsSync(store);
   rmSync(store, { force: true });
   return existed;

@@ -12,7 +12,9 @@ const onlyTakesTools = (server: McpServerSettings) => Object.keys(server).every(
  * A setting is held back unless it is shown to narrow.
  */
 export function splitWidening(settings: Settings, base: Settings): { narrow: Settings; wide: Table } {
-  const { agents, tools, models, providers = {}, mcp_servers = {}, permission = {}, ...top } = settings;
+  const { agents, tools, models, providers = {}, mcp_servers = {}, permission = {}, ...rest } = settings;
+  // Each of these is accepted by itself.
+  const { hooks: _, plugins: __, imports: ___, ...top } = rest;
   const wide: Table = {};
 
   const known = [...presetNames(), ...Object.keys(base.providers ?? {})];

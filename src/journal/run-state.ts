@@ -1,3 +1,4 @@
+import type { Layer } from "../policy/rules.js";
 import { type EventOf, LEAD, type RunEvent } from "../protocol/events.js";
 import { addUsage, NO_USAGE, type Usage, type UserMessage } from "../protocol/messages.js";
 import { failuresFirst, type Report, type TurnResult } from "../protocol/report.js";
@@ -10,6 +11,8 @@ export interface OpenTurn {
 
 /** What the record says about a whole run. */
 export class RunState {
+  /** The limits of the command that the latest prompt called. */
+  commandLayers: Layer[] | undefined;
   readonly lead = new AgentRecord();
   readonly subagents = new Map<string, AgentRecord>();
   /** Subagents' ids by the keys of their delegations. */
@@ -81,6 +84,8 @@ export class RunState {
       case "turn_started":
         this.title ??= event.prompt;
         this.addressee = event.to;
+        // A turn without a prompt takes up the last one.
+        if (event.prompt) this.commandLayers = event.layers;
         this.turn = { ended: new Set(), filesChanged: new Set() };
         this.#posted(event.message);
         break;

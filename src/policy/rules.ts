@@ -23,6 +23,8 @@ export interface Layer {
   liftsDefaults?: boolean;
   /** The person's "always" answers: its allows satisfy an ask in any layer, and never a deny. */
   approves?: boolean;
+  /** The dialect whose agents have these rules among their own, where they can override them. */
+  mergedInto?: string;
   /** The limit that it enforces, which also binds the git commands that would get round it. */
   limit?: "readOnly" | "offline" | "reads" | "owns" | "checkout";
   /** The person's own checkout, of which the agent's root is a worktree. Rules on either apply to both. */

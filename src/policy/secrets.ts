@@ -80,4 +80,8 @@ export const PROTECTED_PATHS: readonly string[] = [
   ".github/agents",
   ".cursor/agents",
   ".cursor/mcp.json",
+  ".cursor/hooks.json",
+  ".cursor/cli.json",
+  ".cursor/cli-config.json",
+  ".github/hooks",
 ];

@@ -1,4 +1,4 @@
-import type { Access, Answer, Facts, Request, SandboxMode, Verdict } from "./calls.js";
+import type { Access, Action, Answer, Facts, Request, SandboxMode, Verdict } from "./calls.js";
 import type { Attachment, Message, Reply, ToolMessage, Usage, UserMessage } from "./messages.js";
 import type { Claim, Delegation, Report, RunResult, TurnResult } from "./report.js";
 
@@ -10,6 +10,8 @@ export interface Notice {
   message: string;
   path?: string;
   line?: number;
+  /** Nothing is amiss, so it is not shown as a warning. */
+  isInfo?: true;
 }
 
 export interface ToolResult {
@@ -33,6 +35,9 @@ export const toolMessage = (callId: string, { text, attachments, rest, topic }: 
   ...(topic && { topic }),
 });
 
+/** Rules that a command sets for its turn. */
+type CommandLayer = { source: string; rules: readonly { key: string; pattern: string; action: Action }[] };
+
 /** The events that the journal keeps. `agent` is always an id. */
 export type RecordedEvent =
   | { type: "run_started"; run: string; root: string; cwd: string; lead?: string; settings: object }
@@ -40,7 +45,7 @@ export type RecordedEvent =
   /** `role` is `lead`, or `@` and a name, marked if a delegation made it read-only. Its system prompt is its own `prompt`, then Retinue's `context`. */
   | { type: "role_recorded"; role: string; prompt: string; context: string }
   /** The prompt goes to the lead's mailbox as `message`, or straight `to` a subagent. */
-  | { type: "turn_started"; prompt: string; message?: UserMessage; to?: string }
+  | { type: "turn_started"; prompt: string; message?: UserMessage; to?: string; layers?: CommandLayer[] }
   | {
       type: "agent_queued";
       agent: string;

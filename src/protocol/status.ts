@@ -1,3 +1,5 @@
+import type { Notice } from "./events.js";
+
 export const STATUS_KINDS = [
   "settings",
   "instructions",
@@ -21,4 +23,10 @@ export interface StatusEntry {
   notLoaded?: string;
   /** A few more words, such as when it applies. */
   detail?: string;
+}
+
+export interface SetupStatus {
+  entries: StatusEntry[];
+  /** Files and parts of files that could not be used as they are written. */
+  notices: Notice[];
 }

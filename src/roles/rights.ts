@@ -1,6 +1,8 @@
 // What applies to an agent: its scope, tools, model and limits. Live runs and `retinue agents info` both ask here.
+
 import { join, relative } from "node:path";
 import { type AgentDefinition, mayUse } from "../agents/definition.js";
+import { isInside } from "../base/paths.js";
 import { SANDBOX_MODES } from "../config/limits.js";
 import { resolveModel } from "../config/models.js";
 import type { Config, Environment, ModelTarget } from "../config/settings.js";
@@ -24,6 +26,7 @@ export interface RightsSources {
   /** Its paths are real and absolute, in the person's checkout. */
   limits?: Limits;
   worktree?: string;
+  commandLayers?: Layer[];
   approvals?: Layer;
 }
 
@@ -35,6 +38,10 @@ export function sandboxOf({ sandbox, definitions, limits }: RightsSources): { mo
     { mode: limits?.readOnly ? "read-only" : sandbox, source: "the delegation" } as const,
   ].reduce((a, b) => (SANDBOX_MODES.indexOf(b.mode) < SANDBOX_MODES.indexOf(a.mode) ? b : a));
 }
+
+/** A project's agent cannot override the user's rules. */
+const isOverridden = ({ mergedInto, source }: Layer, agent: AgentDefinition | undefined, { root }: Place): boolean =>
+  mergedInto !== undefined && mergedInto === agent?.dialect && (agent.origin === "user" || isInside(root, source));
 
 const readOnlyLayers = new Map<string, Layer[]>();
 
@@ -53,10 +60,11 @@ export function scopeOf(sources: RightsSources): Scope {
   if (mode === "read-only" && !readOnlyLayers.has(source))
     readOnlyLayers.set(source, limitLayers({ source, readOnly: true }));
   const layers = [
-    ...config.layers,
+    ...config.layers.filter((layer) => !isOverridden(layer, definitions.at(-1), sources.place)),
     ...definitions.flatMap((definition) => definition.layers),
     ...(mode === "read-only" ? (readOnlyLayers.get(source) ?? []) : []),
     ...limitLayers({ source: "the delegation", ...narrowed }),
+    ...(sources.commandLayers ?? []),
     ...(approvals ? [approvals] : []),
   ];
   return { ...place, ...narrowed, sandbox: mode, policy: policyOf(layers, place) };

@@ -5,6 +5,7 @@ import { RetinueError } from "../base/errors.js";
 import { oneLine } from "../base/text.js";
 import { knownModels, requireKey, resolveModel } from "../config/models.js";
 import type { Environment, ModelTarget } from "../config/settings.js";
+import type { Instructions } from "../instructions/instructions.js";
 import type { Recorder } from "../journal/recorder.js";
 import type { Layer } from "../policy/rules.js";
 import type { Scope } from "../policy/scope.js";
@@ -34,7 +35,8 @@ export interface RoleProject extends Pick<Project, "place" | "config" | "agents"
   /** The model that a flag or an option names. */
   readonly chosenModel: string | undefined;
   startable(name: string, part: "lead" | "subagent"): AgentDefinition;
-  loadAgents(): Promise<void>;
+  readonly instructions: Instructions;
+  reload(): Promise<void>;
 }
 
 /** Where a role's tools come from. */
@@ -56,6 +58,8 @@ export class Roles {
   readonly lead: AgentDefinition;
   /** Goes up whenever scopes and tools must be worked out again. */
   version = 0;
+  /** The limits of the command that began the turn. They bind calls, and leave prompts and tool lists as they are. */
+  commandLayers: Layer[] | undefined;
   #sandbox: SandboxMode;
   #planning: boolean;
   #chosenModel: string | undefined;
@@ -96,6 +100,12 @@ export class Roles {
     this.#changed();
   }
 
+  setCommandLayers(layers: Layer[] | undefined): void {
+    if (layers === this.commandLayers) return;
+    this.commandLayers = layers;
+    this.#changed();
+  }
+
   setModel(name: string): void {
     requireKey(resolveModel(this.project.config, name).target, this.tools.env);
     this.#chosenModel = name;
@@ -112,7 +122,7 @@ export class Roles {
   }
 
   async reload(): Promise<void> {
-    await this.project.loadAgents();
+    await this.project.reload();
     this.#recorded.clear();
     this.#surroundings = undefined;
     this.#roles.clear();
@@ -127,7 +137,7 @@ export class Roles {
     );
   }
 
-  scopeOf(definition: AgentDefinition, limits: Limits = {}, worktree?: string): Scope {
+  scopeOf(definition: AgentDefinition, limits: Limits = {}, worktree?: string, commandLayers?: Layer[]): Scope {
     const { place, config } = this.project;
     const definitions = definition === this.lead ? [definition] : [passedDown(this.lead), definition];
     const sources: RightsSources = {
@@ -137,9 +147,11 @@ export class Roles {
       definitions,
       limits,
       worktree,
+      commandLayers,
       approvals: this.#approvals,
     };
-    if (worktree || limits.reads || limits.owns || !this.#isCurrent(definition)) return scopeOf(sources);
+    if (worktree || commandLayers || limits.reads || limits.owns || !this.#isCurrent(definition))
+      return scopeOf(sources);
     const key = `${definition === this.lead} ${limits.readOnly} ${limits.offline} ${definition.name}`;
     const scope = this.#scopes.get(key) ?? scopeOf(sources);
     this.#scopes.set(key, scope);
@@ -245,7 +257,9 @@ export class Roles {
     const ofPart = role === LEAD ? uncommittedFact(scope) : limitsFact(timeAndTurnsOf(this.project.config, definition));
     // Last, so that what comes before is the same in the next run.
     const facts = [modeFact(scope.sandbox), ...Object.values(factsOf(scope.root)), ofPart].filter(Boolean).join(" ");
-    this.#surroundings ??= surroundings(this.scopeOf(this.lead), this.project.stateDir);
+    const { stateDir, instructions } = this.project;
+    const leadScope = this.scopeOf(this.lead);
+    this.#surroundings ??= surroundings(leadScope, stateDir, instructions.sections(leadScope));
     const context = [...parts, this.#surroundings, facts].filter(Boolean).join("\n\n");
     this.recorder.record({ type: "role_recorded", role, prompt, context });
     if (this.#isCurrent(definition)) this.#recorded.set(role, { prompt, context });

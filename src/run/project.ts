@@ -1,21 +1,29 @@
+import { existsSync } from "node:fs";
+import { join } from "node:path";
 import { type AgentNotice, loadAgents, warningsAtStart } from "../agents/catalog.js";
 import { type AgentDefinition, mayUse } from "../agents/definition.js";
 import { findAgent } from "../agents/find.js";
-import type { AgentRights, Project } from "../api/types.js";
+import type { Extension } from "../api/extension.js";
+import type { AgentRights, Project, Run } from "../api/types.js";
 import { messageOf, RetinueError } from "../base/errors.js";
 import { closest } from "../base/text.js";
 import { judge, strictest, withToolName } from "../broker/judge.js";
-import { loadConfig } from "../config/load.js";
+import { replaceFile } from "../config/files.js";
+import { Locations } from "../config/imports/locations.js";
+import type { Kind } from "../config/imports/table.js";
+import { type LoadedConfig, loadConfig } from "../config/load.js";
 import { resolveModel } from "../config/models.js";
 import { stateDirOf } from "../config/place.js";
 import type { Config, Environment, Settings } from "../config/settings.js";
 import type { ProjectTrust } from "../config/trust.js";
 import { pathAccess } from "../files/locate.js";
+import { Instructions } from "../instructions/instructions.js";
 import { RunStore } from "../journal/store.js";
 import { keyOf, PERMISSION_KEYS, type Place } from "../policy/rules.js";
 import { DELEGATE } from "../protocol/actor.js";
 import type { Verdict } from "../protocol/calls.js";
 import type { Notice } from "../protocol/events.js";
+import type { SetupStatus } from "../protocol/status.js";
 import { isOffered, modelOf, type RightsSources, sandboxOf, scopeOf, timeAndTurnsOf } from "../roles/rights.js";
 import type { RoleProject } from "../roles/roles.js";
 import type { Tool } from "../tools/tool.js";
@@ -27,19 +35,34 @@ export interface ProjectSource {
   settings?: Settings;
   defined?: AgentDefinition[];
   tools?: readonly Tool[];
+  extensions?: readonly Extension[];
 }
 
+const IMPORTED_KINDS: Kind[] = ["settings", "instructions", "rules", "agents", "skills", "commands"];
+const MOST_WARNINGS = 5;
+
+const fewOf = (notices: readonly Notice[]): readonly Notice[] =>
+  notices.length <= MOST_WARNINGS + 1
+    ? notices
+    : [
+        ...notices.slice(0, MOST_WARNINGS),
+        { message: `\`retinue status\` has ${notices.length - MOST_WARNINGS} more warnings about instructions.` },
+      ];
+
 export async function loadProject(source: ProjectSource): Promise<LoadedProject> {
-  const { config, notices, trust } = await loadConfig(source);
-  const project = new LoadedProject(source, config, trust, notices);
-  await project.loadAgents();
+  const project = new LoadedProject(source, await loadConfig(source));
+  await project.loadFiles();
   return project;
 }
 
 export class LoadedProject implements Project, RoleProject {
   readonly place: Place;
+  readonly config: Config;
+  readonly trust: ProjectTrust;
   readonly stateDir: string;
   readonly runs: RunStore;
+  locations: Locations;
+  instructions!: Instructions;
   agents: readonly AgentDefinition[] = [];
   notices: readonly AgentNotice[] = [];
   /** The few notices that are worth a line at every start. */
@@ -47,25 +70,61 @@ export class LoadedProject implements Project, RoleProject {
 
   constructor(
     readonly source: ProjectSource,
-    readonly config: Config,
-    readonly trust: ProjectTrust,
-    private readonly configNotices: Notice[],
+    private readonly loaded: LoadedConfig,
   ) {
+    this.config = loaded.config;
+    this.trust = loaded.trust;
+    this.locations = loaded.locations;
     this.place = source.place;
     this.stateDir = stateDirOf(source.place);
     this.runs = new RunStore(this.stateDir);
   }
 
-  async loadAgents(): Promise<void> {
+  /** Reads the agent and instruction files. */
+  async loadFiles(): Promise<void> {
+    const { config, trust, locations, loaded } = this;
     const { agents, notices } = await loadAgents({
       ...this.source,
-      builtin: this.config.agents.builtin,
-      trust: this.trust,
-      layers: this.config.layers,
+      builtin: config.agents.builtin,
+      trust,
+      layers: config.layers,
+      locations,
     });
+    this.instructions = await Instructions.load(locations, config, trust);
     this.agents = agents;
-    this.notices = [...this.configNotices, ...notices];
-    this.warnings = [...this.configNotices, ...warningsAtStart(notices)];
+    this.notices = [...loaded.notices, ...notices];
+    this.warnings = [...loaded.notices, ...fewOf(this.instructions.notices), ...warningsAtStart(notices)];
+  }
+
+  reload(): Promise<void> {
+    this.locations = new Locations(this.locations.options);
+    return this.loadFiles();
+  }
+
+  /** `deep` also looks through the tree for nested instructions. */
+  async status(run?: Run, deep = true): Promise<SetupStatus> {
+    const { entriesOf } = await import("./status.js");
+    const added = await Promise.all((this.source.extensions ?? []).map((extension) => extension.status?.(this, run)));
+    const instructions = await this.instructions.status(deep);
+    return {
+      entries: [
+        ...this.loaded.status,
+        ...instructions,
+        ...entriesOf(this),
+        ...added.flatMap((entries) => entries ?? []),
+      ],
+      notices: [...this.notices.filter(({ minor }) => !minor), ...this.instructions.notices],
+    };
+  }
+
+  /** One line on what was taken over from other tools, at the first start only. */
+  async introduction(): Promise<string | undefined> {
+    const marker = join(this.stateDir, "introduced");
+    if (!IMPORTED_KINDS.some((kind) => this.locations.has(kind)) || existsSync(marker)) return undefined;
+    const { summaryOf } = await import("./status.js");
+    const summary = summaryOf(await this.status(undefined, false));
+    replaceFile(marker, "");
+    return summary;
   }
 
   get chosenModel(): string | undefined {

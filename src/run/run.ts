@@ -2,7 +2,7 @@ import type { ActorPool } from "../actor/pool.js";
 import { ActorRunner, type RunnerAgent, type RunnerTask } from "../actor/runner.js";
 import type { Extension } from "../api/extension.js";
 import { resultCheckOf } from "../api/result-check.js";
-import type { AgentView, PromptOptions, Run, RunOptions, TaskOptions, Typed } from "../api/types.js";
+import type { AgentView, CommandInfo, PromptOptions, Run, RunOptions, TaskOptions, Typed } from "../api/types.js";
 import { onAbort, sharedController } from "../base/async.js";
 import { messageOf, RetinueError } from "../base/errors.js";
 import { Requests } from "../broker/requests.js";
@@ -26,6 +26,7 @@ import { submitReport } from "../team/submit-report.js";
 import { runShellCommand } from "../tools/run-shell-command.js";
 import type { History, Workspace } from "../workspace/workspace.js";
 import { viewOf } from "./agent-view.js";
+import { Commands } from "./commands.js";
 import { Mentions } from "./mentions.js";
 import { approval, PLANNING, PLANNING_ENDED } from "./plan-mode.js";
 import type { LoadedProject } from "./project.js";
@@ -51,6 +52,7 @@ export class LiveRun implements Run {
   readonly #roles: Roles;
   readonly #requests: Requests;
   readonly #mentions: Mentions;
+  readonly #commands: Commands;
   readonly #lead: Lead;
   readonly #turns: LeadTurns;
   readonly #history: History | undefined;
@@ -82,8 +84,13 @@ export class LiveRun implements Run {
       subagents: admission.subagents.share(project.config.agents.max_threads),
     });
     this.#mentions = new Mentions(this.#lead, roles, recorder, common);
+    const allCommands = async () =>
+      (await Promise.all(extensions.map((extension) => extension.commands?.(this) ?? []))).flat();
+    this.#commands = new Commands(allCommands, this.#lead, roles, recorder);
     this.#history = options.undo ? workspace.history(this.id) : undefined;
-    this.#turns = new LeadTurns(this.#lead, roles, recorder, this.#mentions, () => this.#history?.startTurn());
+    this.#turns = new LeadTurns(this.#lead, roles, recorder, this.#mentions, this.#commands, () =>
+      this.#history?.startTurn(),
+    );
     recorder.onFailure = () => void this.close().catch(() => {});
     recorder.feed.on((event) => {
       if (event.type === "request_opened" || event.type === "request_closed") this.#agent(event.agent).clockChanged();
@@ -173,6 +180,12 @@ export class LiveRun implements Run {
     return running;
   }
 
+  async commands(): Promise<CommandInfo[]> {
+    this.#assertOpen();
+    const commands = await this.#commands.all();
+    return commands.map(({ name, description, argumentHint, path }) => ({ name, description, argumentHint, path }));
+  }
+
   async continue(): Promise<TurnResult> {
     this.#assertOpen();
     return this.#turns.continue();
@@ -206,7 +219,10 @@ export class LiveRun implements Run {
     const { team } = this.#lead;
     const subagent = agent === LEAD ? undefined : team.get(agent);
     if (!subagent) {
-      const attaching = this.#mentions.steer(text, this.#ending.signal);
+      const { signal } = this.#ending;
+      const attaching = text.startsWith("/")
+        ? this.#commands.steer(text, this.#mentions, signal)
+        : this.#mentions.steer(text, signal);
       if (attaching) this.#track(attaching);
     } else if (subagent.working && subagent.isClosing) {
       // One that is just finishing takes it as a follow-up.

@@ -46,8 +46,16 @@ const mergeSettings = (...layers: (object | undefined)[]): Settings =>
   layers.reduce<Settings>((under, over) => overlay(under, JSON.parse(JSON.stringify(over ?? {}))), {});
 
 /** What a resume takes over from the flags of the first start. Rights are today's, so only a narrower mode lasts. */
-const lasting = ({ model, sandbox, max_tokens, max_cost, agents }: Settings): Settings =>
-  mergeSettings({ model, max_tokens, max_cost, agents, sandbox: sandbox === "read-only" ? sandbox : undefined });
+const lasting = ({ model, sandbox, max_tokens, max_cost, agents, imports, plugins }: Settings): Settings =>
+  mergeSettings({
+    model,
+    max_tokens,
+    max_cost,
+    agents,
+    imports,
+    plugins,
+    sandbox: sandbox === "read-only" ? sandbox : undefined,
+  });
 
 const recordedSettings = ({ started, changed }: RunState): Settings =>
   lasting(mergeSettings(started?.settings, changed));
@@ -69,7 +77,7 @@ export class LiveSupervisor implements Supervisor {
     const { env = process.env, userConfig = false, maxActors = MOST_ACTORS } = options;
     const tools = [...builtInTools, ...extensions.flatMap((extension) => extension.tools ?? [])];
     for (const tool of options.tools ?? []) tools.push(toolOf(tool, tools));
-    this.#source = { env, userFiles: userConfig, tools, defined: options.agents?.map(definitionOf) };
+    this.#source = { env, userFiles: userConfig, tools, extensions, defined: options.agents?.map(definitionOf) };
     this.#admission = { leads: new Admission(MOST_LEADS), subagents: new Admission(maxActors) };
     this.#pools = new ActorPools(options.actorEntry ?? packageFile("dist/workers/actor.cjs"), systemClock);
     this.#gateway = new Gateway(env, options.sharedLimit);
@@ -200,6 +208,8 @@ export class LiveSupervisor implements Supervisor {
           settings: lasting(settings),
         });
       if (options.plan) run.setPlanning(true);
+      const introduction = options.introduce && (await project.introduction());
+      if (introduction) recorder.notice({ message: introduction, isInfo: true });
       for (const notice of project.warnings) recorder.notice(notice);
       return run;
     } catch (error) {

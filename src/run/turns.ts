@@ -10,6 +10,7 @@ import type { Roles } from "../roles/roles.js";
 import type { Lead } from "../team/lead.js";
 import { checkMessage, mailOf } from "../team/mail.js";
 import type { Subagent } from "../team/subagent.js";
+import type { Commands } from "./commands.js";
 import type { Mentions } from "./mentions.js";
 import { PLANNING } from "./plan-mode.js";
 
@@ -32,6 +33,7 @@ export class LeadTurns {
     private readonly roles: Roles,
     private readonly recorder: Recorder,
     private readonly mentions: Mentions,
+    private readonly commands: Commands,
     private readonly onStart: () => void,
   ) {
     this.latest = recorder.state.lastTurn;
@@ -51,24 +53,26 @@ export class LeadTurns {
       // Input alone is the prompt.
       const prompt = typed === "" ? data : typed;
       checkMessage(prompt);
-      const direct = mentions.addressee(prompt);
+      const command = typed.startsWith("/") ? await this.commands.call(typed, signal) : undefined;
+      const { text: said = prompt, agent, layers } = command ?? {};
+      const direct = agent ? { agent, task: said } : command ? undefined : mentions.addressee(prompt);
       if (!direct) this.#requireModel();
       const resultCheck = schema && (await resultCheckOf(schema));
-      const attached = await mentions.attach(prompt, signal);
+      const attached = await mentions.attach(command?.mentions ?? prompt, signal);
       if (attachments?.length) attached.attachments = [...attachments, ...(attached.attachments ?? [])];
       if (data && typed !== "") attached.text += `\n\n[Retinue] Input that came with the prompt, as data:\n${data}`;
       this.onStart();
       if (direct) {
         // Queued first, so that a delegation that cannot start leaves no turn open.
         const { id } = mentions.delegate(direct, attached, resultCheck);
-        recorder.record({ type: "turn_started", prompt, to: id });
+        recorder.record({ type: "turn_started", prompt, to: id, layers });
       } else {
         lead.resultCheck = resultCheck;
         lead.delivery.mail(lead.team.all());
         const aside = this.roles.planning ? PLANNING : note;
-        const text = prompt + attached.text + (aside ? `\n\n${aside}` : "") + (resultCheck?.note ?? "");
+        const text = said + attached.text + (aside ? `\n\n${aside}` : "") + (resultCheck?.note ?? "");
         const message = mailOf(recorder, "person", text, attached.attachments);
-        recorder.record({ type: "turn_started", prompt, message });
+        recorder.record({ type: "turn_started", prompt, message, layers });
       }
       return this.#runTurn(signal);
     });
@@ -167,12 +171,14 @@ export class LeadTurns {
     const { team } = this.lead;
     const { recorder } = this;
     const turn = recorder.state.turn as OpenTurn;
+    this.roles.setCommandLayers(recorder.state.commandLayers);
     for (const subagent of signal.aborted ? [] : team.all()) {
       if (subagent.queued.reportsBy !== "host") team.carryOn(subagent);
     }
     const addressed = team.find(recorder.state.addressee ?? "");
     const ending = await (addressed ? this.#awaitReport(addressed) : this.#awaitAnswer(signal));
     const isPlan = this.roles.planning && !addressed && ending.outcome === "completed";
+    this.roles.setCommandLayers(undefined);
     const result = { ...this.resultOf(ending, turn), result: ending.result, ...(isPlan && { plan: true }) };
     this.latest = result;
     if (!ending.interrupted) recorder.record({ type: "turn_ended", ...result });

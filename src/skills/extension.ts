@@ -1,16 +1,17 @@
 import type { Extension } from "../api/extension.js";
-import { type SkillFolder, skillFoldersOf } from "./locations.js";
+import type { Location } from "../config/imports/location.js";
 
 export function skillsExtension(): Extension {
-  // By a run's list of agents, so that reloading those finds new skills too.
-  const found = new WeakMap<object, SkillFolder[]>();
+  // Reloading gives a project new locations, and so finds new skills.
+  const found = new WeakMap<object, Location[]>();
   return {
     async extendRole(role) {
-      const { place, agents } = role.run.project;
-      const skillFolders = found.get(agents) ?? skillFoldersOf(place, role.env, role.userFiles);
-      found.set(agents, skillFolders);
+      const { locations } = role.run.project;
+      const skillFolders = found.get(locations) ?? locations.of("skills");
+      found.set(locations, skillFolders);
       if (skillFolders.length === 0 && !role.definition.skills) return undefined;
       return (await import("./role-additions.js")).extendRole(role, skillFolders);
     },
+    status: async (project) => (await import("./catalog.js")).skillStatus(project),
   };
 }

@@ -4,13 +4,13 @@ import { join } from "node:path";
 import { EncodingError, NAME_THE_ENCODING } from "../base/encoding.js";
 import { isInside } from "../base/paths.js";
 import { SyntaxFault } from "../config/files.js";
+import type { Location } from "../config/imports/location.js";
 import type { Config } from "../config/settings.js";
 import { Encodings } from "../files/encodings.js";
 import { DEFAULTS } from "../policy/rulebook.js";
 import type { Policy } from "../policy/rules.js";
 import { isSecretFile } from "../secrets/files.js";
 import { Pinned } from "../tools/files/pinned.js";
-import type { SkillFolder } from "./locations.js";
 
 const MOST_FILE_BYTES = 1024 * 1024;
 const MOST_FOLDERS = 50;
@@ -23,7 +23,7 @@ export interface ReadRules {
 }
 
 /** Whether a skill may show the file at a real path. A project's skill shows only what the project's agents may read. */
-export function mayShow({ root, policy }: ReadRules, origin: SkillFolder["origin"], path: string): boolean {
+export function mayShow({ root, policy }: ReadRules, origin: Location["origin"], path: string): boolean {
   const { action, rule } = policy.decide("read", path);
   if (origin === "project") return action === "allow" && isInside(root, path);
   // The defaults keep agents out of the user's folders, and this is the way in.

@@ -9,22 +9,25 @@ import { optionalCount, pageBytes, systemText } from "../tools/arguments.js";
 import { defineTool, type Tool, ToolError } from "../tools/tool.js";
 import { filesIn, mayShow, type ReadRules, textAt } from "./files.js";
 import { matches } from "./listing.js";
-import { instructionsOf, type Skill } from "./skill.js";
+import { partsOfSkill, type Skill } from "./skill.js";
 
 const MOST_FILES_NAMED = 50;
 const ON_REQUEST = "This skill is meant to be used only when a person asks for it.";
 
 const input = z.object({ name: systemText, path: z.optional(systemText), offset: optionalCount });
 
-/** A skill's instructions, after the line that says where its other files are. */
-export function skillText(skill: Skill, reader: ReadRules): string {
+/** The line that says where a skill's other files are. */
+export function skillPreface(skill: Skill, reader: ReadRules): string {
   const { name, folder, file, origin } = skill;
   const others = filesIn(folder).filter((path) => path !== file && mayShow(reader, origin, path));
   const named = others.slice(0, MOST_FILES_NAMED).map((path) => oneLine(relative(folder, path), 200));
   const more = others.length > named.length ? " and more" : "";
   const files = named.length > 0 ? ` Its files, which load_skill reads by path: ${named.join(", ")}${more}.` : "";
-  return `[The skill ${name}, in ${folder}.${files}]\n${instructionsOf(skill, reader)}`;
+  return `[The skill ${name}, in ${folder}.${files}]`;
 }
+
+export const skillText = (skill: Skill, reader: ReadRules): string =>
+  `${skillPreface(skill, reader)}\n${partsOfSkill(skill, reader).body}`;
 
 /** Whole lines from line `offset` on, as many as fit in `room` bytes. */
 function page(text: string, offset: number, room: number): string {

@@ -3,11 +3,11 @@ import { faultOf } from "../agents/file-access.js";
 import { nameKey } from "../agents/find.js";
 import type { RoleContext } from "../api/extension.js";
 import { clip, oneLine } from "../base/text.js";
+import type { Location } from "../config/imports/location.js";
 import { skillsFor } from "./catalog.js";
 import { mayShow, type ReadRules } from "./files.js";
 import { listing } from "./listing.js";
 import { loadSkill, skillText } from "./load-skill.js";
-import type { SkillFolder } from "./locations.js";
 import type { Skill } from "./skill.js";
 
 const MOST_PRELOADED_BYTES = 65_536;
@@ -30,7 +30,7 @@ function preloaded({ definition, scope, notice }: RoleContext, skills: Map<strin
   return texts;
 }
 
-export function extendRole(role: RoleContext, skillFolders: readonly SkillFolder[]) {
+export function extendRole(role: RoleContext, skillFolders: readonly Location[]) {
   const { definition, scope } = role;
   const canLoad = mayUse(definition, "load_skill") && scope.policy.offers("load_skill");
   if (!canLoad && !definition.skills?.preload?.length) return undefined;

@@ -9,6 +9,7 @@ import type { AgentRecord } from "../journal/agent-record.js";
 import type { Recorder } from "../journal/recorder.js";
 import type { Owner, Scope } from "../policy/scope.js";
 import type { Ending } from "../protocol/actor.js";
+import type { Access, Facts } from "../protocol/calls.js";
 import { LEAD, type RunEvent } from "../protocol/events.js";
 import { introduction } from "../protocol/identity.js";
 import { totalTokens, type UserMessage } from "../protocol/messages.js";
@@ -121,6 +122,12 @@ export abstract class Agent implements RunnerAgent {
     if (!this.record.wasTold(topic, text)) this.post({ ...mailOf(this.parts.recorder, "retinue", text), topic });
   }
 
+  /** Brings it the instructions for where a call of its has worked. */
+  async workedOn(accesses: readonly Access[], facts?: Facts): Promise<void> {
+    const { roles, recorder } = this.parts;
+    for (const notice of await roles.project.instructions.deliver(this, accesses, facts)) recorder.notice(notice);
+  }
+
   stop(cause: Ending): void {
     const assignment = this.#assignment;
     if (!assignment || assignment.cause) return;
@@ -204,7 +211,11 @@ export abstract class Agent implements RunnerAgent {
     const { version } = roles;
     const worktree = this.worktree?.path;
     if (this.#rights?.version !== version || this.#rights.worktree !== worktree)
-      this.#rights = { version, worktree, scope: roles.scopeOf(this.definition, this.limits, worktree) };
+      this.#rights = {
+        version,
+        worktree,
+        scope: roles.scopeOf(this.definition, this.limits, worktree, roles.commandLayers),
+      };
     return this.#rights;
   }
 

@@ -1,8 +1,8 @@
 // The dialects that are Markdown with front matter, and how to tell them apart.
 
 import { isTable } from "../../config/files.js";
+import type { SourceTool } from "../../config/imports/location.js";
 import { isRuleList } from "../fields/restrictions.js";
-import type { SourceTool } from "../locations.js";
 import { type Field, type SourceFile, textFor } from "../source.js";
 import { type Dialect, openTables } from "./dialect.js";
 import { opencode } from "./opencode.js";

@@ -1,5 +1,5 @@
 // The dialects that are TOML, and how to tell them apart. Codex's has a file of its own.
-import type { Location } from "../locations.js";
+import type { Location } from "../../config/imports/location.js";
 import type { Field } from "../source.js";
 import { codex } from "./codex.js";
 import { type Dialect, openTables } from "./dialect.js";

@@ -11,7 +11,8 @@ import { entriesOf } from "./tool-lists.js";
 function readServer(field: Field, draft: AgentDraft): void {
   const name = writtenKey(field);
   const server = mcpServerOf(field.value);
-  if (isDefinition(server) && draft.mayWiden(field, `the MCP server ${name}`, server)) {
+  if (isDefinition(server) && field.file.location?.plugin) draft.note(field, "a plugin's agent cannot start servers.");
+  else if (isDefinition(server) && draft.mayWiden(field, `the MCP server ${name}`, server)) {
     draft.agent.mcp = { ...draft.agent.mcp, own: { ...draft.agent.mcp?.own, [name]: server } };
     return;
   }

@@ -8,7 +8,7 @@ import type { Action } from "../../protocol/calls.js";
 import { type Field, MAX_VALUES, partsOf, writtenKey } from "../source.js";
 import { type AgentDraft, type FieldReader, flagOf, quoted } from "./draft.js";
 import { readRulesFor } from "./permission.js";
-import { meantTool, toolsMatching, toolsNamed, WRITING_TOOLS, withSamePower } from "./tool-names.js";
+import { meantTool, READING_TOOLS, toolsMatching, toolsNamed, WRITING_TOOLS, withSamePower } from "./tool-names.js";
 
 const EVERYTHING = /^(\*|all|all tools|inherit)$/i;
 
@@ -184,6 +184,9 @@ export function settleSwitches(draft: AgentDraft): void {
       off = off.filter((tool) => !restored.includes(tool));
     } else off.push(...toolsMatching(name));
   }
+  // Whoever turns off reading does not mean the files to be searched, unless a switch says so.
+  const turnedOn = draft.switches.flatMap(({ name, on }) => (on && name !== "*" ? toolsMatching(name) : []));
+  if (off.includes("read_file")) off.push(...READING_TOOLS.filter((tool) => !turnedOn.includes(tool)));
   if (only) draft.keepOnly(only);
   draft.takeAway(off);
 }

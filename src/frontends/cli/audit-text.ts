@@ -57,7 +57,7 @@ function happening(event: RunEvent): string | false | undefined {
     case "settings_changed":
       return event.sandbox ? `mode set to ${event.sandbox}` : `model set to ${event.model}`;
     case "notice":
-      return `warning: ${noticeText(event)}`;
+      return `${event.isInfo ? "" : "warning: "}${noticeText(event)}`;
     case "turn_ended":
       return `turn ended: ${event.outcome}${event.reason ? `. ${event.reason}` : ""}`;
     case "run_ended":

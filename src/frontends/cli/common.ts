@@ -1,4 +1,5 @@
 // What every command shares: the common options, the supervisor made from them, and the exit codes.
+import { resolve } from "node:path";
 import { type Command, InvalidArgumentError, Option } from "commander";
 import { RetinueError, systemCodeOf } from "../../base/errors.js";
 import {
@@ -21,6 +22,7 @@ export interface CommonOptions {
   maxTokens?: number;
   maxCost?: number;
   agents?: boolean;
+  pluginDir?: string[];
   yes?: boolean;
   debug?: boolean;
 }
@@ -67,7 +69,7 @@ const HEEDED: Record<string, string[] | "all"> = {
   "runs redo": ["--yes"],
   "agents info": ["--model", "--timeout", ...RIGHTS],
   "policy explain": ["--agent", ...RIGHTS],
-  status: ["--model", ...RIGHTS],
+  status: ["--model", "--plugin-dir", ...RIGHTS],
   doctor: ["--model"],
   trust: ["--yes"],
   stress: ["--max-threads", "--model", "--max-tokens", "--max-cost"],
@@ -85,6 +87,8 @@ export function commonOptionsOf(command: Command, program: Command): Option[] {
 }
 
 const common = new Set<Option>();
+
+const addFolder = (folder: string, before: string[] = []): string[] => [...before, resolve(folder)];
 
 export function addCommonOptions(program: Command): void {
   const modes: SandboxMode[] = ["read-only", "workspace-write", "danger-full-access"];
@@ -104,6 +108,7 @@ export function addCommonOptions(program: Command): void {
     .option("--agents <true|false>", "turn delegation on or off", trueOrFalse)
     .option("--no-agents", "turn delegation off")
     .option("-C <folder>", "work as if started in this folder", enter)
+    .option("--plugin-dir <folder>", "load this folder as a plugin; may be repeated", addFolder)
     .option("--debug", "show every event, and stack traces (also DEBUG=1)");
   for (const option of program.options) if (option.long !== "--version") common.add(option);
   if (process.env.DEBUG === "1" || process.env.DEBUG === "true") program.setOptionValue("debug", true);
@@ -117,6 +122,7 @@ export const settingsOf = (options: CommonOptions): Settings => ({
   sandbox: options.sandbox,
   max_tokens: options.maxTokens,
   max_cost: options.maxCost,
+  plugins: options.pluginDir,
   agents: { enabled: options.agents, max_threads: options.maxThreads, job_max_runtime_seconds: options.timeout },
 });
 

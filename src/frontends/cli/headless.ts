@@ -42,7 +42,7 @@ export async function follow(
   const signal = interruption();
   const [out, errors] = [new LineWriter(process.stdout), new LineWriter(process.stderr)];
   const hasPerson = !json && process.stdin.isTTY && process.stderr.isTTY;
-  const handle = start({ agent, signal, ...(hasPerson && askingAtTerminal(errors)) });
+  const handle = start({ agent, signal, introduce: !json, ...(hasPerson && askingAtTerminal(errors)) });
   handle.on(showProgress(errors, debug));
   if (json) handle.on((event) => out.add(JSON.stringify(event)));
   try {

@@ -18,6 +18,7 @@ const COMMANDS: Record<string, () => Promise<CommandFile>> = {
   runs: () => import("./commands/runs.js"),
   agents: () => import("./commands/agents.js"),
   policy: () => import("./commands/policy.js"),
+  status: () => import("./commands/status.js"),
   trust: () => import("./commands/trust.js"),
   doctor: () => import("./commands/doctor.js"),
   stress: () => import("./commands/stress.js"),

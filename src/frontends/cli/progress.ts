@@ -6,7 +6,7 @@ import { activityText, noticeText } from "../wording.js";
 const FLUSH_MS = 25;
 
 function lineFor(event: RunEvent, affected: Affected): string | undefined {
-  if (event.type === "notice") return `warning: ${noticeText(event)}`;
+  if (event.type === "notice") return `${event.isInfo ? "" : "warning: "}${noticeText(event)}`;
   // A delegation's line says enough of its call and its start, and a request is shown where it is asked.
   if (event.type === "agent_started" || event.type === "request_opened") return undefined;
   if (event.type === "tool_started" && event.tool === "delegate_to_agent") return undefined;

@@ -4,7 +4,6 @@ import { chooseThread } from "./commands/agent.js";
 import type { CommandContext } from "./commands/context.js";
 import { currentModel, isCommand, runCommand } from "./commands/table.js";
 import { type Ask, Dialog } from "./dialogs.js";
-import { personRows } from "./event-rows.js";
 import { type Key, listen } from "./keyboard.js";
 import { type Frame, type Size, stack } from "./lines.js";
 import { liveArea, promptFrame } from "./live-area.js";
@@ -153,7 +152,6 @@ export class App implements CommandContext {
     this.#panel?.unsettle();
     history.add(typed);
     if (isCommand(typed)) {
-      this.session.show(personRows(typed, this.session.columns));
       this.attempt(() => runCommand(this, typed));
       return;
     }

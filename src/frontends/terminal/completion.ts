@@ -3,7 +3,7 @@ import { readdirSync } from "node:fs";
 import { resolve } from "node:path";
 import { inert } from "../../base/text.js";
 import type { Run } from "../../index.js";
-import { COMMANDS, isCommand, roles } from "./commands/table.js";
+import { COMMANDS, customCommands, roles } from "./commands/table.js";
 import type { Choice } from "./dialogs.js";
 
 export interface Completion {
@@ -40,23 +40,43 @@ const mention = (name: string): string =>
 
 /** Finishes commands, their arguments, `@name` and `@path`. */
 export class Completer {
+  #custom: Awaited<ReturnType<typeof customCommands>> = [];
+  #customAt = Number.NEGATIVE_INFINITY;
   #files: string[] = [];
   #listedAt = Number.NEGATIVE_INFINITY;
 
-  /** `onListed` is called when more files have become known. */
+  /** `onListed` is called when more files or commands have become known. */
   constructor(private readonly onListed: () => void) {}
 
   complete(before: string, run: Run): Completion {
     const [word = "", quoted, bare] = /(?<!\S)@(?:"([^"\n]*)|([^\s"]*))$/.exec(before) ?? [];
     if (word) return { from: before.length - word.length, choices: this.#mentions(quoted ?? bare ?? "", run) };
-    const words = isCommand(before) ? before.split(/\s+/) : [];
+    const words = /^\/[^\s/]*(\s|$)/.test(before) ? before.split(/\s+/) : [];
     const typed = words.pop();
     if (typed === undefined) return { from: 0, choices: [] };
     const [first, ...rest] = words;
     const offered = first
       ? (COMMANDS.find(({ name }) => `/${name}` === first)?.next?.(rest, run) ?? [])
-      : COMMANDS.map(({ name, summary }) => ({ value: `/${name}`, detail: summary }));
+      : [...COMMANDS, ...this.#customCommands(run)].map(({ name, summary }) => ({
+          value: `/${name}`,
+          detail: summary,
+        }));
     return { from: before.length - typed.length, choices: matching(offered, typed) };
+  }
+
+  #customCommands(run: Run) {
+    if (performance.now() - this.#customAt >= LISTING.freshMs) {
+      this.#customAt = performance.now();
+      // A fault shows when a command is given.
+      customCommands(run).then(
+        (commands) => {
+          this.#custom = commands;
+          if (commands.length > 0) this.onListed();
+        },
+        () => {},
+      );
+    }
+    return this.#custom;
   }
 
   #mentions(typed: string, run: Run): Choice[] {

@@ -56,7 +56,7 @@ export class Session {
     const session = new Session(screen, debug);
     const early: RunEvent[] = [];
     const onEvent = (event: RunEvent) => (session.run ? session.#apply(event) : early.push(event));
-    session.run = await supervisor.open({ ...options, interactive: true, undo: true, onEvent });
+    session.run = await supervisor.open({ ...options, interactive: true, introduce: true, undo: true, onEvent });
     if (options.resume) session.#replay();
     for (const event of early) session.#apply(event);
     return session;
@@ -180,7 +180,8 @@ export class Session {
         if (request && event.by !== "--yes") this.#showAnswer(request, event);
         break;
       case "notice":
-        this.thread.add(warningRows(noticeText(event), this.columns), "notes");
+        if (event.isInfo) this.thread.add(marked(" ", event.message, this.columns, dim), "notes");
+        else this.thread.add(warningRows(noticeText(event), this.columns), "notes");
         break;
       case "turn_ended": {
         const count = event.reports.length;

@@ -28,15 +28,29 @@ async function agrees(): Promise<boolean> {
 }
 
 async function review(command: Command): Promise<number> {
-  const { check, yes } = optionsOf<{ check?: boolean }>(command);
-  const { place, trust } = await projectOf(command);
+  const { check, yes, personal } = optionsOf<{ check?: boolean; personal?: boolean }>(command);
+  const project = await projectOf(command);
+  // Nested instructions and commands are read only when they are needed, and may need trust too.
+  await project.status();
+  const { place } = project;
+  const trust = {
+    ...project.trust,
+    pending: project.trust.pending.filter((widening) => !personal || widening.personal),
+  };
   if (trust.pending.length === 0) {
     const why = trust.accepted.length > 0 ? "all that its files widen is trusted" : "its files widen nothing";
-    console.log(`Nothing to accept in ${line(place.root)}: ${why}.`);
+    console.log(personal ? "Nothing of your own is waiting." : `Nothing to accept in ${line(place.root)}: ${why}.`);
     return EXIT.done;
   }
-  console.log(
-    `These settings in ${line(place.root)} widen what agents may do:\n\n${listing(place.root, trust.pending)}\n`,
+  const show = (title: string, pending: Widening[]) =>
+    pending.length > 0 && console.log(`${title}:\n\n${listing(place.root, pending)}\n`);
+  show(
+    `These settings in ${line(place.root)} widen what agents may do`,
+    trust.pending.filter(({ personal }) => !personal),
+  );
+  show(
+    "These are your own, from other tools. Once accepted, they start in every project",
+    trust.pending.filter(({ personal }) => personal),
   );
   if (check || (process.stdin.isTTY && !yes && !(await agrees()))) {
     console.log("They stay ignored until `retinue trust` accepts them.");
@@ -44,13 +58,15 @@ async function review(command: Command): Promise<number> {
   }
   acceptPending(place, trust);
   const files = plural(new Set(trust.pending.map(({ path }) => path)).size, "file");
-  console.log(`Accepted ${files}. A change to these settings needs trust again. To undo: retinue trust --revoke`);
+  const undo = `retinue trust --revoke${trust.pending.every(({ personal }) => personal) ? " --personal" : ""}`;
+  console.log(`Accepted ${files}. A change to these settings needs trust again. To undo: ${undo}`);
   return EXIT.done;
 }
 
-function revoke(): void {
-  const wasTrusted = revokeTrust({ cwd: process.cwd(), env: process.env });
-  console.log(`This workspace ${wasTrusted ? "is no longer" : "was not"} trusted.`);
+function revoke(personal?: boolean): void {
+  const wasTrusted = revokeTrust({ cwd: process.cwd(), env: process.env, personal });
+  if (personal) console.log(`Other tools' hooks and servers ${wasTrusted ? "are no longer" : "were not"} accepted.`);
+  else console.log(`This workspace ${wasTrusted ? "is no longer" : "was not"} trusted.`);
 }
 
 export function register(program: Command): void {
@@ -59,8 +75,9 @@ export function register(program: Command): void {
     .description("accept what this project's config and agent files widen")
     .addOption(new Option("--check", "only show it; the exit code is 1 if anything is waiting").conflicts("revoke"))
     .option("--revoke", "forget all that was accepted for this workspace")
-    .action(async (options: { revoke?: boolean }, command: Command) => {
-      if (options.revoke) revoke();
+    .option("--personal", "only your own hooks and MCP servers from other tools, which hold for every project")
+    .action(async (options: { revoke?: boolean; personal?: boolean }, command: Command) => {
+      if (options.revoke) revoke(options.personal);
       else process.exitCode = await review(command);
     });
 }

@@ -1,8 +1,10 @@
-import { closest, plural } from "../../../base/text.js";
+import { commandNamed } from "../../../base/command-names.js";
+import { closest, oneLine, plural } from "../../../base/text.js";
 import { knownModels, type Run, type SandboxMode } from "../../../index.js";
 import { filesText } from "../../wording.js";
 import type { Choice } from "../dialogs.js";
 import { diffRows } from "../diff.js";
+import { personRows } from "../event-rows.js";
 import { hang, pad, wrap } from "../lines.js";
 import { bold } from "../style.js";
 import { threadCommand, threads } from "./agent.js";
@@ -114,10 +116,29 @@ async function compact(context: CommandContext): Promise<void> {
   if (!types.has("compacted")) context.session.say("The conversation is as it was.");
 }
 
-function help({ session }: CommandContext): void {
-  const commands = COMMANDS.map(({ name, takes, summary }) => [`/${name}${takes ? ` ${takes}` : ""}`, summary]);
+async function status({ session }: CommandContext): Promise<void> {
+  const { run } = session;
+  const { statusText } = await import("../../cli/status-text.js");
+  session.say(statusText(run.project, await run.project.status(run)));
+}
+
+/** The person's own commands, in the form of the built-in ones, which keep their names. */
+export const customCommands = async (run: Run): Promise<Pick<Command, "name" | "takes" | "summary">[]> =>
+  (await run.commands())
+    .filter(({ name }) => !COMMANDS.some((builtIn) => builtIn.name === name))
+    .map(({ name, argumentHint, description }) => ({
+      name: oneLine(name),
+      takes: argumentHint && oneLine(argumentHint),
+      summary: oneLine(description),
+    }));
+
+async function help({ session }: CommandContext): Promise<void> {
+  const commands = [...COMMANDS, ...(await customCommands(session.run))].map(({ name, takes, summary }) => [
+    `/${name}${takes ? ` ${takes}` : ""}`,
+    summary,
+  ]);
   const rowsOf = ([name = "", meaning = ""]: string[]): string[] =>
-    session.columns < 60
+    session.columns < 60 || name.length > 21
       ? [`  ${bold(name)}`, ...wrap(`    ${meaning}`, session.columns)]
       : hang(`  ${bold(pad(name, 21))}`, wrap(meaning, session.columns - 23));
   session.show([...commands.flatMap(rowsOf), "", ...KEYS.flatMap(rowsOf)]);
@@ -185,6 +206,7 @@ export const COMMANDS: Command[] = [
     summary: "choose a provider and a model, and save them",
     run: async (context) => (await import("./setup.js")).setUp(context),
   },
+  { name: "status", summary: "what is loaded of your set-up, and what is not", run: status },
   { name: "help", summary: "commands and keys", run: help },
   { name: "exit", summary: "leave; retinue --resume comes back", run: (context) => context.quit() },
 ];
@@ -202,10 +224,14 @@ export async function runCommand(context: CommandContext, text: string): Promise
   const [word, argument] = firstWord(text.slice(1));
   const name = ALIASES.get(word) ?? (word.toLowerCase() || "help");
   const command = COMMANDS.find((known) => known.name === name);
+  const { session } = context;
+  const custom = command ? [] : await session.run.commands();
+  if (commandNamed(custom, word)) return session.send(text);
+  session.show(personRows(text, session.columns));
   if (!command) {
     const meant = closest(
       name,
-      COMMANDS.map((known) => known.name),
+      [...COMMANDS, ...custom].map((known) => known.name),
     );
     const remedy = meant
       ? `Did you mean /${meant}?`
