@@ -24,15 +24,6 @@ export interface RoleContext {
   toolsChanged(): void;
 }
 
-/** A slash command that becomes a prompt. */
-export interface CustomCommand {
-  /** Without the slash. */
-  name: string;
-  description: string;
-  argumentHint?: string;
-  expand(args: string, signal: AbortSignal): Promise<string>;
-}
-
 /** Runs a shell line through the broker, with the lead's rights. */
 export type CommandShell = (command: string) => Promise<ToolResult>;
 
@@ -63,8 +54,6 @@ export interface Extension {
   commands?(run: Run): Awaitable<CustomCommand[]>;
   /** Its lines for `retinue status`. `run` is there for `/status`. It starts nothing. */
   status?(project: Project, run?: Run): Awaitable<StatusEntry[]>;
-  /** Asked only when a prompt starts with a slash. */
-  commands?(run: Run): Awaitable<CustomCommand[]>;
   /** Called before a run's first event. */
   opened?(run: Run): Awaitable<void>;
   /** Called once all of a run's agents are gone. */

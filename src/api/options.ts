@@ -19,7 +19,19 @@ const OF_SUPERVISOR = [
   "sharedLimit",
   "actorEntry",
 ];
-const OF_RUN = [...SHARED, "agent", "signal", "undo", "onEvent", "introduce", "schema", "resume", "plan", "input", "attachments"];
+const OF_RUN = [
+  ...SHARED,
+  "agent",
+  "signal",
+  "undo",
+  "onEvent",
+  "introduce",
+  "schema",
+  "resume",
+  "plan",
+  "input",
+  "attachments",
+];
 
 function refuseUnknown(options: object, known: string[], code: ErrorCode): void {
   const [unknown] = Object.entries(options).find(([key, value]) => value !== undefined && !known.includes(key)) ?? [];

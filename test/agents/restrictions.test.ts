@@ -53,11 +53,25 @@ test("a misspelt field is reported with its line and what it was taken for", asy
   ]);
 });
 
+test("a project's agent brings its hooks, which wait for trust", async () => {
+  const { agent, warnings } = await loadOne("hooks:\n  Stop:\n    - hooks: [{ command: beep }]");
+  expect(agent.hooks).toMatchObject({
+    tool: "claude",
+    trusted: false,
+    hooks: { Stop: [{ hooks: [{ command: "beep" }] }] },
+  });
+  expect(warnings).toMatchObject([{ line: 4, message: expect.stringContaining("retinue trust") }]);
+});
+
+test("turning off reading turns off searching, other than by a tool that is switched on", async () => {
+  const { can } = await loadOne("mode: subagent\ntools:\n  read: false\n  glob: true", ".codeartsdoer");
+  expect(["read_file", "search_file_content", "list_directory", "glob"].filter(can)).toEqual(["glob"]);
+});
+
 test("fields with no effect are noted, and restrict nothing", async () => {
-  const hook = "hooks:\n  PreToolUse:\n    - hooks: [{ command: beep, async: true }]";
-  const { notices, warnings, agent } = await loadOne(`color: red\npermissionMode: bypassPermissions\n${hook}`);
+  const { notices, warnings, agent } = await loadOne(`color: red\npermissionMode: bypassPermissions`);
   expect(warnings).toEqual([]);
-  expect(notices.map(({ line }) => line)).toEqual([4, 5, 7]);
+  expect(notices.map(({ line }) => line)).toEqual([4, 5]);
   expect([agent.tools, agent.withoutTools, agent.layers]).toEqual([undefined, undefined, []]);
 });
 

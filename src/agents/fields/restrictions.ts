@@ -2,7 +2,7 @@
 
 import { isTable } from "../../config/files.js";
 import type { Rule } from "../../policy/rules.js";
-import { type Field, keyFor, partsOf, textFor, writtenKey } from "../source.js";
+import { type Field, keyFor, lineOf, partsOf, textFor, writtenKey } from "../source.js";
 import { type AgentDraft, type FieldReader, flagOf, quoted } from "./draft.js";
 import { actionOf, readRulesFor } from "./permission.js";
 import { entriesOf, readTools, restrictEntries } from "./tool-lists.js";
@@ -77,8 +77,19 @@ export const readCallableAgents: FieldReader = (field, draft) => {
   else draft.ignore(field);
 };
 
-/** Hooks are never run. One that could have blocked a call guards its tool, so the tool goes. */
 export const readHooks: FieldReader = (field, draft) => {
+  const { file, value: hooks } = field;
+  const { agent, access, dialect } = draft;
+  if (hooks === null) return;
+  if (!isTable(hooks)) return draft.confine(field, "must list hooks under the names of their events");
+  const tool = dialect.name === "codex" || dialect.name === "gemini" ? dialect.name : "claude";
+  const trusted = access.mayRunHooks(file, `the hooks of ${agent.name}`, hooks, lineOf(field));
+  agent.hooks = { tool, path: file.path, text: file.text, scope: file.origin, hooks, trusted };
+  takeGuardedTools(field, draft);
+};
+
+/** Hooks are never run. One that could have blocked a call guards its tool, so the tool goes. */
+const takeGuardedTools: FieldReader = (field, draft) => {
   for (const event of partsOf(field)) {
     const groups = /^(pretooluse|beforetool)$/.test(event.key) ? [event.value].flat().filter(isTable) : [];
     const guards = groups.filter(({ hooks }) => [hooks].flat().some((hook) => !isTable(hook) || hook.async !== true));
