@@ -5,8 +5,8 @@ import { join } from "node:path";
 import { look } from "./disk.js";
 import { gitDirsOf } from "./git.js";
 
-/** About a thousand files, which take a few milliseconds to look at. */
-const MOST_INDEX_BYTES = 100_000;
+/** About 500 files, which take a few milliseconds to look at. */
+const MOST_INDEX_BYTES = 50_000;
 const MOST_HASHED_BYTES = 1_000_000;
 
 const OPERATIONS = Object.entries({
@@ -40,9 +40,18 @@ function smallFile(path: string, mostBytes: number): Buffer | undefined {
   }
 }
 
+/** Each actor's start asks, and a checkout's git folder does not move. */
+const gitFolders = new Map<string, string>();
+
+function gitFolderOf(root: string): string | undefined {
+  const folder = gitFolders.get(root) ?? gitDirsOf(root)?.own;
+  if (folder) gitFolders.set(root, folder);
+  return folder;
+}
+
 /** Nothing, if the folder is no checkout. */
 export function headOf(root: string): Head | undefined {
-  const folder = gitDirsOf(root)?.own;
+  const folder = gitFolderOf(root);
   if (!folder) return undefined;
   const head = smallFile(join(folder, "HEAD"), 1000)?.toString() ?? "";
   return {
@@ -55,7 +64,7 @@ export function headOf(root: string): Head | undefined {
 
 /** The tracked files that differ from the index. Nothing, if the checkout is large or its index has another format. */
 export function unstagedIn(root: string): string[] | undefined {
-  const folder = gitDirsOf(root)?.own;
+  const folder = gitFolderOf(root);
   const index = folder && smallFile(join(folder, "index"), MOST_INDEX_BYTES);
   if (!index || index.length < 32 || ![2, 3].includes(index.readUInt32BE(4))) return undefined;
   const changed = new Set<string>();
