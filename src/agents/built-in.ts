@@ -6,6 +6,7 @@ export const BUILT_IN_AGENTS: readonly AgentDefinition[] = [
   {
     ...role,
     name: "default",
+    aliases: ["general-purpose", "general", "generalist"],
     description: "Any self-contained task that no other agent fits.",
     prompt: `Carry the task through to its end, within the scope that it sets.
 Look at the code or data before you conclude anything, and check your result where you can.
@@ -23,6 +24,7 @@ If the change needs a file outside your scope, stop and report that instead of e
   {
     ...role,
     name: "explorer",
+    aliases: ["explore", "codebase-investigator"],
     description: "Answers questions about the code: finds entry points, traces calls, gathers evidence.",
     sandbox: "read-only",
     prompt: `Answer the question by reading. You cannot change anything.

@@ -62,7 +62,7 @@ const editing =
         );
       }
     });
-    return { ...file.changedTo(text), summary: `Edited ${shown} ${places.join("; ")}.` };
+    return { ...file.changedTo(text), summary: `Edited ${shown} ${places.join("; ")}.${file.remark}` };
   };
 
 export const editFile = defineTool<Args>({

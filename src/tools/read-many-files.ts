@@ -4,6 +4,7 @@ import { oneLine } from "../base/text.js";
 import { optionalCount, pageBytes, systemText } from "./arguments.js";
 import { readPage } from "./files/page.js";
 import { selectPathOrGlob, walk } from "./files/selection.js";
+import { encodingName } from "./files/text.js";
 import { defineTool, type ToolContext, ToolError } from "./tool.js";
 
 const MAX_PATHS = 200;
@@ -50,7 +51,9 @@ export const readManyFiles = defineTool({
       .array(systemText)
       .check(z.refine(({ length }) => length > 0 && length <= MAX_PATHS, `must hold 1 to ${MAX_PATHS} paths`)),
     offset: optionalCount,
+    encoding: encodingName,
   }),
+  unlisted: ["encoding"],
   key: "read",
   sideEffects: false,
   access({ paths }, { scope }) {
@@ -61,7 +64,7 @@ export const readManyFiles = defineTool({
     );
     return (open.length > 0 ? open : all).flat();
   },
-  async run({ paths, offset = 0 }, context) {
+  async run({ paths, offset = 0, encoding }, context) {
     const sections: string[] = [];
     let [room, seen] = [pageBytes(context.caller), 0];
     for await (const entry of entriesOf(paths, context)) {
@@ -73,7 +76,9 @@ export const readManyFiles = defineTool({
         break;
       }
       const body =
-        "path" in entry ? await readPage(entry.path, {}, Math.max(left, 100), context).catch(problemOf) : entry.problem;
+        "path" in entry
+          ? await readPage(entry.path, { encoding }, Math.max(left, 100), context).catch(problemOf)
+          : entry.problem;
       sections.push(`${heading}\n${body}`);
       room -= Buffer.byteLength(heading) + Buffer.byteLength(body) + 2;
     }

@@ -25,12 +25,15 @@ const writing =
   ({ content, encoding }: { content: string; encoding?: string }, caller: Caller): EditPlan =>
   ({ path, shown, old, seen }) => {
     const file = new TextFile(old?.bytes ?? Buffer.alloc(0), encodingFor(caller, path, encoding), shown);
-    if (!old) return { ...file.changedTo(Buffer.from(content)), summary: `Created ${shown}.` };
+    if (!old) return { ...file.changedTo(Buffer.from(content)), summary: `Created ${shown}.${file.remark}` };
     if (seen !== "whole") throw new ToolError("stale", `${shown} ${UNSEEN[seen]}, or use edit_file.`);
     if (!isUtf8(file.utf8)) {
       throw new ToolError("not_utf8", `${shown} is not UTF-8, and writing it whole would lose characters. ${NAME_IT}`);
     }
-    return { ...file.changedTo(Buffer.from(inStyleOf(file.utf8.toString(), content))), summary: `Wrote ${shown}.` };
+    return {
+      ...file.changedTo(Buffer.from(inStyleOf(file.utf8.toString(), content))),
+      summary: `Wrote ${shown}.${file.remark}`,
+    };
   };
 
 export const writeFile = defineTool({

@@ -63,6 +63,9 @@ test.each([
     { question: "Which?", options: ["A: first"] },
   ],
   ["web_fetch", { prompt: "Sum up https://example.com/a." }, "web_fetch", { url: "https://example.com/a" }],
+  ["Read", { file_path: "a.PNG" }, "analyze_multimedia", { path: "a.PNG" }],
+  ["str_replace_editor", { command: "create", path: "a", file_text: "x" }, "write_file", { path: "a", content: "x" }],
+  ["shell", { command: `cd src && apply_patch <<EOF\n${ADD}\nEOF` }, "apply_patch", { input: ADD, workdir: "src" }],
   ["apply_patch", ADD, "apply_patch", { input: ADD }],
   ["shell", { command: ["apply_patch", ADD] }, "apply_patch", { input: ADD }],
   ["Bash", { command: `apply_patch <<'EOF'\n${ADD}\nEOF\n` }, "apply_patch", { input: ADD }],
@@ -103,7 +106,7 @@ test("another name passes the same rules, and no schema shows it", async () => {
 });
 
 test("a delegation in Claude Code's words starts the subagent", async () => {
-  const task = { subagent_type: "explorer", prompt: "Look.", description: "A look" };
+  const task = { subagent_type: "Explore", prompt: "Look.", description: "A look" };
   const { run } = await harness({ lead: [calls("Task", task), says("Done.")], explorer: [says("Seen.")] });
   expect((await run()).reports).toMatchObject([{ agent: "explorer", task: "Look.", text: "Seen." }]);
 });
@@ -180,7 +183,7 @@ test("search gives context, files, counts and any case, and shows the hit in a l
     long: `${"é".repeat(12_000)}needle${"y".repeat(24_000)}\n`,
   });
   const search = (args) => text("search_file_content", { pattern: "hit", ...args });
-  expect(await search({ path: "a", ignore_case: true, context: 1 })).toBe("a-1-1\na:2:Hit\na-3-3\na-5-5\na:6:hit");
+  expect(await search({ path: "a", ignore_case: true, context: 1 })).toBe("a-1-1\na:2:Hit\na-3-3\n--\na-5-5\na:6:hit");
   expect(await search({ files_only: true })).toBe("a\nb");
   expect(await search({ output_mode: "count", "-i": true })).toBe("a:2\nb:1");
   expect(await search({ pattern: "Hit.3", multiline: true })).toBe("a:2:Hit\na:3:3");

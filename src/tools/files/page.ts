@@ -136,7 +136,7 @@ export async function readPage(path: string, request: PageRequest, room: number,
     const again = request.encoding ? `, encoding="${request.encoding}"` : "";
     return [
       isMisread && `[This file is not UTF-8: \ufffd stands for bytes that do not fit. ${NAME_IT}]`,
-      encoding !== UTF8 && !request.encoding && `[Read as ${encoding}.]`,
+      encoding !== formatOf(Buffer.alloc(0), request.encoding || undefined).encoding && `[Read as ${encoding}.]`,
       page.text,
       page.next && `[The file has ${size} bytes. For more, call read_file with ${page.next}${again}.]`,
     ]

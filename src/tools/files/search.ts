@@ -110,15 +110,19 @@ export async function search(selection: Selection, asked: Search, context: ToolC
   const listing = new ResultPage(asked.offset ?? 0, asked.limit || MAX_HITS, pageBytes(context.caller));
   const read = new Map<string, FileRead>();
   const listsFiles = asked.files_only || asked.count;
+  const hasContext = asked.context || asked.before || asked.after;
+  let last: { path: string; line: number } | undefined;
   let misread: string | undefined;
   for await (const { path, hit = "" } of hitsIn(selection, asked, context)) {
     const shown = shownPath(scope.cwd, path);
     const row = listsFiles ? shown + (asked.count ? `:${hit.trim()}` : "") : rowOf(shown, hit);
-    const outcome = listing.add(row, listsFiles || /^\d+:/.test(hit));
+    const line = Number.parseInt(hit, 10);
+    const gap = hasContext && last && (last.path !== path || last.line !== line - 1) ? "--\n" : "";
+    const outcome = listing.add(gap + row, listsFiles || /^\d+:/.test(hit));
     if (outcome === "full") break;
     if (outcome === "skipped" || listsFiles) continue;
     if (row.includes("\ufffd")) misread ??= shown;
-    const line = Number.parseInt(hit, 10);
+    last = { path, line };
     if (!read.has(path)) read.set(path, { path: shownPath(scope.root, path), lines: [] });
     read.get(path)?.lines.push([line, line]);
   }

@@ -42,7 +42,7 @@ export class TextFile {
   /** A new file has no bytes. */
   constructor(
     private readonly bytes: Buffer,
-    encoding: string | undefined,
+    private readonly encoding: string | undefined,
     private readonly shown: string,
   ) {
     this.format = formatOf(bytes, encoding);
@@ -53,6 +53,12 @@ export class TextFile {
 
   get isConverted(): boolean {
     return this.format.encoding !== UTF8;
+  }
+
+  /** For the end of a result: the encoding, unless it is UTF-8 and no other was named. */
+  get remark(): string {
+    const isPlain = !this.isConverted && formatOf(Buffer.alloc(0), this.encoding).encoding === UTF8;
+    return isPlain ? "" : ` It is in ${this.format.encoding}${this.format.bom ? ", with a byte order mark" : ""}.`;
   }
 
   /** What an `EditPlan` gives for a file that is to hold `utf8`. */

@@ -1,34 +1,67 @@
+// Calls whose tool depends on their arguments.
+import { isTable, type Table } from "../../config/files.js";
 import type { ToolCall } from "../../protocol/messages.js";
 import { toolMeantBy } from "./names.js";
 
 type Call = Pick<ToolCall, "name" | "arguments">;
 
 const PATCH = "apply_patch";
-const SHELL = "run_shell_command";
+const MEDIA = "analyze_multimedia";
 const BEGIN = "*** Begin Patch";
 
-/** Codex's models also send a patch as a command, which its shell tool recognises. */
-function patchInCommand(json: string): Call | undefined {
-  let given: Record<string, unknown>;
+const HEREDOC = /^\s*(?:cd\s+([\w./-]+)\s*&&\s*)?apply_?patch\s*<<\s*(["']?)(\w+)\2\n([\s\S]*)\n\3\s*$/;
+
+/** Anthropic's text editor is one tool with a `command`. */
+const EDITOR = /^str_replace_(editor|based_edit_tool)$/;
+const EDITOR_COMMANDS = new Map([
+  ["view", "read_file"],
+  ["create", "write_file"],
+  ["str_replace", "edit_file"],
+]);
+
+/** Empty if they are malformed, which the broker will say. */
+function argumentsOf(call: Call): Table {
   try {
-    given = JSON.parse(json);
+    const given: unknown = JSON.parse(call.arguments);
+    return isTable(given) ? given : {};
   } catch {
-    return undefined;
+    return {};
   }
-  const { cmd, command = cmd, ...rest } = given ?? {};
+}
+
+const callOf = (name: string, args: Table): Call => ({ name, arguments: JSON.stringify(args) });
+
+/** Codex's models also send a patch as a command, which its shell tool recognises. */
+function patchInCommand(call: Call): Call {
+  const { cmd, command = cmd, ...rest } = argumentsOf(call);
   const words = [command].flat().map(String);
-  const heredoc = /^\s*apply_?patch\s*<<\s*(["']?)(\w+)\1\n([\s\S]*)\n\2\s*$/.exec(words.at(-1) ?? "")?.[3];
-  const input = words.length === 2 && /^apply_?patch$/.test(words[0] as string) ? words[1] : heredoc;
-  return input === undefined ? undefined : { name: PATCH, arguments: JSON.stringify({ ...rest, input }) };
+  if (words.length === 2 && /^apply_?patch$/.test(words[0] as string))
+    return callOf(PATCH, { ...rest, input: words[1] });
+  const [, folder, , , input] = HEREDOC.exec(words.at(-1) ?? "") ?? [];
+  if (input === undefined || (folder && rest.workdir)) return call;
+  return callOf(PATCH, { ...rest, ...(folder && { workdir: folder }), input });
+}
+
+/** The patch may come bare, or as a JSON string. */
+function patchAsArgument({ arguments: json }: Call): Call {
+  if (/^\s*\{/.test(json)) return { name: PATCH, arguments: json };
+  return /^\s*"/.test(json) ? { name: PATCH, arguments: `{"input":${json}}` } : callOf(PATCH, { input: json });
+}
+
+function editorCall(call: Call): Call {
+  const { command, ...rest } = argumentsOf(call);
+  const name = EDITOR_COMMANDS.get(String(command));
+  return name ? callOf(name, rest) : call;
 }
 
 /** A model's call, under the name of the tool that it means. `tools` keep their names, whatever those mean elsewhere. */
-export function callMeant(call: Call, tools: readonly string[]): Call {
-  const name = tools.includes(call.name) ? call.name : (toolMeantBy(call.name, tools) ?? call.name);
-  const json = call.arguments;
-  if ((name !== SHELL && name !== PATCH) || !json.includes(BEGIN)) return { name, arguments: json };
-  if (name === SHELL) return patchInCommand(json) ?? { name, arguments: json };
-  // The patch may come bare, or as a JSON string.
-  if (/^\s*\{/.test(json)) return { name, arguments: json };
-  return { name, arguments: `{"input":${/^\s*"/.test(json) ? json : JSON.stringify(json)}}` };
+export function callMeant({ name: written, arguments: json }: Call, tools: readonly string[]): Call {
+  const isOwn = tools.includes(written);
+  const call = { name: isOwn ? written : (toolMeantBy(written, tools) ?? written), arguments: json };
+  if (call.name === "run_shell_command" && json.includes(BEGIN)) return patchInCommand(call);
+  if (call.name === PATCH && json.includes(BEGIN)) return patchAsArgument(call);
+  // Elsewhere the tool that reads files also shows pictures.
+  if (call.name === "read_file" && /\.(png|jpe?g|gif|webp)"\s*\}\s*$/i.test(json) && tools.includes(MEDIA))
+    return { name: MEDIA, arguments: json };
+  return !isOwn && EDITOR.test(written) ? editorCall(call) : call;
 }

@@ -55,7 +55,11 @@ export const FOREIGN_TOOLS: Record<string, ForeignTool> = {
     },
     labels: "instruction",
   },
-  apply_patch: { others: "patch", args: { input: "patch patch_text command diff" } },
+  apply_patch: {
+    others: "patch",
+    args: { input: "patch patch_text command diff", workdir: "cwd" },
+    labels: "justification",
+  },
   delete_file: { claude: "Write", args: { path: FILE } },
   move_file: { claude: "Write", args: { path: "*file_path destination to", from: "source" } },
   run_shell_command: {
