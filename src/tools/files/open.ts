@@ -41,7 +41,7 @@ function nearPath(scope: Scope, path: string): string | undefined {
 
 export function notFound(scope: Scope, path: string): ToolError {
   const near = nearPath(scope, path);
-  const remedy = near ? `Did you mean ${shownPath(scope.cwd, near)}?` : "To find it, glob for its name alone.";
+  const remedy = near ? `Did you mean ${shownPath(scope.cwd, near)}?` : "Look for its name alone with glob.";
   return new ToolError("not_found", `${shownPath(scope.cwd, path)} does not exist. ${remedy}`);
 }
 
