@@ -7,7 +7,7 @@ import { placeOf, stateDirOf } from "../src/config/place.js";
 import { execute } from "../src/exec/execute.js";
 import { Pipes } from "../src/exec/pipes.js";
 import { policyOf } from "../src/policy/policy.js";
-import type { Backend } from "../src/sandbox/backend.js";
+import type { Sandbox } from "../src/sandbox/backend.js";
 import { bubblewrap } from "../src/sandbox/bubblewrap.js";
 import { Shell } from "../src/sandbox/shell.js";
 import { runShellCommand } from "../src/tools/run-shell-command.js";
@@ -67,26 +67,27 @@ async function toolCall(caller: Caller, command = MAY_WRITE): Promise<void> {
 /** Starts the very sandbox that the tool builds for `caller`, without the workspace's bookkeeping around it. */
 async function sandboxOf(caller: Caller): Promise<() => Promise<unknown>> {
   const real = bubblewrap(env);
-  const starts: Parameters<Backend["start"]>[] = [];
-  const start: Backend["start"] = (...how) => {
+  const pipes = new Pipes(top);
+  const sandbox = real.open(pipes);
+  const starts: Parameters<Sandbox["start"]>[] = [];
+  const start: Sandbox["start"] = (...how) => {
     starts.push(how);
-    return real.start(...how);
+    return sandbox.start(...how);
   };
   const shell = new Shell(caller);
   const bounds = { timeoutMs: 60_000, outputBytes: 1000 };
   await shell.run({
-    backend: { ...real, start },
+    backend: { ...real, open: () => ({ start, close: () => sandbox.close() }) },
     script: MAY_WRITE,
     grants: { network: false, gitWrite: false },
     bounds,
   });
   // The sandbox's files last only as long as the shell.
   shells.push(shell);
-  const [confinement, launch] = starts.at(-1) as Parameters<Backend["start"]>;
-  const pipes = new Pipes(top);
+  const [confinement, launch] = starts.at(-1) as Parameters<Sandbox["start"]>;
   return async () => {
     const { exitCode, output } = await execute(
-      (output) => real.start(confinement, { ...launch, output }),
+      (streams) => sandbox.start(confinement, { ...launch, ...streams }),
       pipes,
       bounds,
     );

@@ -51,3 +51,4 @@ export const createSupervisor = (options: SupervisorOptions = {}): Supervisor =>
     tracingExtension(),
     sandboxNoticeExtension(),
   ]);
+export type { ForwardedPort, JobView } from "./protocol/jobs.js";

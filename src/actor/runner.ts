@@ -28,6 +28,7 @@ import { bytesOf, compact, SUMMARY_PROMPT, sizeOf } from "./compaction.js";
 import { Conversation, recordedResults } from "./conversation.js";
 import { Deadlines } from "./deadlines.js";
 import type { ActorPool } from "./pool.js";
+import { isWaiting } from "./waiting.js";
 
 const MOST_STEP_MS = 10_000;
 
@@ -290,7 +291,8 @@ export class ActorRunner implements Effects {
         const { text, error } = await this.#broker.call(conversation.keyOf(call.id), name, json);
         this.deadlines.progressed();
         submitted ||= name === SUBMIT_REPORT && !error;
-        return `${name}\0${json}\0${text}`;
+        const mark = !error && isWaiting(name, json, this.agent.jobs) ? conversation.keyOf(call.id) : "";
+        return `${name}\0${json}\0${text}${mark}`;
       }),
     );
     this.#isCalling = false;

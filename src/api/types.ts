@@ -12,6 +12,7 @@ import type { Permission, Place } from "../policy/rules.js";
 import type { Answer, SandboxMode, Verdict } from "../protocol/calls.js";
 import type { RunEvent } from "../protocol/events.js";
 import type { Attachment, Usage } from "../protocol/messages.js";
+import type { JobView } from "../protocol/jobs.js";
 import type { Delegation, Report, RunResult, TurnResult } from "../protocol/report.js";
 import type { RecordedRuns } from "../protocol/runs.js";
 import type { SetupStatus } from "../protocol/status.js";
@@ -160,6 +161,20 @@ export interface Watchable {
   stop(agent?: string): Promise<void>;
 }
 
+/** A run's background jobs, and the commands that its agents wait for. */
+export interface JobControl {
+  /** The lead's, and those of the subagents at work. */
+  list(): JobView[];
+  /** The last 32 KB that a job printed, with secrets redacted. */
+  output(job: string): Promise<string>;
+  /** Resolves once it is gone. Its agent is told. */
+  stop(job: string): Promise<void>;
+  /** Stops the command that an agent waits for. The agent gets the output so far, and carries on. */
+  stopCommand(agent: string): void;
+  /** Makes a job of the command that an agent waits for. */
+  moveToBackground(agent: string): void;
+}
+
 /** An open run, which takes any number of prompts and delegations. */
 export interface Run extends Watchable {
   readonly id: string;
@@ -170,6 +185,7 @@ export interface Run extends Watchable {
   readonly usage: Usage;
   /** Whether a turn is under way. */
   readonly busy: boolean;
+  readonly jobs: JobControl;
   /** The commands, skills and MCP prompts that a prompt can call. */
   commands(): Promise<CommandInfo[]>;
   /**

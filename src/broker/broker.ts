@@ -101,7 +101,11 @@ export class Broker {
       result = this.#failure(call, error);
     }
     try {
-      const redacted = await caller.workspace.secrets.redact(result.text, caller, caller.env);
+      const redacted = await caller.workspace.secrets.redact(
+        caller.scope.temp?.shown(result.text) ?? result.text,
+        caller,
+        caller.env,
+      );
       const remedy = result.rest ?? call.tool?.whenCut ?? DEFAULT_REMEDY;
       result.text = clip(redacted, caller.config.tools.max_result_bytes, remedy);
     } catch (error) {
@@ -127,7 +131,8 @@ export class Broker {
     signal.throwIfAborted();
     const args = await argumentsFor(tool, call.json);
     const accesses = await tool.access(args, caller);
-    const subject = shownPath(caller.scope.root, accesses[0]?.subject ?? "");
+    const named = accesses[0]?.subject ?? "";
+    const subject = shownPath(caller.scope.root, caller.scope.temp?.shown(named) ?? named);
     call.subject = subject;
     const pending = { key, caller, tool, args, signal };
     const verdicts = await permit(pending, withToolName(tool.name, accesses), this.requests);
@@ -164,7 +169,8 @@ export class Broker {
       signal,
       verdicts,
       observe: (facts) => {
-        call.facts = merged(call.facts, facts);
+        const changed = facts.changed?.filter((path) => !caller.scope.temp?.holds(path));
+        call.facts = merged(call.facts, changed ? { ...facts, changed } : facts);
       },
       stream: (text) => {
         if (hasEnded) return;

@@ -109,7 +109,13 @@ const SECTIONS: Record<keyof Settings, () => z.ZodMiniType> = {
       default_subagent_model: name(),
       default_subagent_reasoning_effort: name(),
     }),
-  tools: () => table(numbers(TOOL_RANGES)),
+  tools: () =>
+    table({
+      ...numbers(TOOL_RANGES),
+      localhost_ports: z.array(number({ min: 1024, max: 65_535, whole: true }), {
+        error: "must be a list of ports, such as [5432].",
+      }),
+    }),
   models: () => mapOf(name()),
   providers: () =>
     mapOf(

@@ -87,6 +87,8 @@ export interface AgentsSettings {
 export interface ToolsSettings {
   command_timeout_seconds: number;
   max_result_bytes: number;
+  /** Ports of the machine's that answer on an agent's own `localhost`. */
+  localhost_ports?: number[];
 }
 
 export type WebSearchSettings =

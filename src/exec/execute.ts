@@ -1,30 +1,64 @@
+import { constants, writeFileSync } from "node:fs";
+import type { Writable } from "node:stream";
 import { StringDecoder } from "node:string_decoder";
-import { timerFor } from "../base/async.js";
+import { onAbort, timerFor } from "../base/async.js";
 import type { Environment } from "../config/settings.js";
 import { Output } from "./output.js";
-import type { Pipes } from "./pipes.js";
+import type { InputPipe, OutputPipe, PipeEnd, Pipes } from "./pipes.js";
 import { startTree } from "./process-tree.js";
 
-export interface ShellLaunch {
+/** How long processes have between SIGTERM and SIGKILL, to take back their locks and half-written files. */
+export const GRACE_MS = 2000;
+
+/** A job is read at about 20 MB a second at most, so that one which prints without end cannot hold up the agents. */
+const [BURST_BYTES, PAUSE_MS] = [1 << 20, 50];
+
+export const LEFT_RUNNING =
+  "[What the command left running was ended with it. To keep a process, start it with background: true.]";
+
+export interface Streams {
+  /** Without it, there is nothing to read. */
+  input?: PipeEnd;
+  /** It takes standard error too, unless there is `errors`. */
+  output: PipeEnd;
+  errors?: PipeEnd;
+}
+
+export interface ShellLaunch extends Streams {
   /** A bash script. */
   script: string;
   cwd: string;
   env: Environment;
-  /** The descriptor that takes both standard output and standard error. */
-  output: number;
+  /** It lasts until all that the script started has ended, where the back end can tell. */
+  waitsForAll?: boolean;
 }
 
 export interface ExitStatus {
   /** `null` when it was killed. */
   exitCode: number | null;
-  /** The sandbox could not be set up, so nothing ran. */
+  /** The sandbox could not be set up, so nothing ran. A back end that says so has the script print a NUL first. */
   neverStarted?: boolean;
 }
 
 export interface Running {
   /** Settles once the command and every process that it started are gone. */
   ended: Promise<ExitStatus>;
+  /** Sends SIGTERM, and SIGKILL after the grace. */
   stop(): void;
+  /** The ids of its processes, where the back end can tell. */
+  processes?(): number[];
+}
+
+/** What a job has of its command while it runs. */
+export interface JobLink {
+  /** Whether it was started in the background, and so takes input. */
+  readonly startsInBackground: boolean;
+  readonly isInBackground: boolean;
+  /** Resolves when it goes to the background. */
+  readonly backgrounded: Promise<void>;
+  /** The record has it as a job now. These were its changes until then. */
+  detach(changes: { changed: string[]; changedMeanwhile: string[] }): void;
+  started(running: Running, input: Writable | undefined): void;
 }
 
 export interface Bounds {
@@ -33,54 +67,93 @@ export interface Bounds {
   signal?: AbortSignal;
   /** Hears all of the output as it comes. */
   onOutput?(text: string): void;
+  /** All of standard input. */
+  input?: string;
+  /** Keeps standard error out of the output. */
+  errorsApart?: boolean;
+  /** In place of the agent's current folder. */
+  cwd?: string;
+  /** Variables beyond the agent's own. */
+  env?: Environment;
+  job?: JobLink;
 }
 
 export interface Execution extends ExitStatus {
   output: string;
+  /** With `errorsApart`. */
+  errors?: string;
   cutShort?: "timed_out" | "stopped";
 }
 
 /** Runs what `start` starts to its end, its time limit or an abort, and returns only once all of it is gone. */
 export async function execute(
-  start: (output: ShellLaunch["output"]) => Running | Promise<Running>,
+  start: (streams: Streams) => Running | Promise<Running>,
   pipes: Pipes,
-  { timeoutMs, outputBytes, signal, onOutput }: Bounds,
+  bounds: Bounds,
 ): Promise<Execution> {
+  const { timeoutMs, outputBytes, signal, onOutput, job } = bounds;
   if (signal?.aborted) return { exitCode: null, output: "", cutShort: "stopped" };
-  const output = new Output(outputBytes);
+  const [output, errors] = [new Output(outputBytes), new Output(outputBytes)];
   const decoder = new StringDecoder();
-  const pipe = await pipes.open((chunk) => {
+  const streams: { input?: InputPipe; output: OutputPipe; errors?: OutputPipe } = { output: await pipes.output(take) };
+  let firstByte: number | undefined;
+  let burst = 0;
+  function take(chunk: Buffer): void {
+    firstByte ??= chunk[0];
     output.add(chunk);
     onOutput?.(decoder.write(chunk));
-  });
-  let running: Running;
+    burst += chunk.length;
+    if (!job?.isInBackground || burst < BURST_BYTES) return;
+    burst = 0;
+    streams.output.pause(PAUSE_MS);
+  }
   let ending: ExitStatus;
   let cutShort: Execution["cutShort"];
   let timer: NodeJS.Timeout | undefined;
-  const cut = (cause: typeof cutShort) => {
-    cutShort ??= cause;
-    running.stop();
-  };
-  const onAbort = () => cut("stopped");
+  let stopListening = () => {};
   try {
-    running = await start(pipe.input);
+    if (bounds.errorsApart) streams.errors = await pipes.output((chunk) => errors.add(chunk));
+    if (bounds.input !== undefined || job?.startsInBackground) streams.input = await pipes.input();
+    const writer = streams.input?.writer;
+    if (bounds.input !== undefined) writer?.write(bounds.input, () => writer.destroy());
+    const running = await start(streams);
+    const cut = (cause: typeof cutShort) => {
+      cutShort ??= cause;
+      running.stop();
+    };
     timer = timerFor(timeoutMs, () => cut("timed_out"));
-    if (signal?.aborted) onAbort();
-    signal?.addEventListener("abort", onAbort);
+    // The limit of a command that was moved to the background was a limit on waiting for it.
+    if (job && !job.startsInBackground) void job.backgrounded.then(() => clearTimeout(timer));
+    stopListening = onAbort(signal, () => cut("stopped"));
+    job?.started(running, writer);
     ending = await running.ended;
   } finally {
     clearTimeout(timer);
-    signal?.removeEventListener("abort", onAbort);
-    pipe.finish();
+    stopListening();
+    for (const pipe of Object.values(streams)) pipe.finish();
   }
-  return cutShort ? { exitCode: null, output: output.text(), cutShort } : { ...ending, output: output.text() };
+  const printed = { output: output.text(), ...(bounds.errorsApart && { errors: errors.text() }) };
+  if (cutShort) return { exitCode: null, ...printed, cutShort };
+  return { ...(firstByte === 0 ? { exitCode: ending.exitCode } : ending), ...printed };
 }
 
-/** One word of a shell line, whatever it holds. */
-export const quoted = (text: string): string => `'${text.replaceAll("'", "'\\''")}'`;
+/** Adds a line of Retinue's to what a command printed. */
+export function tell({ output, errors = output }: Streams, line: string): void {
+  try {
+    writeFileSync(errors.path, `\n${line}\n`, { flag: (constants.O_WRONLY | constants.O_NONBLOCK) as never });
+  } catch {
+    // The pipe is full.
+  }
+}
 
 /** Runs a script with no sandbox of ours around it. */
-export function startUnconfined({ script, cwd, env, output }: ShellLaunch): Running {
-  const tree = startTree("bash", ["--norc", "-c", script], { cwd, env, stdio: ["ignore", output, output] });
-  return { ended: tree.ended.then((exitCode) => ({ exitCode })), stop: () => void tree.stop() };
+export function startUnconfined(launch: ShellLaunch): Running {
+  const { script, cwd, env, input, output, errors = output } = launch;
+  const stdio = [input?.fd ?? ("ignore" as const), output.fd, errors.fd];
+  const tree = startTree("bash", ["--norc", "-c", script], { cwd, env, stdio, graceMs: GRACE_MS });
+  const ended = tree.ended.then((exitCode) => {
+    if (tree.leftProcesses) tell(launch, LEFT_RUNNING);
+    return { exitCode };
+  });
+  return { ended, stop: () => void tree.stop() };
 }

@@ -9,25 +9,57 @@ import { SYSTEM_PATH } from "./environment.js";
 const CHUNK_BYTES = 65_536;
 /** The most that a pipe can be made to hold. */
 const CAPACITY_CHUNKS = 16;
+/** Making them costs a process, however many they are. */
+const MADE_AT_ONCE = 16;
 
-export interface Pipe {
-  /** The end to give to a child. */
-  input: number;
+/** A child's end of a pipe: to inherit, or to open by name. */
+export interface PipeEnd {
+  fd: number;
+  path: string;
+}
+
+export interface OutputPipe extends PipeEnd {
+  /** Reads nothing for a while, which holds the writer back. */
+  pause(ms: number): void;
   /** Delivers what is still in the pipe, and closes it. It never waits for a writer. */
   finish(): void;
 }
 
+export interface InputPipe extends PipeEnd {
+  writer: Socket;
+  finish(): void;
+}
+
+type Deliver = (chunk: Buffer) => void;
+
 /** Real pipes. Those of `spawn` are sockets, with which `echo x > /dev/stderr` fails. */
 export class Pipes {
   readonly #idle: string[] = [];
+  #making: Promise<void> | undefined;
 
   constructor(private readonly folder: string) {}
 
-  async open(deliver: (chunk: Buffer) => void): Promise<Pipe> {
-    const idle = this.#idle.pop();
-    const path = idle && existsSync(idle) ? idle : await this.#create();
+  async output(deliver: Deliver): Promise<OutputPipe> {
+    const { path, reader, finish } = await this.listen(deliver);
+    const fd = openSync(path, constants.O_WRONLY);
+    return {
+      fd,
+      path,
+      pause(ms) {
+        reader.pause();
+        setTimeout(() => reader.resume(), ms).unref();
+      },
+      finish() {
+        closeSync(fd);
+        finish();
+      },
+    };
+  }
+
+  /** A pipe that has no writer yet. On Linux, `reader` closes once one has come and gone. */
+  async listen(deliver: Deliver): Promise<{ path: string; reader: Socket; finish(): void }> {
+    const path = await this.#take();
     const fd = openSync(path, constants.O_RDONLY | constants.O_NONBLOCK);
-    const input = openSync(path, constants.O_WRONLY);
     const buffer = Buffer.allocUnsafe(CHUNK_BYTES);
     const callback = (bytes: number) => {
       deliver(buffer.subarray(0, bytes));
@@ -35,21 +67,42 @@ export class Pipes {
     };
     const options = { fd, writable: false, onread: { buffer, callback } };
     const reader = new Socket(options).on("error", () => {}).resume();
-    return {
-      input,
-      finish: () => {
-        closeSync(input);
-        // A pipe that a stray process still holds is not used again.
-        if (!reader.destroyed && drain(fd, buffer, callback)) this.#idle.push(path);
-        reader.destroy();
-      },
+    const finish = () => {
+      // A pipe that a stray process still holds is not used again.
+      if (reader.destroyed ? reader.readableEnded : drain(fd, buffer, callback)) this.#idle.push(path);
+      reader.destroy();
     };
+    return { path, reader, finish };
   }
 
-  async #create(): Promise<string> {
-    const path = join(this.folder, `pipe-${randomUUID()}`);
-    await promisify(execFile)("mkfifo", ["-m", "600", path], { env: { PATH: SYSTEM_PATH } });
-    return path;
+  async input(): Promise<InputPipe> {
+    const path = await this.#take();
+    const fd = openSync(path, constants.O_RDONLY | constants.O_NONBLOCK);
+    const writer = new Socket({ fd: openSync(path, constants.O_WRONLY), readable: false }).on("error", () => {});
+    const finish = () => {
+      writer.destroy();
+      if (drain(fd, Buffer.allocUnsafe(CHUNK_BYTES), () => {})) this.#idle.push(path);
+      closeSync(fd);
+    };
+    return { fd, path, writer, finish };
+  }
+
+  async #take(): Promise<string> {
+    for (;;) {
+      const path = this.#idle.pop();
+      if (path && existsSync(path)) return path;
+      if (path) continue;
+      this.#making ??= this.#make().finally(() => {
+        this.#making = undefined;
+      });
+      await this.#making;
+    }
+  }
+
+  async #make(): Promise<void> {
+    const paths = Array.from({ length: MADE_AT_ONCE }, () => join(this.folder, `pipe-${randomUUID()}`));
+    await promisify(execFile)("mkfifo", ["-m", "600", ...paths], { env: { PATH: SYSTEM_PATH } });
+    this.#idle.push(...paths);
   }
 }
 

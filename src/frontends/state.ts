@@ -242,6 +242,9 @@ export class ViewState {
       case "request_opened":
         if (event.request.kind === "approval") agent.latestCall = { tool: event.request.tool, subject: "" };
         break;
+      case "job_ended":
+        this.#observe(agent, event);
+        break;
       case "agent_restarted":
         agent.restarts++;
         agent.running.clear();
@@ -284,6 +287,7 @@ export class ViewState {
       case "tool_ended": {
         const call = agent.running.get(event.call) ?? callOf(agent, event.call, event.tool);
         agent.running.delete(event.call);
+        this.#count(agent, "calls", 1);
         this.#observe(agent, event);
         return call;
       }
@@ -339,8 +343,7 @@ export class ViewState {
     this.counts[what] += more;
   }
 
-  #observe(agent: AgentSummary, { facts }: EventOf<"tool_ended">): void {
-    this.#count(agent, "calls", 1);
+  #observe(agent: AgentSummary, { facts }: EventOf<"tool_ended" | "job_ended">): void {
     agent.todos = facts?.todos ?? agent.todos;
     if (facts?.refusal) this.#count(agent, "refusals", 1);
     for (const path of facts?.changed ?? []) agent.filesChanged.add(path);

@@ -96,3 +96,10 @@ export function activityText(event: RunEvent, { call }: Affected): string | unde
       return `ended: ${outcomeText(event.report)}`;
   }
 }
+
+export function jobText(event: EventOf<"job_started" | "job_listening" | "job_ended">): string {
+  const job = `${event.job} of ${event.agent}`;
+  if (event.type === "job_started") return `${job} runs in the background: ${oneLine(event.command, 200)}`;
+  if (event.type === "job_ended") return `${job} has ended. ${event.ending}.`;
+  return `${job}: ${event.ports.map(({ port, url }) => `port ${port} is at ${url}`).join(", ")}`;
+}

@@ -13,6 +13,8 @@ function addNew(list: string[], paths: string[] | undefined): string[] {
 
 /** What the record says about one agent. Live and on resume it comes from the same events, so the two agree. */
 export class AgentRecord {
+  /** The jobs of whose end it has not heard. */
+  jobs: { job: string; command: string }[] = [];
   /** Where its records lie in the journal. */
   readonly offsets: number[] = [];
   /** Its mailbox: what has been posted, and is not yet in its conversation. */
@@ -130,6 +132,13 @@ export class AgentRecord {
         this.calls = this.calls.filter(({ key }) => key !== event.call);
         if (event.tool !== SUBMIT_REPORT) this.observed.calls++;
         if (event.facts) this.#observe(event.facts);
+        break;
+      case "job_started":
+        this.jobs = [...this.jobs, event];
+        break;
+      case "job_ended":
+        if (!event.withAgent) this.jobs = this.jobs.filter(({ job }) => job !== event.job);
+        this.#observe(event.facts);
         break;
       case "request_opened":
         this.requests.push(event.request);

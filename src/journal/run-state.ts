@@ -35,6 +35,7 @@ export class RunState {
   closedFailures = 0;
   lastSeq = 0;
   lastMailId = 0;
+  jobsStarted = 0;
   lastRequestId = 0;
   turn: OpenTurn | undefined;
   lastTurn: TurnResult | undefined;
@@ -111,6 +112,10 @@ export class RunState {
       case "summarised":
         this.usage = addUsage(this.usage, event.usage);
         break;
+      case "job_started":
+        this.jobsStarted++;
+        break;
+      case "job_ended":
       case "tool_ended":
         this.#called(event);
         break;
@@ -146,7 +151,7 @@ export class RunState {
     }
   }
 
-  #called({ agent, facts }: EventOf<"tool_ended">): void {
+  #called({ agent, facts }: EventOf<"tool_ended" | "job_ended">): void {
     for (const id of facts?.reports ?? []) this.#heard(id);
     // What changes in a worktree reaches the checkout only when it is applied.
     if (!facts || this.recordOf(agent)?.worktree) return;

@@ -39,6 +39,20 @@ export interface Place {
   home: string;
   /** Retinue's own folder. */
   retinueHome: string;
+  temp?: OwnTemp;
+  /** The ports on `localhost` that a command reaches without the network. */
+  ownPorts?: "all" | readonly number[];
+}
+
+/** An agent's own temporary folder. */
+export interface OwnTemp {
+  /** Its real path. Asking for it makes it. */
+  readonly folder: string;
+  /** Whether commands see it as `/tmp`. */
+  readonly replacesTmp: boolean;
+  holds(realPath: string): boolean;
+  /** Text with the folder named as commands see it. */
+  shown(text: string): string;
 }
 
 export interface Policy {

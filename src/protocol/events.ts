@@ -1,4 +1,5 @@
 import type { Access, Action, Answer, Facts, Request, SandboxMode, Verdict } from "./calls.js";
+import type { ForwardedPort } from "./jobs.js";
 import type { Attachment, Message, Reply, ToolMessage, Usage, UserMessage } from "./messages.js";
 import type { Claim, Delegation, Report, RunResult, TurnResult } from "./report.js";
 
@@ -88,6 +89,11 @@ export type RecordedEvent =
     }
   /** A call that was refused or malformed ends without having started. */
   | ({ type: "tool_ended"; agent: string; call: string; tool: string; ms: number; facts?: Facts } & ToolResult)
+  /** A command went to the background. */
+  | { type: "job_started"; agent: string; job: string; command: string }
+  | { type: "job_listening"; agent: string; job: string; ports: ForwardedPort[] }
+  /** `withAgent`: it was stopped because its agent, or the run, ended. */
+  | { type: "job_ended"; agent: string; job: string; ending: string; withAgent?: boolean; facts: Facts }
   | { type: "request_opened"; agent: string; request: Request }
   | {
       type: "request_closed";

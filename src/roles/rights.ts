@@ -79,10 +79,11 @@ export interface Offering {
 
 export function isOffered(tool: Tool, offering: Offering): boolean {
   const { policy } = offering.scope;
+  const name = tool.offeredWith ?? tool.name;
   return (
-    mayUse(offering.definition, tool.name) &&
+    mayUse(offering.definition, name) &&
     policy.offers(tool.key ?? tool.name) &&
-    policy.offers(tool.name) &&
+    policy.offers(name) &&
     (tool.available?.(offering) ?? true)
   );
 }

@@ -16,6 +16,7 @@ import type { Usage } from "../protocol/messages.js";
 import { quote } from "../protocol/quote.js";
 import type { Delegation, Report, RunResult, TurnResult } from "../protocol/report.js";
 import { Roles } from "../roles/roles.js";
+import { closeShells } from "../sandbox/shells.js";
 import type { Admission } from "../team/admission.js";
 import type { Agent } from "../team/agent.js";
 import { applyChanges } from "../team/apply-changes.js";
@@ -27,6 +28,7 @@ import { runShellCommand } from "../tools/run-shell-command.js";
 import type { History, Workspace } from "../workspace/workspace.js";
 import { viewOf } from "./agent-view.js";
 import { Commands } from "./commands.js";
+import { RunJobs } from "./jobs.js";
 import { Mentions } from "./mentions.js";
 import { approval, PLANNING, PLANNING_ENDED } from "./plan-mode.js";
 import type { LoadedProject } from "./project.js";
@@ -49,6 +51,7 @@ export interface RunResources {
 
 /** Ties a run's parts together, and is what a front end holds of it. */
 export class LiveRun implements Run {
+  readonly jobs = new RunJobs(() => [this.#lead, ...this.#lead.team.atWork]);
   readonly #roles: Roles;
   readonly #requests: Requests;
   readonly #mentions: Mentions;
@@ -166,6 +169,7 @@ export class LiveRun implements Run {
     this.#roles.setPlanning(plan);
     this.recorder.record({ type: "settings_changed", plan });
     this.#requests.judgeAgain();
+    this.jobs.stopWider();
   }
 
   async shell(command: string, signal?: AbortSignal): Promise<ToolResult> {
@@ -272,6 +276,7 @@ export class LiveRun implements Run {
     this.#roles.setSandbox(mode);
     this.recorder.record({ type: "settings_changed", sandbox: mode });
     this.#requests.judgeAgain();
+    this.jobs.stopWider();
   }
 
   setModel(model: string): void {
@@ -316,7 +321,9 @@ export class LiveRun implements Run {
     this.#ending.abort();
     await this.#stopAll(INTERRUPTED);
     await Promise.all(this.#pending);
+    await this.#lead.endJobs();
     await Promise.allSettled(resources.extensions.map(async (extension) => extension.closed?.(this)));
+    await closeShells({ run: this.id });
     const last = this.#turns.latest ?? this.#turns.resultOf(state.isUnfinished ? INTERRUPTED : NOTHING_LEFT);
     const reason = recorder.failure ? messageOf(recorder.failure) : failure;
     const result = {

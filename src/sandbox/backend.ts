@@ -1,4 +1,5 @@
 import type { Running, ShellLaunch } from "../exec/execute.js";
+import type { Pipes } from "../exec/pipes.js";
 
 export type Mount =
   | { access: "write" | "read"; path: string }
@@ -15,7 +16,9 @@ export interface Confinement {
   /** A folder of the agent's own that takes the place of the machine's temporary folder. */
   temp: string;
   network: boolean;
-  /** The person's own checkout, for a command in a worktree of it. */
+  /** It may never have the network, and so not the machine's `localhost` either. */
+  offline?: boolean;
+  /** The person's own checkout, also for a command in a worktree of it. */
   checkout?: string;
 }
 
@@ -25,5 +28,16 @@ export interface Backend {
   replacesFiles: boolean;
   /** What to do when a trial command fails. */
   remedy: string;
-  start(confinement: Confinement, launch: ShellLaunch): Running | Promise<Running>;
+  /** Whose `localhost` a command without the network has: its agent's, its own, or the machine's. */
+  localhost: "agent" | "command" | "machine";
+  /** What to try if the trial command fails. */
+  fallback?: Backend;
+  open(pipes: Pipes): Sandbox;
+}
+
+/** Where one agent's commands run. */
+export interface Sandbox {
+  start(confinement: Confinement, launch: ShellLaunch): Promise<Running>;
+  /** Resolves once nothing of it is left. */
+  close(): Promise<void>;
 }

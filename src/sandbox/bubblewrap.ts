@@ -1,19 +1,43 @@
-import { spawn } from "node:child_process";
-import { accessSync, constants, readFileSync, statSync } from "node:fs";
+import { accessSync, constants, statSync } from "node:fs";
 import { delimiter, isAbsolute, join } from "node:path";
-import type { Readable, Writable } from "node:stream";
-import { setTimeout as sleep } from "node:timers/promises";
 import type { Environment } from "../config/settings.js";
-import type { ExitStatus, Running, ShellLaunch } from "../exec/execute.js";
-import type { Backend, Confinement } from "./backend.js";
+import { type ExitStatus, GRACE_MS, LEFT_RUNNING, type Running, type ShellLaunch, tell } from "../exec/execute.js";
+import type { Pipes } from "../exec/pipes.js";
+import { quoted } from "../exec/quote.js";
+import type { Backend, Confinement, Sandbox } from "./backend.js";
 import { isShared, layout } from "./bubblewrap-layout.js";
 import { hostSockets, noUnixSockets } from "./host-sockets.js";
+import { Launcher } from "./launcher.js";
 import { existing } from "./mounts.js";
+import { signal, treeOf } from "./processes.js";
 
-const ISOLATION = ["--unshare-ipc", "--unshare-pid", "--unshare-uts", "--die-with-parent"];
+const ISOLATION = [
+  "--unshare-ipc",
+  "--unshare-pid",
+  "--unshare-uts",
+  "--as-pid-1",
+  "--new-session",
+  "--die-with-parent",
+];
 
-// bubblewrap ties itself to this process only once it is set up. Had we died before that, this write ends the script.
-const IF_STILL_WANTED = "printf '\\0'||exit;";
+// The first process of a command's namespace. When it exits, the kernel kills the rest, so it first asks them to end.
+// bubblewrap ties itself to its parent only once it is set up: had Retinue died before that, the first write fails.
+const FIRST_PROCESS = `
+  printf '\\0' || exit
+  trap 'stopping=1' TERM
+  exec 3>&2 2>/dev/null
+  stopping=
+  bash --norc -c "$1" 2>&3 3>&-
+  set -- $? "$2"
+  any() { kill -0 -1; }
+  nap() { command -p sleep "$1"; }
+  while [ "$2" ] && [ ! "$stopping" ] && any; do nap 0.5; done
+  if [ ! "$stopping" ] && any && nap 0.05 && any; then
+    printf '\\n%s\\n' ${quoted(LEFT_RUNNING)} >&3
+    kill -TERM -1
+  fi
+  for ((round = 0; round < ${GRACE_MS / 25}; round++)); do any && nap 0.025 || break; done
+  exit "$1"`;
 
 /** The back end for Linux. The program is looked up once, so that no command can put another in its place. */
 export function bubblewrap(env: Environment): Backend {
@@ -22,18 +46,22 @@ export function bubblewrap(env: Environment): Backend {
     .filter((folder) => isAbsolute(folder) && !folder.includes("/node_modules/"))
     .map((folder) => join(folder, "bwrap"))
     .find(isProgram);
-  return {
+  const backend = (localhost: "agent" | "command"): Backend => ({
     name: "bubblewrap",
     replacesFiles: true,
+    localhost,
     remedy: program
       ? "Let bwrap (0.5 or later) create user namespaces: on Ubuntu 24.04 and later give it an AppArmor profile, and " +
-        "start a container with `--security-opt seccomp=unconfined --security-opt systempaths=unconfined`."
+        "start a container with `--security-opt seccomp=unconfined --security-opt systempaths=unconfined " +
+        "--security-opt apparmor=unconfined`, on a host that has kernel.apparmor_restrict_unprivileged_userns=0."
       : "Install the `bubblewrap` package, for example with `sudo apt install bubblewrap`.",
-    start(confinement, launch) {
+    open(pipes) {
       if (!program) throw new Error("bwrap is not on the PATH");
-      return start(program, confinement, launch);
+      return new BubblewrapSandbox(program, pipes, localhost === "agent");
     },
-  };
+  });
+  // Where bwrap is setuid, or AppArmor restricts its children, it cannot run inside itself.
+  return { ...backend("agent"), fallback: backend("command") };
 }
 
 function isProgram(path: string): boolean {
@@ -45,86 +73,124 @@ function isProgram(path: string): boolean {
   }
 }
 
-function start(program: string, confinement: Confinement, { script, cwd, env, output }: ShellLaunch): Running {
-  const sockets = hostSockets();
-  // Abstract sockets come with the machine's network, and no mount can hide them.
-  const filter = confinement.network && sockets.some((name) => name.startsWith("@")) ? noUnixSockets() : undefined;
-  // Version managers such as fnm, and NixOS, reach their programs through links in /run.
-  const programs = (env.PATH ?? "").split(delimiter).map((path) => (isShared(path) && existing(path)?.path) || path);
-  const needed = [...programs.filter(isShared), ...(confinement.network ? ["/etc/resolv.conf"] : [])];
-  const paths = sockets.filter((name) => name.startsWith("/"));
-  // Where the workspace is /tmp itself, it covers the private one.
-  const TMPDIR = confinement.mounts.some(({ path }) => path === "/tmp") ? "/dev/shm" : "/tmp";
-  const args = [
-    ...ISOLATION,
-    ...privileges(confinement.checkout ?? cwd),
-    ...(confinement.network ? [] : ["--unshare-net"]),
-    ...(filter ? ["--seccomp", "4"] : []),
-    ...layout(confinement, cwd, paths, needed),
-    ...["--json-status-fd", "3", "--chdir", cwd, "--", "bash", "--norc", "-c", IF_STILL_WANTED + script],
-  ];
-  const child = spawn(program, args, {
-    cwd: "/",
-    env: { ...env, TMPDIR, ...(env.PATH && { PATH: programs.join(delimiter) }) },
-    stdio: ["ignore", output, output, "pipe", ...(filter ? ["pipe" as const] : [])],
-    // A session of its own: the command cannot type into the terminal, and Ctrl-C there is for Retinue to handle.
-    detached: true,
-  });
-  if (filter) (child.stdio[4] as Writable).on("error", () => {}).end(filter);
+class BubblewrapSandbox implements Sandbox {
+  readonly #launchers: { own?: Launcher; machine?: Launcher } = {};
 
-  let status = "";
-  let stopping = false;
-  let stuck: NodeJS.Timeout | undefined;
-  const reported = (field: string) => new RegExp(`"${field}": *(\\d+)\\D`).exec(status)?.[1];
-  // When the first process of the namespace dies, the kernel kills the rest.
-  const killFirst = () => {
-    const first = reported("child-pid");
-    if (!first || child.exitCode !== null) return;
+  constructor(
+    private readonly program: string,
+    private readonly pipes: Pipes,
+    private readonly keepsNetwork: boolean,
+  ) {}
+
+  async start(confinement: Confinement, launch: ShellLaunch): Promise<Running> {
+    let status = "";
+    let isStopping = false;
+    let timers: NodeJS.Timeout[] = [];
+    const reported = (field: string) => new RegExp(`"${field}": *(\\d+)\\D`).exec(status)?.[1];
+    const processes = () =>
+      reported("child-pid") && !reported("exit-code") ? treeOf(Number(reported("child-pid"))) : [];
+    const send = (name: NodeJS.Signals) => processes().map((pid) => signal(pid, name));
+    const pipe = await this.pipes.listen((chunk) => {
+      status += chunk;
+      // It has had no time to start anything that needs tidying.
+      if (isStopping) send("SIGKILL");
+    });
+    let launched: ReturnType<Launcher["launch"]>;
     try {
-      process.kill(Number(first), "SIGKILL");
-    } catch {
-      // It has just ended by itself.
+      launched = this.#launcherFor(confinement, launch).launch(
+        this.#line(confinement, launch, pipe.path),
+        (complaint) => {
+          tell(launch, complaint);
+          pipe.reader.destroy();
+        },
+      );
+    } catch (error) {
+      pipe.finish();
+      throw error;
     }
-  };
-  (child.stdio[3] as Readable).on("data", (chunk) => {
-    status += chunk;
-    if (stopping) killFirst();
-  });
+    const ended = new Promise((resolve) => pipe.reader.on("close", resolve)).then((): ExitStatus => {
+      const exitCode = reported("exit-code");
+      status = "";
+      timers.forEach(clearTimeout);
+      launched.release();
+      pipe.finish();
+      if (isStopping) return { exitCode: null };
+      return exitCode ? { exitCode: Number(exitCode) } : { exitCode: null, neverStarted: true };
+    });
+    return {
+      ended,
+      processes,
+      stop() {
+        if (isStopping || pipe.reader.destroyed) return;
+        isStopping = true;
+        // Until the first process has a child, it may not be ready for SIGTERM.
+        if (processes().length < 2) send("SIGKILL");
+        send("SIGTERM");
+        send("SIGCONT");
+        timers = [setTimeout(send, GRACE_MS, "SIGKILL"), setTimeout(launched.kill, GRACE_MS + 1000)];
+      },
+    };
+  }
 
-  const ending = async (): Promise<ExitStatus> => {
-    await new Promise((resolve, reject) => child.on("error", reject).on("close", resolve));
-    clearTimeout(stuck);
-    const first = reported("child-pid");
-    while (first && hasChildren(first)) await sleep(1);
-    const exitCode = reported("exit-code");
-    if (stopping || child.signalCode) return { exitCode: null };
-    return exitCode ? { exitCode: Number(exitCode) } : { exitCode: null, neverStarted: true };
-  };
-  return {
-    ended: ending(),
-    stop() {
-      stopping = true;
-      killFirst();
-      stuck ??= setTimeout(() => {
-        child.kill("SIGKILL");
-        child.stdio[3]?.destroy();
-      }, 1000).unref();
-    },
-  };
-}
+  async close(): Promise<void> {
+    await Promise.all(Object.values(this.#launchers).map((launcher) => launcher.close()));
+  }
 
-/** Root loses its powers. In another user's checkout, as is usual in containers, it keeps the two that let it write. */
-function privileges(checkout: string): string[] {
-  return process.getuid?.() === 0 && statSync(checkout).uid !== 0
-    ? ["--cap-drop", "ALL", "--cap-add", "CAP_DAC_OVERRIDE", "--cap-add", "CAP_FOWNER"]
-    : ["--cap-drop", "ALL", "--unshare-user-try"];
-}
+  /** The agent's network namespace is that of a launcher, so commands share it and none pays for making one. */
+  #launcherFor({ network, checkout }: Confinement, { cwd }: ShellLaunch): Launcher {
+    const kind = network || !this.keepsNetwork ? "machine" : "own";
+    const open = this.#launchers[kind];
+    if (open?.isOpen) return open;
+    const user = isRootInOthers(checkout ?? cwd) ? [] : ["--unshare-user-try"];
+    const wrapper = [this.program, ...user, "--unshare-net", "--dev-bind", "/", "/", "--"];
+    this.#launchers[kind] = new Launcher(kind === "own" ? wrapper : []);
+    return this.#launchers[kind];
+  }
 
-/** bubblewrap exits with the command, a moment before the kernel has ended what the command left running. */
-function hasChildren(pid: string): boolean {
-  try {
-    return readFileSync(`/proc/${pid}/task/${pid}/children`, "latin1") !== "";
-  } catch {
-    return false;
+  /** The line of bash that starts bubblewrap. Its arguments go through a pipe, as they hold the environment. */
+  #line(confinement: Confinement, launch: ShellLaunch, status: string): string {
+    const { script, cwd, env, input, output, errors } = launch;
+    const sockets = hostSockets();
+    // Abstract sockets come with the machine's network, and no mount can hide them.
+    const filter = confinement.network && sockets.some((name) => name.startsWith("@")) ? noUnixSockets() : undefined;
+    // Version managers such as fnm, and NixOS, reach their programs through links in /run.
+    const programs = (env.PATH ?? "").split(delimiter).map((path) => (isShared(path) && existing(path)?.path) || path);
+    const needed = [...programs.filter(isShared), ...(confinement.network ? ["/etc/resolv.conf"] : [])];
+    const paths = sockets.filter((name) => name.startsWith("/"));
+    // Where the workspace is /tmp itself, it covers the private one.
+    const TMPDIR = confinement.mounts.some(({ path }) => path === "/tmp") ? "/dev/shm" : "/tmp";
+    const variables = Object.entries({ ...env, TMPDIR, ...(env.PATH && { PATH: programs.join(delimiter) }) });
+    const args = [
+      ...ISOLATION,
+      ...privileges(confinement.checkout ?? cwd),
+      ...(confinement.network || this.keepsNetwork ? [] : ["--unshare-net"]),
+      ...(filter ? ["--seccomp", "5"] : []),
+      ...layout(confinement, cwd, paths, needed),
+      ...["--json-status-fd", "3", "--chdir", cwd, "--clearenv"],
+      ...variables.flatMap(([name, value]) => (name && value !== undefined ? ["--setenv", name, value] : [])),
+    ];
+    const command = ["bash", "--norc", "-p", "-c", FIRST_PROCESS, "init", script, launch.waitsForAll ? "all" : ""];
+    const words = [this.program, "--args", "4", "--", ...command];
+    if ([...args, script].some((word) => word.includes("\0"))) throw new Error("A path or a variable holds a NUL.");
+    return [
+      ...words.map(quoted),
+      opened("3>", status),
+      input ? opened("0<", input.path) : "</dev/null",
+      opened("1>", output.path),
+      errors ? opened("2>", errors.path) : "2>&1",
+      `4< <(printf '%s\\0' ${args.map(quoted).join(" ")})`,
+      filter ? `5< <(printf '${filter.toString("hex").replace(/../g, "\\x$&")}')` : "",
+    ].join(" ");
   }
 }
+
+/** Opening a named pipe waits for its other end, unless that is held for the moment too. */
+const opened = (redirection: string, path: string): string => `9<>${quoted(path)} ${redirection}${quoted(path)} 9>&-`;
+
+const isRootInOthers = (checkout: string): boolean => process.getuid?.() === 0 && statSync(checkout).uid !== 0;
+
+/** Root loses its powers. In another user's checkout, as is usual in containers, it keeps the two that let it write. */
+const privileges = (checkout: string): string[] =>
+  isRootInOthers(checkout)
+    ? ["--cap-drop", "ALL", "--cap-add", "CAP_DAC_OVERRIDE", "--cap-add", "CAP_FOWNER"]
+    : ["--cap-drop", "ALL", "--unshare-user-try"];

@@ -3,7 +3,7 @@
 import { mkdirSync, readdirSync, readFileSync, realpathSync, writeFileSync } from "node:fs";
 import { delimiter, join } from "node:path";
 import type { Environment } from "../config/settings.js";
-import { quoted } from "../exec/execute.js";
+import { quoted } from "../exec/quote.js";
 import type { Place } from "../policy/rules.js";
 import { existing } from "./mounts.js";
 

@@ -20,6 +20,7 @@ const WRITE_REFUSED =
 const MOUNT_IN_THE_WAY = /resource busy|Permission denied|Operation not permitted/i;
 const NO_NETWORK =
   /not resolve host|name resolution|EAI_AGAIN|ENOTFOUND|ENETUNREACH|ECONNREFUSED|Network is unreachable|Connection refused|(Failed to|n't|not) connect|dns error|no such host/i;
+const ON_LOCALHOST = /(?:connect|refused).*(?:localhost|127\.0\.0\.1|::1)|(?:localhost|127\.0\.0\.1).*refused/i;
 const NO_SOCKET = /\.sock(et)?\b|docker daemon|authentication agent|listen EPERM/i;
 
 interface CommandContext {
@@ -58,7 +59,13 @@ export function explainFailure({ output, exitCode }: Execution, context: Command
     const remedy = mayUseNetwork(scope)
       ? "If the command needs it, run it again with network: true."
       : `This agent ${limitOf(scope)}, so work with what is here.`;
-    notes.push({ note: `The sandbox has no network, and a localhost of its own. ${remedy}`, isRefusal: false });
+    const ofMachine = mayUseNetwork(scope)
+      ? " For a server of the person's, use network: true, or ask them to add its port to tools.localhost_ports."
+      : "";
+    const note = ON_LOCALHOST.test(output)
+      ? `Nothing listens there: the sandbox has a localhost of its own. Start your server with background: true, and wait until it is ready.${ofMachine}`
+      : `The sandbox has no network, and a localhost of its own. ${remedy}`;
+    notes.push({ note, isRefusal: false });
   }
   return notes;
 }

@@ -64,3 +64,19 @@ function npmSettings(npmrc: string): string {
   const lines = file?.stats.isFile() ? readText(file.path).split(/\r\n?|\n/) : [];
   return lines.flatMap((line) => (HARMLESS.test(line) ? `${line.trim()}\n` : [])).join("");
 }
+
+export interface ScratchOwner {
+  readonly scope: { home: string };
+  readonly workspace: { stateDir: string };
+}
+
+const scratches = new WeakMap<ScratchOwner, Scratch>();
+
+export const existingScratchOf = (agent: ScratchOwner): Scratch | undefined => scratches.get(agent);
+
+/** An agent's shell and its file tools share it, whichever needs it first. */
+export function scratchOf(agent: ScratchOwner): Scratch {
+  const scratch = scratches.get(agent) ?? new Scratch(join(agent.workspace.stateDir, "sandbox"), agent.scope.home);
+  scratches.set(agent, scratch);
+  return scratch;
+}

@@ -3,29 +3,33 @@ import { join } from "node:path";
 import { isInside } from "../base/paths.js";
 import type { Config, Environment } from "../config/settings.js";
 import { commandEnvironment } from "../exec/environment.js";
-import { type Bounds, type Execution, execute, quoted, startUnconfined } from "../exec/execute.js";
+import { type Bounds, type Execution, execute, startUnconfined } from "../exec/execute.js";
+import type { Pipes } from "../exec/pipes.js";
+import { quoted } from "../exec/quote.js";
 import { noteStatuses } from "../exec/statuses.js";
 import { look } from "../files/disk.js";
 import { gitDirsOf } from "../files/git.js";
 import type { ScopedAgent } from "../policy/scope.js";
 import type { CommandPart } from "../protocol/calls.js";
 import type { Workspace } from "../workspace/workspace.js";
-import type { Backend, Confinement } from "./backend.js";
+import type { Backend, Confinement, Sandbox } from "./backend.js";
 import { Cache } from "./caches.js";
 import { explainFailure, explainRevert, type SandboxNote } from "./explain.js";
 import type { GitDirs } from "./git-mounts.js";
-import type { CommandGrants } from "./grants.js";
+import { type CommandGrants, mayUseNetwork } from "./grants.js";
 import { guard } from "./guard.js";
 import { IndexFlags } from "./index-flags.js";
+import { Localhost } from "./localhost.js";
 import { type GitMasking, MaskedGit } from "./masked-git.js";
 import { holdFolders, namesFolder } from "./mount-points.js";
 import { vetNewRepository } from "./new-repository.js";
 import { onlyReads } from "./only-reads.js";
 import { pathRightsOf } from "./path-rights.js";
 import { type MountPlan, planMounts } from "./plan.js";
-import { Scratch } from "./scratch.js";
+import { recorded } from "./recorded.js";
+import { Scratch, scratchOf } from "./scratch.js";
 
-interface ShellAgent extends ScopedAgent {
+export interface ShellAgent extends ScopedAgent {
   readonly workspace: Workspace;
   readonly config: Config;
   readonly env: Environment;
@@ -45,13 +49,18 @@ export interface CommandResult extends Execution {
   changedMeanwhile: string[];
 }
 
-const sharedByWorkspace = new WeakMap<Workspace, { flags: IndexFlags; caches: Record<string, Cache> }>();
+const sharedByWorkspace = new WeakMap<
+  Workspace,
+  { flags: IndexFlags; caches: Record<string, Cache>; scratch: Scratch }
+>();
 
 /** Runs one agent's commands. */
 export class Shell {
   readonly #agent: ShellAgent;
   readonly #home: string;
   readonly #scratch: Scratch;
+  readonly #pipes: Pipes;
+  readonly #opened = new Map<Backend, { sandbox: Sandbox; localhost?: Localhost }>();
   readonly #flags: IndexFlags;
   readonly #maskedGit: MaskedGit;
   readonly #caches: Record<string, Cache>;
@@ -60,11 +69,16 @@ export class Shell {
   constructor(agent: ShellAgent) {
     const { scope, workspace, config, env } = agent;
     const home = join(workspace.stateDir, "sandbox");
-    const shared = sharedByWorkspace.get(workspace) ?? { flags: new IndexFlags(workspace.git, home), caches: {} };
+    const shared = sharedByWorkspace.get(workspace) ?? {
+      flags: new IndexFlags(workspace.git, home),
+      caches: {},
+      scratch: new Scratch(home, scope.home),
+    };
     sharedByWorkspace.set(workspace, shared);
     this.#agent = agent;
     this.#home = home;
-    this.#scratch = new Scratch(home, scope.home);
+    this.#scratch = scratchOf(agent);
+    this.#pipes = shared.scratch.pipes;
     this.#flags = shared.flags;
     this.#maskedGit = new MaskedGit(workspace.git, scope, this.#scratch.folder, shared.flags);
     this.#caches = shared.caches;
@@ -78,17 +92,46 @@ export class Shell {
     return this.#caches[name];
   }
 
+  /** Absent where the back end gives an agent no network of its own. */
+  localhostIn(backend: Backend): Localhost | undefined {
+    return this.#open(backend).localhost;
+  }
+
+  /** Ends the processes that it keeps between commands. */
+  async close(): Promise<void> {
+    const opened = [...this.#opened.values()];
+    this.#opened.clear();
+    for (const { sandbox, localhost } of opened) {
+      await localhost?.close();
+      await sandbox.close();
+    }
+  }
+
+  #open(backend: Backend): { sandbox: Sandbox; localhost?: Localhost } {
+    const known = this.#opened.get(backend);
+    if (known) return known;
+    const { root, checkout = root } = this.#agent.scope;
+    const sandbox = backend.open(this.#pipes);
+    const hasOwn = backend.localhost === "agent";
+    const opened = {
+      sandbox,
+      ...(hasOwn && { localhost: new Localhost(sandbox, this.#pipes, this.#scratch.folder, checkout) }),
+    };
+    this.#opened.set(backend, opened);
+    return opened;
+  }
+
   async runUnconfined(script: string, bounds: Bounds): Promise<CommandResult> {
     const { owner, scope, workspace, config, env } = this.#agent;
-    const launch = { cwd: scope.cwd, env: commandEnvironment(env, config, false) };
+    const launch = { cwd: bounds.cwd ?? scope.cwd, env: { ...commandEnvironment(env, config, false), ...bounds.env } };
     const run = () =>
       this.#withParts(script, quoted(this.#scratch.temp), (script) =>
-        execute((output) => startUnconfined({ ...launch, script, output }), this.#scratch.pipes, bounds),
+        execute((streams) => startUnconfined({ ...launch, ...streams, script }), this.#pipes, bounds),
       );
     await this.#flags.tidy();
     const agent: ScopedAgent = { owner, scope: { ...scope, sandbox: "danger-full-access" } };
-    const { value, ...changes } = await workspace.changes.during(agent, [scope.root], run);
-    return { ...value, ...changes, notes: [] };
+    const how = { writable: [scope.root], line: script, gitWrite: true, job: bounds.job };
+    return { ...(await recorded(workspace.changes, agent, how, run)), notes: [] };
   }
 
   async run(command: ConfinedCommand): Promise<CommandResult> {
@@ -113,7 +156,13 @@ export class Shell {
         // Git cannot stage what it cannot read, even when forced.
         standIn: (path) => (grants.gitWrite && isInside(scope.root, path) ? undefined : this.#scratch.standIn(path)),
       });
-      const { value, ...changes } = await workspace.changes.during(this.#agent, planned.writable, async () => {
+      const how = {
+        writable: planned.writable,
+        line: command.script,
+        gitWrite: grants.gitWrite,
+        job: command.bounds.job,
+      };
+      return await recorded(workspace.changes, this.#agent, how, async () => {
         const keepIn = join(this.#home, "set-aside");
         const dotGit = join(scope.root, ".git");
         const mayInit = planned.watched.includes(dotGit) && !look(dotGit);
@@ -126,7 +175,6 @@ export class Shell {
         const notes = explainFailure(execution, { scope, grants, mounts: planned.table.list(), ownedByOthers });
         return { ...execution, notes: [...reverted.map((change) => explainRevert(change, scope)), ...notes] };
       });
-      return { ...value, ...changes };
     } finally {
       release();
     }
@@ -162,16 +210,24 @@ export class Shell {
         mounts: table.list(),
         temp: this.#scratch.temp,
         network: grants.network,
-        checkout: scope.checkout,
+        offline: !mayUseNetwork(scope),
+        checkout: scope.checkout ?? scope.root,
       };
       const isCwdGone = table.accessTo(scope.cwd) === "hidden" && table.within(scope.cwd).length === 0;
       const launch = {
-        cwd: isCwdGone ? scope.root : scope.cwd,
-        env: { ...this.#env, ...this.#cache.variables, ...masking.env },
+        cwd: bounds.cwd ?? (isCwdGone ? scope.root : scope.cwd),
+        env: { ...this.#env, ...this.#cache.variables, ...masking.env, ...bounds.env },
       };
+      const { sandbox, localhost } = this.#open(backend);
+      await localhost?.allow(confinement.offline ? [] : (this.#agent.config.tools.localhost_ports ?? []));
       const run = (script: string, bounds: Bounds) =>
-        execute((output) => backend.start(confinement, { ...launch, script, output }), this.#scratch.pipes, bounds);
-      const silent = { ...bounds, onOutput: undefined };
+        execute(
+          (streams) =>
+            sandbox.start(confinement, { ...launch, ...streams, script, waitsForAll: bounds.job?.startsInBackground }),
+          this.#pipes,
+          bounds,
+        );
+      const silent = { timeoutMs: bounds.timeoutMs, outputBytes: bounds.outputBytes, signal: bounds.signal };
       await this.#cache.seed(stores, async (seeding) => (await run(seeding, silent)).exitCode !== null);
       return await this.#withParts(script, '"$TMPDIR"', (script) => run(script, bounds));
     } finally {

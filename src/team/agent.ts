@@ -4,7 +4,9 @@ import type { ResultCheck } from "../api/result-check.js";
 import { sharedController, unlessAborted } from "../base/async.js";
 import { now } from "../base/clock.js";
 import { messageOf, RetinueError } from "../base/errors.js";
+import { oneLine } from "../base/text.js";
 import type { Config, Environment } from "../config/settings.js";
+import { Jobs } from "../exec/jobs.js";
 import type { AgentRecord } from "../journal/agent-record.js";
 import type { Recorder } from "../journal/recorder.js";
 import type { Owner, Scope } from "../policy/scope.js";
@@ -17,6 +19,8 @@ import type { Report } from "../protocol/report.js";
 import type { Limits } from "../roles/rights.js";
 import type { Role, Roles } from "../roles/roles.js";
 import type { Toolset } from "../roles/toolset.js";
+import { scopeFor } from "../sandbox/agent-scope.js";
+import { closeShells } from "../sandbox/shells.js";
 import type { Workspace } from "../workspace/workspace.js";
 import { mailOf } from "./mail.js";
 
@@ -43,6 +47,7 @@ export abstract class Agent implements RunnerAgent {
   lastActivity: string | undefined;
   #assignment: { controller: AbortController; cause?: Ending; wasCorrected?: boolean } | undefined;
   #runner: ActorRunner | undefined;
+  #jobs: Jobs | undefined;
   /** Kept until the run's rights change or it enters a worktree. */
   #rights: { version: number; worktree?: string; scope: Scope; role?: Promise<Role> } | undefined;
 
@@ -81,6 +86,32 @@ export abstract class Agent implements RunnerAgent {
     return this.#currentRights().scope;
   }
 
+  get jobs(): Jobs {
+    const { recorder } = this.parts;
+    this.#jobs ??= new Jobs({
+      id: this.id,
+      nextJobId: () => `job-${recorder.state.jobsStarted + 1}`,
+      record: (event) => recorder.record(event),
+      tell: (text) => {
+        // Mail would start a subagent that is ending on a follow-up.
+        if (this.id === LEAD || !this.isClosing) this.post(mailOf(recorder, "retinue", `[Retinue] ${text}`));
+      },
+      isWanted: () => this.record.mail.some(({ mail }) => mail?.from === "person"),
+      redact: (before, lines) => this.workspace.secrets.redactNext(before, lines, this, this.env),
+    });
+    return this.#jobs;
+  }
+
+  get isServing(): boolean {
+    return this.#jobs?.live.some(({ spec }) => spec.sharesLocalhost) ?? false;
+  }
+
+  /** Resolves once its jobs, its network and its forwarded ports are gone. */
+  async endJobs(): Promise<void> {
+    await this.#jobs?.end();
+    await closeShells(this.owner);
+  }
+
   async tools(): Promise<Toolset> {
     return (await this.#role()).tools;
   }
@@ -115,6 +146,7 @@ export abstract class Agent implements RunnerAgent {
       );
     }
     this.parts.recorder.record({ type: "mail_posted", agent: this.id, message });
+    this.#jobs?.wake();
   }
 
   note(topic: string, said: string): void {
@@ -190,6 +222,7 @@ export abstract class Agent implements RunnerAgent {
     const forked = delegation?.fork ? await unlessAborted(roles.roleOf(roles.lead, true), signal) : undefined;
     const { prompt, context } = (forked ?? role).system();
     const system = `${introduction(isLead || forked ? LEAD : this.name)}. ${forked ? prompt : this.promptFrom(prompt)}\n\n${context}`;
+    if (!compactOnly) this.#tellOfLostJobs();
     for (;;) {
       signal.throwIfAborted();
       this.isClosing = false;
@@ -206,6 +239,13 @@ export abstract class Agent implements RunnerAgent {
     }
   }
 
+  /** After a resume, and in a follow-up. */
+  #tellOfLostJobs(): void {
+    const lost = this.record.jobs.filter(({ job }) => !this.#jobs?.find(job)).slice(-10);
+    const names = lost.map(({ job, command }) => `${job} (${oneLine(command, 80)})`).join(", ");
+    if (names) this.note("jobs", `These jobs ended with your earlier work. Start again any that you need: ${names}.`);
+  }
+
   #currentRights(): { scope: Scope; role?: Promise<Role> } {
     const { roles } = this.parts;
     const { version } = roles;
@@ -214,7 +254,7 @@ export abstract class Agent implements RunnerAgent {
       this.#rights = {
         version,
         worktree,
-        scope: roles.scopeOf(this.definition, this.limits, worktree, roles.commandLayers),
+        scope: scopeFor(this, roles.scopeOf(this.definition, this.limits, worktree, roles.commandLayers), this.config.tools.localhost_ports),
       };
     return this.#rights;
   }

@@ -72,6 +72,7 @@ export class Subagent extends Agent {
       return this.work(signal);
     });
     this.isClosing = true;
+    await this.endJobs();
     const report = await this.#reportOn(ending);
     if (this.worktree) await this.#leaveWorktree(this.worktree, report);
     this.endAssignment();

@@ -10,6 +10,7 @@ import { runShellCommand } from "./run-shell-command.js";
 import { saveMemory } from "./save-memory.js";
 import { searchFileContent } from "./search-file-content.js";
 import { sequentialThinking } from "./sequential-thinking.js";
+import { shellJob } from "./shell-job.js";
 import { todoWrite } from "./todo-write.js";
 import type { Tool } from "./tool.js";
 import { webFetch } from "./web-fetch.js";
@@ -25,6 +26,7 @@ export const builtInTools: Tool[] = [
   writeFile,
   editFile,
   runShellCommand,
+  shellJob,
   webFetch,
   webSearch,
   analyzeMultimedia,

@@ -1,20 +1,30 @@
+import { statSync } from "node:fs";
 import * as z from "zod/mini";
+import { onAbort } from "../base/async.js";
+import { messageOf } from "../base/errors.js";
+import { shownPath } from "../base/paths.js";
 import { described } from "../base/schema.js";
+import { Job, type JobEnding } from "../exec/job.js";
+import { quoted } from "../exec/quote.js";
+import { realPathOf } from "../files/locate.js";
 import { policyOf } from "../policy/policy.js";
 import type { Scope } from "../policy/scope.js";
 import type { Access } from "../protocol/calls.js";
 import type { Backend } from "../sandbox/backend.js";
 import { grantsFor, hasFullAccess, limitOf, mayUseNetwork } from "../sandbox/grants.js";
-import type { CommandResult, Shell } from "../sandbox/shell.js";
-import { type Caller, defineTool, ToolError } from "./tool.js";
-
-const NAME = "run_shell_command";
+import { shellOf } from "../sandbox/shells.js";
+import { systemText } from "./arguments.js";
+import { endingOf, hintsFor, outputBytesOf, SHELL_TOOL } from "./shell-result.js";
+import { type Caller, defineTool, type ToolContext, ToolError, type ToolOutput } from "./tool.js";
 
 /** Linux takes 128 KiB in one argument. */
 const LONGEST_COMMAND_BYTES = 120_000;
 
-/** Room in a result for the exit code and the notes, so that the broker has no need to cut it again. */
-const NOTES_BYTES = 1500;
+/** A job that fails this soon is reported by its call, like any command. */
+const STARTING_MS = 1000;
+
+const NO_LASTING_LOCALHOST =
+  "On this machine each command has a localhost of its own. To reach a server, start it and call it with network: true";
 
 const input = z.object({
   command: z.string().check(
@@ -25,22 +35,14 @@ const input = z.object({
       `is over ${LONGEST_COMMAND_BYTES} bytes: put it in a file with write_file, and run that`,
     ),
   ),
+  workdir: z.optional(systemText),
+  background: z.optional(described(z.boolean(), "Keep it running as a job, e.g. a server")),
   timeout_seconds: z.optional(z.number().check(z.positive())),
   network: z.optional(described(z.boolean(), "Ask for network access")),
   outside_sandbox: z.optional(described(z.boolean(), "Ask a person to run it unconfined, e.g. for credentials")),
 });
 
 type Args = z.infer<typeof input>;
-
-const shells = new WeakMap<Caller, Shell>();
-
-async function shellOf(caller: Caller): Promise<Shell> {
-  const shell = shells.get(caller);
-  if (shell) return shell;
-  const { Shell } = await import("../sandbox/shell.js");
-  if (!shells.has(caller)) shells.set(caller, new Shell(caller));
-  return shellOf(caller);
-}
 
 /** The sandbox that a command runs in or, if it needs a person to run without one, why. */
 async function placeOf(args: Args, { scope, env }: Caller): Promise<{ backend?: Backend; needsPerson?: string }> {
@@ -61,59 +63,134 @@ async function placeOf(args: Args, { scope, env }: Caller): Promise<{ backend?: 
 }
 
 export const runShellCommand = defineTool<Args>({
-  name: NAME,
+  name: SHELL_TOOL,
   description:
-    "Run a bash command in a sandbox with no network and no input. Each call is a new shell, and background processes " +
-    "end with it: start a server and use it in one command.",
+    "Run a bash command in a sandbox with no network. Each call is a new shell; /tmp and localhost are your own, and last.",
   input,
   key: "bash",
   sideEffects: true,
   waits: true,
   whenCut: "Send the output to a file and search that.",
 
-  async access(args, caller) {
-    const { needsPerson } = await placeOf(args, caller);
-    const subject = args.command;
-    const access: Access[] = [{ key: "bash", subject }];
-    if (args.network) access.push({ key: "network", subject });
-    if (args.outside_sandbox && needsPerson) access.push({ key: "outside_sandbox", subject, needsPerson });
-    else if (needsPerson) access[0] = { key: "bash", subject, needsPerson };
-    return access;
-  },
+  access: accessOf,
 
-  async run(args, { caller, signal, verdicts, observe, stream }) {
-    const { command } = args;
-    const { command_timeout_seconds, max_result_bytes } = caller.config.tools;
-    const timeoutMs = Math.min((args.timeout_seconds ?? command_timeout_seconds) * 1000, caller.remainingMs());
-    const outputBytes = Math.max(max_result_bytes - NOTES_BYTES, max_result_bytes / 2);
-    const bounds = { timeoutMs, outputBytes, signal, onOutput: stream };
-    const grants = grantsFor(caller.scope, {
-      network: verdicts.some(({ key, needs }) => key === "network" || needs?.network),
-      gitWrite: verdicts.some(({ needs }) => needs?.gitWrite),
-      approved: wasAskedAbout(command, caller.scope),
+  async run(args, context) {
+    const { caller, signal, observe } = context;
+    const { jobs } = caller;
+    if (args.background) jobs?.requireRoom();
+    const { job, done } = await start(args, context);
+    jobs?.foreground.add(job);
+    const stopListening = onAbort(signal, () => job.stop("agent"));
+    if (job.startsInBackground) void moveOnceStarted(job, done);
+    const first = await Promise.race([done, job.detached]).finally(() => {
+      stopListening();
+      jobs?.foreground.delete(job);
     });
-    const [{ backend }, shell] = await Promise.all([placeOf(args, caller), shellOf(caller)]);
+    if ("result" in first) {
+      observe(first.ending.facts);
+      return first.result;
+    }
+    observe(first);
+    const failed = (error: unknown): JobEnding => ({ words: `Failed: ${messageOf(error)}`, notes: [], facts: {} });
+    jobs?.adopt(
+      job,
+      done.then(({ ending }) => ending, failed),
+    );
+    const how = job.startsInBackground ? "" : "The person moved it to the background. ";
+    const advice = `[${how}shell_job reads, waits for or stops it. You will get a message if it ends, and it is stopped when you end.]`;
+    return `${await jobs?.read(job, outputBytesOf(caller))}\n${advice}`;
+  },
+});
+
+async function accessOf(args: Args, caller: Caller): Promise<Access[]> {
+  const { needsPerson } = await placeOf(args, caller);
+  const subject = lineOf(args, caller);
+  const access: Access[] = [{ key: "bash", subject }];
+  if (args.network) access.push({ key: "network", subject });
+  if (args.outside_sandbox && needsPerson) access.push({ key: "outside_sandbox", subject, needsPerson });
+  else if (needsPerson) access[0] = { key: "bash", subject, needsPerson };
+  return access;
+}
+
+/** The command as it is judged and shown: with its folder, which gives its paths their meaning. */
+function lineOf({ command, workdir }: Args, caller: Caller): string {
+  const { cwd } = caller.scope;
+  const folder = shownPath(cwd, folderOf(workdir, caller) ?? cwd);
+  if (folder === ".") return command;
+  return `cd ${/^[\w/][\w/.-]*$/.test(folder) ? folder : quoted(folder.replace(/^(?!\/)/, "./"))}; ${command}`;
+}
+
+/** `workdir`, as commands see it. */
+function folderOf(workdir: string | undefined, { scope }: Caller): string | undefined {
+  if (!workdir) return undefined;
+  const real = realPathOf(scope, workdir);
+  if (statSync(real, { throwIfNoEntry: false })?.isDirectory()) return scope.temp?.shown(real) ?? real;
+  throw new ToolError("not_found", `The workdir ${workdir} is not a folder. Make it first, or name another.`);
+}
+
+async function start(args: Args, { caller, verdicts, stream }: ToolContext) {
+  const [{ backend }, shell, access] = await Promise.all([
+    placeOf(args, caller),
+    shellOf(caller),
+    accessOf(args, caller),
+  ]);
+  const { portsOnMachine } = await import("../sandbox/localhost.js");
+  const { scope, config } = caller;
+  const line = lineOf(args, caller);
+  const startsInBackground = args.background === true && caller.jobs !== undefined;
+  const seconds =
+    args.timeout_seconds ?? (startsInBackground ? Number.POSITIVE_INFINITY : config.tools.command_timeout_seconds);
+  // A job ends with its agent, whose clock stands still while it waits for the person.
+  const timeoutMs = startsInBackground ? seconds * 1000 : Math.min(seconds * 1000, caller.remainingMs());
+  const grants = grantsFor(scope, {
+    network: verdicts.some(({ key, needs }) => key === "network" || needs?.network),
+    gitWrite: verdicts.some(({ needs }) => needs?.gitWrite),
+    approved: wasAskedAbout(line, scope),
+  });
+  const localhost = backend && !grants.network ? shell.localhostIn(backend) : undefined;
+  const job = new Job({
+    command: line,
+    startsInBackground,
+    access,
+    sandbox: scope.sandbox,
+    sharesLocalhost: localhost !== undefined || hasFullAccess(scope) || backend?.localhost === "machine",
+    forward: localhost?.forwarder() ?? (grants.network ? portsOnMachine : undefined),
+    caveat: backend?.localhost === "command" && !grants.network ? NO_LASTING_LOCALHOST : undefined,
+  });
+  const onOutput = (text: string) => {
+    job.printed(text);
+    stream(text);
+  };
+  const cwd = folderOf(args.workdir, caller);
+  const bounds = { timeoutMs, outputBytes: outputBytesOf(caller), signal: job.signal, onOutput, cwd, job };
+  const run = async (): Promise<{ ending: JobEnding; result: ToolOutput }> => {
+    const script = args.command;
     const result = await (backend
-      ? shell.run({ backend, script: command, grants, bounds })
-      : shell.runUnconfined(command, bounds));
-    const { exitCode, parts, changed, changedMeanwhile, notes } = result;
+      ? shell.run({ backend, script, grants, bounds })
+      : shell.runUnconfined(script, bounds));
     if (result.neverStarted) {
       const remedy =
         "A file may have changed just then, so try once more; else ask the person to run `retinue doctor`.";
       throw new ToolError("sandbox_failed", `Nothing ran, as the sandbox failed: ${result.output.trim()}. ${remedy}`);
     }
-    observe({
-      command: { command, exitCode, ...(parts && { parts }), ...(!backend && { unsandboxed: true }) },
-      changed,
-      changedMeanwhile,
-    });
-    const refusal = notes.find(({ isRefusal }) => isRefusal);
-    if (refusal) observe({ refusal: { tool: NAME, subject: command, reason: refusal.note } });
-    const ending = `[${endingOf(result, timeoutMs)}${backend ? "" : "; unsandboxed"}]`;
-    const text = [result.output.trimEnd(), ending, ...notes.map(({ note }) => `[${note}]`)].filter(Boolean).join("\n");
-    return { text, ...(result.cutShort && { error: result.cutShort }) };
-  },
-});
+    const ending = endingOf(result, job, timeoutMs, !backend);
+    const notes = [ending.words, ...ending.notes, ...hintsFor(result, job, caller, !backend)].map(
+      (note) => `[${note}]`,
+    );
+    const text = [result.output.trimEnd(), ...notes].filter(Boolean).join("\n");
+    const error = result.cutShort && (job.stoppedBy === "person" || job.stoppedBy === "rights" ? "cancelled" : result.cutShort);
+    return { ending, result: { text, ...(error && { error }) } };
+  };
+  // One that ends in the foreground may have had its ports forwarded already.
+  const done = run().finally(() => job.exited());
+  return { job, done };
+}
+
+async function moveOnceStarted(job: Job, done: Promise<unknown>): Promise<void> {
+  await Promise.race([job.changed.until(() => job.hasStarted), done.catch(() => {})]);
+  await job.wait(STARTING_MS, job.signal, () => job.ports.length > 0 || !job.hasStarted);
+  if (job.hasStarted && !job.signal.aborted) job.moveToBackground();
+}
 
 /** Whether the rules ask about a command. If it runs, it was approved, now or by an earlier "always". */
 function wasAskedAbout(command: string, scope: Scope): boolean {
@@ -126,11 +203,4 @@ function wasAskedAbout(command: string, scope: Scope): boolean {
       scope,
     ).decide("bash", command).action === "ask"
   );
-}
-
-function endingOf({ cutShort, exitCode }: CommandResult, timeoutMs: number): string {
-  if (cutShort === "stopped") return "Stopped before it finished";
-  if (cutShort)
-    return `Timed out after ${Math.round(timeoutMs / 100) / 10} s and killed; timeout_seconds sets the limit`;
-  return exitCode === null ? "Killed by a signal" : `Exit code ${exitCode}`;
 }

@@ -1,6 +1,7 @@
 import type * as z from "zod/mini";
 import type { Awaitable } from "../base/async.js";
 import type { Config, Environment } from "../config/settings.js";
+import type { Jobs } from "../exec/jobs.js";
 import type { Owner, Scope } from "../policy/scope.js";
 import type { Access, Facts, Verdict } from "../protocol/calls.js";
 import type { RunEvent, ToolResult } from "../protocol/events.js";
@@ -16,6 +17,8 @@ export interface Caller {
   readonly workspace: Workspace;
   readonly config: Config;
   readonly env: Environment;
+  /** Its commands. Without it, none can go to the background. */
+  readonly jobs?: Jobs;
   /** Working time left; `Infinity` for the lead. */
   remainingMs(): number;
   /** Its own events, read from the journal. */
@@ -65,6 +68,8 @@ export interface Tool<Args = unknown> {
   comesWith?: string;
   /** The permission key that governs it. It is not offered where that key is denied outright. Default: its name. */
   key?: string;
+  /** It is offered wherever this tool is. */
+  offeredWith?: string;
   /** It only passes messages between agents, so a catch-all rule, which would leave them unable to report, skips it. */
   isMessaging?: boolean;
   /** A call with side effects is on disk before it starts, and is never repeated on resume. */

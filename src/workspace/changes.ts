@@ -29,7 +29,9 @@ export class Changes {
 
   /** Runs a write to one file, or to several as one, after the earlier writes to them. */
   async write<T>(agent: ScopedAgent, path: string | readonly string[], write: () => T | Promise<T>): Promise<T> {
-    const paths = [path].flat();
+    // An agent's own /tmp is no part of the record.
+    const paths = [path].flat().filter((path) => !agent.scope.temp?.holds(path));
+    if (paths.length === 0) return write();
     for (const path of paths) {
       const owner = this.ownership.ownerOf(path);
       if (owner === undefined || isSameOwner(owner, agent.owner)) continue;

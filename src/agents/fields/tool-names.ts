@@ -49,6 +49,7 @@ const FOREIGN: [tools: string[], names: string][] = [
 
 const OWN = [
   ...new Set(FOREIGN.flatMap(([tools]) => tools)),
+  "shell_job",
   "sequential_thinking",
   "run_script",
   "run_batch",

@@ -1,7 +1,7 @@
 // A recorded run as text: the audit trail of all agents, or one agent's transcript.
 import { inert, oneLine, visible } from "../../base/text.js";
 import type { Answer, RunEvent } from "../../index.js";
-import { noticeText, refusalText, reportLines, tokensText } from "../wording.js";
+import { jobText, noticeText, refusalText, reportLines, tokensText } from "../wording.js";
 
 function answerText(answer: Answer | undefined): string {
   if (!answer) return "closed";
@@ -56,6 +56,10 @@ function happening(event: RunEvent): string | false | undefined {
         .join("; ");
     case "settings_changed":
       return event.sandbox ? `mode set to ${event.sandbox}` : `model set to ${event.model}`;
+    case "job_started":
+    case "job_listening":
+    case "job_ended":
+      return jobText(event);
     case "notice":
       return `${event.isInfo ? "" : "warning: "}${noticeText(event)}`;
     case "turn_ended":

@@ -1,11 +1,12 @@
 import { oneLine } from "../../base/text.js";
 import type { RunEvent } from "../../index.js";
 import { type Affected, isDelta, ViewState } from "../state.js";
-import { activityText, noticeText } from "../wording.js";
+import { activityText, jobText, noticeText } from "../wording.js";
 
 const FLUSH_MS = 25;
 
 function lineFor(event: RunEvent, affected: Affected): string | undefined {
+  if (event.type === "job_listening" || event.type === "job_ended") return jobText(event);
   if (event.type === "notice") return `${event.isInfo ? "" : "warning: "}${noticeText(event)}`;
   // A delegation's line says enough of its call and its start, and a request is shown where it is asked.
   if (event.type === "agent_started" || event.type === "request_opened") return undefined;

@@ -1,3 +1,4 @@
+import { onCommand } from "./commands/jobs.js";
 import { LEAD, type Supervisor } from "../../index.js";
 import type { CommonOptions } from "../cli/common.js";
 import { chooseThread } from "./commands/agent.js";
@@ -129,6 +130,8 @@ export class App implements CommandContext {
     const { session } = this;
     const { editor, history } = this.#prompt;
     if (key.name === "ctrl+d" && !editor.text) this.#exitAtSecond(key.name, !session.isAtWork);
+    else if (key.name === "ctrl+b" && !editor.text) this.attempt(() => onCommand(this, "moveToBackground"));
+    else if (key.name === "ctrl+x") this.attempt(() => onCommand(this, "stopCommand"));
     else if (this.#prompt.press(key)) this.#typedAt = performance.now();
     else if (key.name === "enter") this.submit();
     else if (key.name === "ctrl+c" && editor.text) this.#prompt.set("");

@@ -1,4 +1,5 @@
 // What stands below the scrollback, and how the rows are shared out among its parts.
+import { commandRows, runningCommands } from "./command-rows.js";
 import { plural } from "../../base/text.js";
 import { LEAD, totalTokens } from "../../index.js";
 import { boardRows, elapsedText, shortCount, spinner } from "./board.js";
@@ -13,9 +14,12 @@ const UNREAD_ROWS = 3;
 /** The board leaves at least this many rows to a reply that is arriving. */
 const REPLY_ROWS = 4;
 
-function footer({ run, thread, isAtWork }: Session, columns: number): string {
+function footer({ run, thread, isAtWork, state }: Session, columns: number): string {
   const hint = thread.agent !== LEAD ? "Esc back to the lead" : isAtWork ? "Esc interrupts · Ctrl-T threads" : "/help";
   const facts = [currentModel(run) ?? "no model", run.sandbox, `${shortCount(totalTokens(run.usage))} tokens`, hint];
+  const jobs = run.jobs.list().filter(({ ending }) => !ending).length;
+  if (jobs > 0) facts.splice(-1, 0, `${plural(jobs, "job")} (/jobs)`);
+  if (runningCommands(state, thread.agent).length > 0) facts.push("Ctrl-X stop command · Ctrl-B background");
   if (run.sandbox === "workspace-write" && widthOf(facts.join(" · ")) > columns) facts.splice(1, 1);
   while (facts.length > 1 && widthOf(facts.join(" · ")) > columns) facts.shift();
   return dim(fit(facts.join(" · "), columns));
@@ -80,8 +84,10 @@ export function liveArea(
   const most = Math.floor(rows * boardShare(session, isAsking));
   const board = boardRows(team, { columns, rows: Math.min(most, free - Math.min(arriving.length, REPLY_ROWS)) });
   free -= board.length;
+  const output = commandRows(session.state, session.thread.agent, { columns, rows: Math.min(most || 5, isAsking ? 0 : free - Math.min(arriving.length, REPLY_ROWS), 6) });
+  free -= output.length;
   const reply = free > 0 ? arriving.slice(-free) : [];
-  const progress = status.length + board.length > 0 ? ["", ...status, ...board] : [];
+  const progress = status.length + board.length + output.length > 0 ? ["", ...status, ...board, ...output] : [];
   const gap = rows > controls.lines.length ? [""] : [];
   return { ...stack(reply, progress, gap, controls), isMoving: session.run.busy || working > 0 };
 }

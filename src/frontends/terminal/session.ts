@@ -11,7 +11,7 @@ import {
   type Supervisor,
 } from "../../index.js";
 import { type Affected, isDelta, ViewState } from "../state.js";
-import { callText, filesText, noticeText, tokensText } from "../wording.js";
+import { callText, filesText, jobText, noticeText, tokensText } from "../wording.js";
 import { nameOf } from "./board.js";
 import { errorRows, marked, warningRows } from "./event-rows.js";
 import { fit, wrap } from "./lines.js";
@@ -178,6 +178,11 @@ export class Session {
         break;
       case "request_closed":
         if (request && event.by !== "--yes") this.#showAnswer(request, event);
+        break;
+      case "job_started":
+      case "job_listening":
+      case "job_ended":
+        this.thread.add(marked(" ", jobText(event), this.columns, dim), "notes");
         break;
       case "notice":
         if (event.isInfo) this.thread.add(marked(" ", event.message, this.columns, dim), "notes");

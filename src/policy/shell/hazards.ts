@@ -127,17 +127,23 @@ function runnerHazard(runner: string, args: Words): Hazard | undefined {
   return fetches ? { kind: "install", pattern: `${runner} --yes *`, exact: true } : undefined;
 }
 
-const LOOPBACK = /^(?:https?:\/\/)?(?:localhost|127\.0\.0\.1|\[::1\])(?::[^/@]+)?(?:\/|$)/;
+const LOOPBACK = /^(?:https?:\/\/)?(?:localhost|127\.0\.0\.1|\[::1\])(?::([^/@]+))?(?:\/|$)/;
 const CURL_VALUED = wordList(
   "-X --request -H --header -d --data --data-raw --data-binary --json -F --form -o --output -w --write-out " +
     "-u --user -m --max-time --connect-timeout --retry --retry-delay -b -c",
 );
 
-/** Whether it is a `curl` or `wget` that names this machine alone. */
-export function callsLoopback([program, ...args]: Words): boolean {
+/** Whether it is a `curl` or `wget` that names only these ports of this machine. */
+export function callsLoopback([program, ...args]: Words, ports: "all" | readonly number[]): boolean {
   if (program !== "curl" && program !== "wget") return false;
   const addresses = operandsOf(args, program === "curl" ? CURL_VALUED : ["-O", "-qO"]);
-  return addresses.length > 0 && addresses.every((address) => LOOPBACK.test(address));
+  return (
+    addresses.length > 0 &&
+    addresses.every((address) => {
+      const match = LOOPBACK.exec(address);
+      return match && (ports === "all" || ports.includes(Number(match[1])));
+    })
+  );
 }
 
 /** More named files than this is bulk deletion. */

@@ -8,6 +8,7 @@ import { TREE } from "./git.js";
 import { gitRuns } from "./git-runs.js";
 import { callsLoopback, removesOneFile } from "./hazards.js";
 import { filesOf } from "./operands.js";
+import { removesOwnTemp } from "./own-temp.js";
 import { operandsOf, partsValue, type Words, wordValue } from "./words.js";
 import { wrappingOf } from "./wrappers.js";
 
@@ -224,7 +225,8 @@ class Reader {
   /** What only the rest of the line can tell about a command that looks like a hazard. */
   #isHarmlessHere({ words, part, via }: Command): boolean {
     // A server that the line itself starts answers on the sandbox's own loopback, with no network.
-    if (this.#hasBackgroundJob && callsLoopback(words)) return true;
+    if (callsLoopback(words, this.#hasBackgroundJob ? "all" : (this.place.ownPorts ?? []))) return true;
+    if (!via && removesOwnTemp(words, this.place)) return true;
     const runsOnce = this.#repeaters === 0 && (!via || (via.name === "trap" && !via.via));
     return runsOnce && removesOneFile(words, part);
   }

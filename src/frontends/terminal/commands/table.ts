@@ -1,3 +1,4 @@
+import { jobChoices, jobsCommand } from "./jobs.js";
 import { commandNamed } from "../../../base/command-names.js";
 import { closest, oneLine, plural } from "../../../base/text.js";
 import { knownModels, type Run, type SandboxMode } from "../../../index.js";
@@ -34,6 +35,7 @@ const KEYS = [
   ["↑ ↓, Ctrl-R", "earlier prompts; search them"],
   ["Tab", "complete"],
   ["Ctrl-T", "choose a thread"],
+  ["Ctrl-X, Ctrl-B", "stop a running command; move it to the background"],
   ["Esc", "leave a thread; else interrupt"],
   ["Ctrl-C", "clear the text; else interrupt; twice, exit"],
 ];
@@ -172,6 +174,16 @@ export const COMMANDS: Command[] = [
       return verbs({ list: "every role", info: "a role's tools and limits", reload: "read the agent files again" });
     },
     run: agents,
+  },
+  {
+    name: "jobs",
+    takes: "[ID]",
+    summary: "background jobs and their ports; also stop ID",
+    next(words, run) {
+      if (words.length > 0) return words.join(" ") === "stop" ? jobChoices(run) : [];
+      return [...jobChoices(run), ...verbs({ stop: "ID" })];
+    },
+    run: jobsCommand,
   },
   {
     name: "permissions",

@@ -1,0 +1,20 @@
+/** A port that a job listens on, and where the person's machine reaches it. */
+export interface ForwardedPort {
+  port: number;
+  url: string;
+}
+
+/** A command that runs, or ran, in the background. */
+export interface JobView {
+  /** Such as `job-2`; unique within the run. */
+  id: string;
+  agent: string;
+  command: string;
+  /** In milliseconds since the epoch. */
+  startedAt: number;
+  /** How it ended, in words. Absent while it runs. */
+  ending?: string;
+  /** `null` when it was stopped or killed. */
+  exitCode?: number | null;
+  ports: ForwardedPort[];
+}
