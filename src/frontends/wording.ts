@@ -4,7 +4,7 @@ import { shownPath } from "../base/paths.js";
 import { oneLine, plural } from "../base/text.js";
 import type { Refusal } from "../protocol/calls.js";
 import { statusText } from "../protocol/calls.js";
-import type { Notice, RunEvent } from "../protocol/events.js";
+import type { EventOf, Notice, RunEvent } from "../protocol/events.js";
 import { totalTokens, type Usage } from "../protocol/messages.js";
 import type { Evidence, Report } from "../protocol/report.js";
 import type { Affected, CallSummary } from "./state.js";

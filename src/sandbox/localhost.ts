@@ -1,6 +1,7 @@
-import { closeSync, mkdtempSync, openSync, realpathSync, rmSync } from "node:fs";
+import { closeSync, mkdtempSync, openSync, realpathSync } from "node:fs";
+import { rm } from "node:fs/promises";
 import { join } from "node:path";
-import { Refused } from "../base/errors.js";
+import { messageOf, Refused } from "../base/errors.js";
 import { packageFile } from "../base/paths.js";
 import { oneLine } from "../base/text.js";
 import { SYSTEM_PATH } from "../exec/environment.js";
@@ -90,22 +91,23 @@ export class Localhost {
     const launch = { script: [...programs.map(quoted), ...allowed].join(" "), cwd, env: { PATH: SYSTEM_PATH } };
     const controller = new AbortController();
     const { signal } = controller;
-    let ended!: Promise<void>;
-    const inward = new Promise<string>((resolve, reject) => {
-      const onOutput = (text: string) => text.includes("ready\n") && resolve(short(INWARD));
-      const bounds = { timeoutMs: Number.POSITIVE_INFINITY, outputBytes: 500, signal, onOutput };
-      const run = async () => {
-        const outward = await deliver(short(OUTWARD), (port) => allowed.includes(port));
-        const start = (streams: Streams) => this.sandbox.start(confinement, { ...launch, ...streams });
-        const { output } = await execute(start, this.pipes, bounds).finally(outward.close);
-        throw new Refused(`The ports in tools.localhost_ports could not be opened: ${oneLine(output, 300)}`);
-      };
-      ended = run().catch((error) => {
-        if (this.#relay?.inward === inward) this.#relay = undefined;
-        closeSync(fd);
-        rmSync(cwd, { recursive: true, force: true });
-        reject(error);
-      });
+    let markReady = () => {};
+    const ready = new Promise<void>((resolve) => (markReady = resolve));
+    const onOutput = (text: string) => text.includes("ready\n") && markReady();
+    const bounds = { timeoutMs: Number.POSITIVE_INFINITY, outputBytes: 500, signal, onOutput };
+    const start = (streams: Streams) => this.sandbox.start(confinement, { ...launch, ...streams });
+    const running = execute(start, this.pipes, bounds).then(({ output }) => output, messageOf);
+    const failed = running.then((why) => {
+      throw new Refused(`The ports in tools.localhost_ports could not be opened: ${oneLine(why, 300)}`);
+    });
+    // Only now, as the sandbox hides every socket that exists when it starts.
+    const outward = Promise.race([ready, failed]).then(() => deliver(short(OUTWARD), (port) => allowed.includes(port)));
+    const inward = outward.then(() => short(INWARD));
+    const ended = running.then(async () => {
+      if (this.#relay?.inward === inward) this.#relay = undefined;
+      (await outward.catch(() => {}))?.close();
+      closeSync(fd);
+      await rm(cwd, { recursive: true, force: true }).catch(() => {});
     });
     const stop = () => {
       controller.abort();

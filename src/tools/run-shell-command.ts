@@ -178,7 +178,8 @@ async function start(args: Args, { caller, verdicts, stream }: ToolContext) {
       (note) => `[${note}]`,
     );
     const text = [result.output.trimEnd(), ...notes].filter(Boolean).join("\n");
-    const error = result.cutShort && (job.stoppedBy === "person" || job.stoppedBy === "rights" ? "cancelled" : result.cutShort);
+    const error =
+      result.cutShort && (job.stoppedBy === "person" || job.stoppedBy === "rights" ? "cancelled" : result.cutShort);
     return { ending, result: { text, ...(error && { error }) } };
   };
   // One that ends in the foreground may have had its ports forwarded already.

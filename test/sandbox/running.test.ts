@@ -20,7 +20,7 @@ describe.skipIf(!has("bwrap")).each(["workspace-write", "danger-full-access"])("
     const { sh } = await start();
     const word = randomUUID();
     const result = await sh(`cat; sleep 600 & ${stubborn(word)}; until [ -e ready ]; do sleep 0.01; done; echo up`);
-    expect(result.text).toMatch(/^up\n\[Exit code 0/);
+    expect(result.text).toMatch(/^up\n+\[What the command left running was ended.*\n\[Exit code 0/);
     expect(processesWith(word)).toEqual([]);
   });
 

@@ -1,8 +1,8 @@
-import { onCommand } from "./commands/jobs.js";
 import { LEAD, type Supervisor } from "../../index.js";
 import type { CommonOptions } from "../cli/common.js";
 import { chooseThread } from "./commands/agent.js";
 import type { CommandContext } from "./commands/context.js";
+import { onCommand } from "./commands/jobs.js";
 import { currentModel, isCommand, runCommand } from "./commands/table.js";
 import { type Ask, Dialog } from "./dialogs.js";
 import { type Key, listen } from "./keyboard.js";

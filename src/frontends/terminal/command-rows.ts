@@ -15,7 +15,9 @@ interface RunningCommand {
 /** In the lead's thread, everybody's; in a subagent's, its own. */
 export function runningCommands(state: ViewState, thread: string, tools = ["run_shell_command"]): RunningCommand[] {
   return [...(thread === LEAD ? new Set([LEAD, ...state.busy]) : [thread])].flatMap((agent) =>
-    [...(state.agents.get(agent)?.running.values() ?? [])].flatMap((call) => (tools.includes(call.tool) ? { agent, call } : [])),
+    [...(state.agents.get(agent)?.running.values() ?? [])].flatMap((call) =>
+      tools.includes(call.tool) ? { agent, call } : [],
+    ),
   );
 }
 
@@ -27,7 +29,10 @@ export function commandRows(state: ViewState, thread: string, { columns, rows }:
   const each = Math.min(MOST_LINES, Math.floor(rows / printing.length));
   return printing.flatMap(({ agent, call }) => {
     const name = agent === thread ? "" : `${fit(agent, columns >> 2)} `;
-    const lines = inert(call.output).split("\n").filter((line) => line.trim() !== "").slice(-each);
+    const lines = inert(call.output)
+      .split("\n")
+      .filter((line) => line.trim() !== "")
+      .slice(-each);
     return lines.map((line) => dim(chopped(`  ${name}│ ${line.slice(0, columns)}`, columns)[0] ?? ""));
   });
 }

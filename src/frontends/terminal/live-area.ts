@@ -1,8 +1,9 @@
 // What stands below the scrollback, and how the rows are shared out among its parts.
-import { commandRows, runningCommands } from "./command-rows.js";
+
 import { plural } from "../../base/text.js";
 import { LEAD, totalTokens } from "../../index.js";
 import { boardRows, elapsedText, shortCount, spinner } from "./board.js";
+import { commandRows, runningCommands } from "./command-rows.js";
 import { currentModel } from "./commands/table.js";
 import { type Frame, fit, type Size, stack, widthOf } from "./lines.js";
 import type { Prompt } from "./prompt.js";
@@ -84,7 +85,10 @@ export function liveArea(
   const most = Math.floor(rows * boardShare(session, isAsking));
   const board = boardRows(team, { columns, rows: Math.min(most, free - Math.min(arriving.length, REPLY_ROWS)) });
   free -= board.length;
-  const output = commandRows(session.state, session.thread.agent, { columns, rows: Math.min(most || 5, isAsking ? 0 : free - Math.min(arriving.length, REPLY_ROWS), 6) });
+  const output = commandRows(session.state, session.thread.agent, {
+    columns,
+    rows: Math.min(most || 5, isAsking ? 0 : free - Math.min(arriving.length, REPLY_ROWS), 6),
+  });
   free -= output.length;
   const reply = free > 0 ? arriving.slice(-free) : [];
   const progress = status.length + board.length + output.length > 0 ? ["", ...status, ...board, ...output] : [];

@@ -10,7 +10,8 @@ import { type CommandContext, firstWord, misuse } from "./context.js";
 
 const SHOWN_LINES = 40;
 
-export const jobChoices = (run: Run): Choice[] => run.jobs.list().map(({ id, command }) => ({ value: id, detail: command }));
+export const jobChoices = (run: Run): Choice[] =>
+  run.jobs.list().map(({ id, command }) => ({ value: id, detail: command }));
 
 function rowsOf({ id, agent, command, startedAt, ending, ports }: JobView, columns: number): string[] {
   const state = ending ?? `running for ${elapsedText(Date.now() - startedAt)}`;
@@ -33,13 +34,25 @@ export async function jobsCommand({ session }: CommandContext, argument: string)
   if (!name) throw misuse(`Write it as /jobs ${first} ID.`);
   const id = /^\d+$/.test(name) ? `job-${name}` : name;
   if (first === "stop") return jobs.stop(id);
-  const lines = inert(await jobs.output(id)).trimEnd().split("\n").slice(-SHOWN_LINES);
+  const lines = inert(await jobs.output(id))
+    .trimEnd()
+    .split("\n")
+    .slice(-SHOWN_LINES);
   const heading = jobs.list().flatMap((job) => (job.id === id ? rowsOf(job, columns) : []));
-  session.show([...heading, ...hang(dim("  └ "), lines.flatMap((line) => chopped(line.slice(0, 3 * columns), columns - 4)))]);
+  session.show([
+    ...heading,
+    ...hang(
+      dim("  └ "),
+      lines.flatMap((line) => chopped(line.slice(0, 3 * columns), columns - 4)),
+    ),
+  ]);
 }
 
 /** Acts on the one command in sight, or asks which. */
-export async function onCommand({ session, ask }: CommandContext, action: "stopCommand" | "moveToBackground"): Promise<void> {
+export async function onCommand(
+  { session, ask }: CommandContext,
+  action: "stopCommand" | "moveToBackground",
+): Promise<void> {
   const commands = runningCommands(session.state, session.thread.agent);
   const title = action === "stopCommand" ? "Stop which command?" : "Move which command to the background?";
   const choices = commands.map(({ agent, call }) => ({ value: agent, detail: call.subject }));
@@ -47,6 +60,7 @@ export async function onCommand({ session, ask }: CommandContext, action: "stopC
   const chosen = commands.find((command) => command.agent === agent);
   if (!chosen) return;
   // The agent may have gone on to another while the person chose.
-  if (runningCommands(session.state, chosen.agent).some(({ call }) => call === chosen.call)) session.run.jobs[action](chosen.agent);
+  if (runningCommands(session.state, chosen.agent).some(({ call }) => call === chosen.call))
+    session.run.jobs[action](chosen.agent);
   else session.say("That command has ended.");
 }

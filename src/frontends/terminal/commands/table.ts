@@ -1,4 +1,3 @@
-import { jobChoices, jobsCommand } from "./jobs.js";
 import { commandNamed } from "../../../base/command-names.js";
 import { closest, oneLine, plural } from "../../../base/text.js";
 import { knownModels, type Run, type SandboxMode } from "../../../index.js";
@@ -10,6 +9,7 @@ import { hang, pad, wrap } from "../lines.js";
 import { bold } from "../style.js";
 import { threadCommand, threads } from "./agent.js";
 import { type CommandContext, firstWord, misuse } from "./context.js";
+import { jobChoices, jobsCommand } from "./jobs.js";
 import { usageRows } from "./usage.js";
 
 interface Command {
