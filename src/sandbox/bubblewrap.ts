@@ -166,11 +166,11 @@ class BubblewrapSandbox implements Sandbox {
       ...(confinement.network || this.keepsNetwork ? [] : ["--unshare-net"]),
       ...(filter ? ["--seccomp", "5"] : []),
       ...layout(confinement, cwd, paths, needed),
-      ...["--json-status-fd", "3", "--chdir", cwd, "--clearenv"],
+      ...["--json-status-fd", "3", "--clearenv"],
       ...variables.flatMap(([name, value]) => (name && value !== undefined ? ["--setenv", name, value] : [])),
     ];
     const command = ["bash", "--norc", "-p", "-c", FIRST_PROCESS, "init", script, launch.waitsForAll ? "all" : ""];
-    const words = [this.program, "--args", "4", "--", ...command];
+    const words = [this.program, "--args", "4", "--chdir", cwd, "--", ...command];
     if ([...args, script].some((word) => word.includes("\0"))) throw new Error("A path or a variable holds a NUL.");
     return [
       ...words.map(quoted),
