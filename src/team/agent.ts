@@ -254,7 +254,11 @@ export abstract class Agent implements RunnerAgent {
       this.#rights = {
         version,
         worktree,
-        scope: scopeFor(this, roles.scopeOf(this.definition, this.limits, worktree, roles.commandLayers), this.config.tools.localhost_ports),
+        scope: scopeFor(
+          this,
+          roles.scopeOf(this.definition, this.limits, worktree, roles.commandLayers),
+          this.config.tools.localhost_ports,
+        ),
       };
     return this.#rights;
   }
