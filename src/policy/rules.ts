@@ -51,6 +51,8 @@ export interface OwnTemp {
   /** Whether commands see it as `/tmp`. */
   readonly replacesTmp: boolean;
   holds(realPath: string): boolean;
+  /** The same for a path as a command writes it, wherever its links lead. */
+  leadsInside(path: string): boolean;
   /** Text with the folder named as commands see it. */
   shown(text: string): string;
 }

@@ -1,5 +1,7 @@
 // What one agent has for itself, beyond the scope that it shares with its role: a /tmp and a localhost.
+
 import { isInside } from "../base/paths.js";
+import { realPathOf } from "../files/locate.js";
 import { policyOf } from "../policy/policy.js";
 import { DEFAULTS } from "../policy/rulebook.js";
 import { keyOf, type OwnTemp, type Place, type Policy } from "../policy/rules.js";
@@ -26,6 +28,7 @@ export function scopeFor(agent: SandboxedAgent, shared: Scope, allowedPorts: rea
       const scratch = existingScratchOf(agent);
       return scratch !== undefined && isInside(scratch.temp, path);
     },
+    leadsInside: (path) => temp.holds(realPathOf({ ...shared, temp }, path, "write")),
     shown(text) {
       const scratch = replacesTmp && existingScratchOf(agent);
       return scratch ? text.replaceAll(scratch.temp, "/tmp") : text;

@@ -9,9 +9,9 @@ import { execute, type Streams } from "../exec/execute.js";
 import type { Pipes } from "../exec/pipes.js";
 import { quoted } from "../exec/quote.js";
 import type { ForwardedPort } from "../protocol/jobs.js";
+import { deliver, INWARD, type Listener, OUTWARD, sendOn } from "../protocol/relay.js";
 import type { Confinement, Sandbox } from "./backend.js";
 import { listeningPorts } from "./processes.js";
-import { deliver, INWARD, type Listener, OUTWARD, sendOn } from "./relay.js";
 
 /** For one job. */
 const MOST_FORWARDED = 16;
