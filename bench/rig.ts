@@ -8,7 +8,7 @@ import { text } from "node:stream/consumers";
 import type { Client } from "@modelcontextprotocol/sdk/client/index.js";
 import { packageFile } from "../src/base/paths.js";
 import { createSupervisor, type Supervisor, type SupervisorOptions } from "../src/index.js";
-import { type Script, scriptedServer } from "../src/testing/index.js";
+import { type Script, type ScriptedServer, type ServerOptions, scriptedServer } from "../src/testing/index.js";
 
 export type Files = Iterable<readonly [path: string, content: string]>;
 
@@ -24,6 +24,7 @@ export function writeFiles(root: string, files: Files): void {
 
 export interface Rig {
   cwd: string;
+  model: ScriptedServer;
   /** A supervisor that is closed once `use` has ended. */
   library<T>(use: (supervisor: Supervisor) => Promise<T>, options?: SupervisorOptions): Promise<T>;
   /** Resolves with the standard output, and rejects unless the exit code is 0. */
@@ -40,10 +41,15 @@ export async function mcpClientOf(args: string[], cwd: string, env: Record<strin
   return client;
 }
 
-export async function withRig<T>(files: Files, scripts: Record<string, Script>, use: (rig: Rig) => Promise<T>) {
+export async function withRig<T>(
+  files: Files,
+  scripts: Record<string, Script>,
+  use: (rig: Rig) => Promise<T>,
+  server?: ServerOptions,
+) {
   const scratch = realpathSync(mkdtempSync(join(tmpdir(), "retinue-bench-")));
   const cwd = join(scratch, "project");
-  const model = await scriptedServer(scripts, { record: false });
+  const model = await scriptedServer(scripts, { record: false, ...server });
   const env = {
     PATH: process.env.PATH ?? "",
     HOME: join(scratch, "home"),
@@ -59,6 +65,7 @@ export async function withRig<T>(files: Files, scripts: Record<string, Script>, 
     git("-c", "user.name=Bench", "-c", "user.email=bench@example.invalid", "-c", "gc.auto=0", "commit", "-m", "Start");
     return await use({
       cwd,
+      model,
       library(use, options) {
         const supervisor = createSupervisor({ cwd, env, userConfig: true, ...options });
         return use(supervisor).finally(() => supervisor.close());

@@ -118,6 +118,12 @@ function follow(state: ActorState, status: ActorStatus, reply: ReplyOutline): Ne
   const { callIds, finish } = reply;
   const text = state.begun + reply.text;
   const isEmpty = reply.text.trim() === "";
+  if (reply.hasCutCall) {
+    state.begun = "";
+    if (++state.unusableReplies < MOST_UNUSABLE_REPLIES) return { kind: "call", ids: callIds };
+    const reason = `The model's call was cut off by its output limit ${MOST_UNUSABLE_REPLIES} times in a row. Raise the model's max_output_tokens, or ask for less at once.`;
+    return end({ outcome: "model_error", text, reason });
+  }
   if (callIds.length > 0 || (!isEmpty && finish !== "length" && finish !== "content_filter")) {
     state.unusableReplies = 0;
     state.begun = "";

@@ -22,7 +22,7 @@ import type { ModelFailure, Reply, UserMessage } from "../protocol/messages.js";
 import type { Report } from "../protocol/report.js";
 import { factsOf, modeFact, modeNote, statesFacts } from "../roles/facts.js";
 import type { Toolset } from "../roles/toolset.js";
-import type { Caller } from "../tools/tool.js";
+import { type Caller, ToolError } from "../tools/tool.js";
 import { Actor, type Effects } from "./actor.js";
 import { bytesOf, compact, SUMMARY_PROMPT, sizeOf } from "./compaction.js";
 import { Conversation, recordedResults } from "./conversation.js";
@@ -38,6 +38,11 @@ const TOO_LARGE: ModelFailure = {
   kind: "context_overflow",
   message: `The conversation is larger than ${MOST_CONVERSATION_MB} MB, and cannot be shortened. Attach less at once.`,
 };
+
+const CUT_OFF = new ToolError(
+  "cut_off",
+  "This call was cut off by your output limit, so it was not made. The same call would be cut off again: split it into smaller ones, such as a short file and then edits that add to it.",
+);
 
 /** A ready-made reason, since the default one captures a stack trace for every actor. */
 const HALTED = new Error("The actor has ended.");
@@ -85,6 +90,7 @@ const outlineOf = ({ message, finish }: Reply): ReplyOutline => ({
   text: message.text,
   callIds: message.calls.map(({ id }) => id),
   finish,
+  hasCutCall: message.calls.at(-1)?.isCutOff,
 });
 
 /** Runs one actor, from its start until it and its commands are gone, and carries out its effects. */
@@ -264,13 +270,13 @@ export class ActorRunner implements Effects {
       const reason = completion.failure.kind === "aborted" && this.agent.spent();
       return reason ? { kind: "over_budget", reason } : { kind: "failed", failure: completion.failure };
     }
-    const { reply } = completion;
+    const { reply, model = this.task.model.target.label } = completion;
     const ms = pool.clock.now() - startedAt;
     this.partialText = "";
     recorder.record({
       type: "reply",
       agent,
-      model: this.task.model.target.label,
+      model,
       ms,
       contextWindow: this.#session.contextWindow,
       ...reply,
@@ -288,7 +294,12 @@ export class ActorRunner implements Effects {
     const turn = await Promise.all(
       calls.map(async (call) => {
         const { name, arguments: json } = this.#tools.meant(call);
-        const { text, error } = await this.#broker.call(conversation.keyOf(call.id), name, json);
+        const { text, error } = await this.#broker.call(
+          conversation.keyOf(call.id),
+          name,
+          json,
+          call.isCutOff ? CUT_OFF : undefined,
+        );
         this.deadlines.progressed();
         submitted ||= name === SUBMIT_REPORT && !error;
         const mark = !error && isWaiting(name, json, this.agent.jobs) ? conversation.keyOf(call.id) : "";
@@ -310,7 +321,8 @@ export class ActorRunner implements Effects {
   }
 
   async #summarise(transcript: string): Promise<string | undefined> {
-    const completion = await this.#complete(this.parts.gateway.open({ target: this.task.model.target }), {
+    const { target, fallback } = this.task.model;
+    const completion = await this.#complete(this.parts.gateway.open({ target, fallback }), {
       system: SUMMARY_PROMPT,
       tools: [],
       messages: [{ role: "user", text: transcript }],
@@ -330,6 +342,7 @@ export class ActorRunner implements Effects {
       ...prompt,
       signal,
       onWait: (reason, waitMs) => recorder.announce({ type: "model_waiting", agent: agent.id, reason, waitMs }),
+      onNotice: (message) => recorder.notice({ message }),
       mayStart: () => !agent.spent() && !recorder.failure,
     });
     signal.throwIfAborted();

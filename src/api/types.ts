@@ -4,6 +4,7 @@ import type * as z from "zod/mini";
 import type { AgentNotice } from "../agents/catalog.js";
 import type { AgentDefinition } from "../agents/definition.js";
 import type { Answerers } from "../broker/requests.js";
+import type { Effort } from "../config/effort.js";
 import type { Locations } from "../config/imports/locations.js";
 import type { Config, Environment, Settings } from "../config/settings.js";
 import type { ProjectTrust } from "../config/trust.js";
@@ -226,6 +227,9 @@ export interface Run extends Watchable {
   /** A role's own limits still hold. */
   setSandbox(mode: SandboxMode): void;
   setModel(model: string): void;
+  /** How hard the lead thinks, and the subagents that name no effort. Without it, each model has its default. */
+  readonly effort: Effort | undefined;
+  setEffort(effort: Effort): void;
   reloadAgents(): Promise<void>;
   /** Shortens the lead's conversation now. */
   compact(): Promise<void>;

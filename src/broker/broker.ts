@@ -29,6 +29,8 @@ interface ActiveCall {
   key: string;
   name: string;
   json: string;
+  /** Why it cannot be made, if that is known beforehand. */
+  fault?: ToolError;
   signal: AbortSignal;
   tool?: Tool;
   subject?: string;
@@ -67,8 +69,14 @@ export class Broker {
   }
 
   /** Never rejects: a failure is a result. A report can still be handed in after `revoke`. */
-  call(key: string, name: string, json: string): Promise<ToolResult> {
-    const call: ActiveCall = { key, name, json, signal: name === SUBMIT_REPORT ? NEVER : this.#controller.signal };
+  call(key: string, name: string, json: string, fault?: ToolError): Promise<ToolResult> {
+    const call: ActiveCall = {
+      key,
+      name,
+      json,
+      fault,
+      signal: name === SUBMIT_REPORT ? NEVER : this.#controller.signal,
+    };
     const result = this.#track(call, this.#lastEffect);
     // A turn's calls run at once, but none overtakes an earlier one with side effects: "edit, then test" means that.
     if (call.tool?.sideEffects) this.#lastEffect = result;
@@ -94,6 +102,7 @@ export class Broker {
     const startedAt = now();
     let result: ToolResult;
     try {
+      if (call.fault) throw call.fault;
       call.tool = this.grant.toolNamed(call.name);
       if (after) await after;
       result = await this.#attempt(call, call.tool);

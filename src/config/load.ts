@@ -12,7 +12,7 @@ import type { OwnSource, Setup } from "./imports/setup.js";
 import { AGENT_DEFAULTS, TOOL_DEFAULTS } from "./limits.js";
 import { isDefinition, merge } from "./merge.js";
 import { foldersUp, realPath, userConfigOf } from "./place.js";
-import { providersOf } from "./providers.js";
+import { ADDRESS_VARIABLES, providersOf } from "./providers.js";
 import { dotted, isAddress } from "./schema.js";
 import type { Config, Environment, Settings, WebSearchSettings } from "./settings.js";
 import { givenSource, ownSource, type SettingsSource } from "./sources.js";
@@ -139,9 +139,12 @@ function configOf(settings: Settings, sources: SettingsSource[], env: Environmen
 }
 
 export async function loadConfig({ place, env, userFiles, settings = {} }: LoadOptions): Promise<LoadedConfig> {
-  const address = env.OPENAI_BASE_URL?.trim();
-  if (address && !isAddress(address)) {
-    throw new RetinueError("invalid_config", "OPENAI_BASE_URL must be an address such as http://127.0.0.1:8080/v1.");
+  for (const [variable, path] of Object.values(ADDRESS_VARIABLES)) {
+    const address = env[variable]?.trim();
+    if (address && !isAddress(address)) {
+      const example = `http://127.0.0.1:8080${path ? "" : "/v1"}`;
+      throw new RetinueError("invalid_config", `${variable} must be an address such as ${example}.`);
+    }
   }
   const notices: Notice[] = [];
   const trust = trustOf(place, userFiles, notices);

@@ -2,6 +2,7 @@
 import * as z from "zod/mini";
 import { isEncoding } from "../base/encoding.js";
 import { closest } from "../base/text.js";
+import { EFFORTS } from "./effort.js";
 import { isTable } from "./files.js";
 import { AGENT_DEFAULTS, AGENT_RANGES, COUNT, type Range, SANDBOX_MODES, SECONDS, TOOL_RANGES } from "./limits.js";
 import type { Settings } from "./settings.js";
@@ -14,6 +15,7 @@ export interface Problem {
 const KEY_ADVICE = "Keys stay out of files: put it in an environment variable, and name that in api_key_env.";
 const RENAMED = new Map([
   ["sandbox_mode", "sandbox"],
+  ["model_reasoning_effort", "effort"],
   ["model_providers", "providers"],
   ["env_key", "api_key_env"],
   ["wire_api", "api"],
@@ -28,7 +30,7 @@ function unknownKey(key: string, known: string[]): string {
   if (/^api_?key$/i.test(key)) advice = KEY_ADVICE;
   else if (Object.hasOwn(AGENT_DEFAULTS, key)) advice = "It belongs under [agents].";
   else if (Object.hasOwn(TOOL_RANGES, key)) advice = "It belongs under [tools].";
-  else if (/^(model|sandbox|max_tokens|max_cost|imports|plugins)$/.test(key))
+  else if (/^(model|fallback_model|effort|sandbox|max_tokens|max_cost|imports|plugins)$/.test(key))
     advice = "It belongs above the first [table].";
   return `is not a setting. ${advice}`;
 }
@@ -91,6 +93,8 @@ function permission() {
 /** Only the sections that are present get built: flags pass through here at every start. */
 const SECTIONS: Record<keyof Settings, () => z.ZodMiniType> = {
   model: name,
+  fallback_model: name,
+  effort: () => oneOf(...EFFORTS),
   sandbox: () => oneOf(...SANDBOX_MODES),
   max_tokens: () => number(COUNT),
   max_cost: amount,
@@ -122,7 +126,7 @@ const SECTIONS: Record<keyof Settings, () => z.ZodMiniType> = {
       table({
         base_url: address(),
         api_key_env: variable(),
-        api: oneOf("chat", "responses"),
+        api: oneOf("chat", "responses", "anthropic"),
         idle_timeout_seconds: number(SECONDS),
         max_retries: number({ min: 0, max: 100, whole: true }),
         requests_per_minute: number(COUNT),
@@ -133,7 +137,10 @@ const SECTIONS: Record<keyof Settings, () => z.ZodMiniType> = {
           table({
             context_window: number(COUNT),
             max_output_tokens: number(COUNT),
-            price: table({ input: amount(), output: amount(), cached_input: amount() }, ["input", "output"]),
+            price: table({ input: amount(), output: amount(), cached_input: amount(), cache_write: amount() }, [
+              "input",
+              "output",
+            ]),
           }),
         ),
       }),

@@ -1,5 +1,6 @@
 import type { Layer, Permission } from "../policy/rules.js";
 import type { SandboxMode } from "../protocol/calls.js";
+import type { Effort } from "./effort.js";
 import type { HookBlock } from "./hook-blocks.js";
 import type { Location, Plugin } from "./imports/location.js";
 
@@ -7,7 +8,7 @@ export interface ProviderSettings {
   base_url: string;
   /** The variable that holds the key. Without it, no key is needed. */
   api_key_env?: string;
-  api: "chat" | "responses";
+  api: "chat" | "responses" | "anthropic";
   /** How long a stream may be silent before the request is sent again. */
   idle_timeout_seconds: number;
   /** How often a failed request is sent again. */
@@ -21,13 +22,36 @@ export interface ProviderSettings {
   models?: Record<string, ModelSettings>;
   /** A preset that the user has neither configured nor set the key of. No file can set this. */
   dormant?: boolean;
+  /** A local preset that the user has not configured, so its server may well not be there. No file can set this. */
+  unconfigured?: boolean;
 }
 
 export interface ModelSettings {
   context_window?: number;
   max_output_tokens?: number;
-  /** For a million tokens. */
-  price?: { input: number; output: number; cached_input?: number };
+  price?: Price;
+}
+
+/** For a million tokens. */
+export interface Price {
+  input: number;
+  output: number;
+  cached_input?: number;
+  cache_write?: number;
+  /** In the catalog only: the prices of a request with more input tokens than `above`, in rising order. */
+  tiers?: (Price & { above: number })[];
+}
+
+/** A model's entry in the catalog. */
+export interface KnownModel {
+  window: number;
+  output: number;
+  price?: Price;
+  reasons?: boolean;
+  /** On the Messages API, it takes an effort in place of a budget for thinking. */
+  adaptive?: boolean;
+  efforts?: string[];
+  retired?: boolean;
 }
 
 export interface McpOAuthSettings {
@@ -97,6 +121,9 @@ export type WebSearchSettings =
 /** Every layer merged and every default filled in. The keys are those of `config.toml`. */
 export interface Config {
   model?: string;
+  /** Answers for any model that is down or out of quota. */
+  fallback_model?: string;
+  effort?: Effort;
   sandbox: SandboxMode;
   /** Budgets for a whole run. */
   max_tokens?: number;
@@ -131,7 +158,9 @@ export interface Config {
 
 /** One layer of config, as `config.toml`, flags or a host program write it. */
 export interface Settings
-  extends Partial<Pick<Config, "model" | "sandbox" | "max_tokens" | "max_cost" | "encoding" | "models">> {
+  extends Partial<
+    Pick<Config, "model" | "fallback_model" | "effort" | "sandbox" | "max_tokens" | "max_cost" | "encoding" | "models">
+  > {
   agents?: Partial<AgentsSettings>;
   tools?: Partial<ToolsSettings>;
   providers?: Record<string, Partial<ProviderSettings>>;
@@ -153,6 +182,11 @@ export interface ModelTarget extends ModelSettings {
   model: string;
   providerName: string;
   provider: ProviderSettings;
+  /** The preset whose models the provider serves. */
+  preset?: string;
+  known?: KnownModel;
+  /** Set when it is a guess that the provider has the model: the one to use if it has not. */
+  ifUnknown?: ModelTarget;
 }
 
 export type Environment = Record<string, string | undefined>;

@@ -12,9 +12,13 @@ import type { Affected, CallSummary } from "./state.js";
 export const seconds = (ms: number): string =>
   ms < 60_000 ? `${(ms / 1000).toFixed(1)} s` : `${Math.floor(ms / 60_000)} min ${Math.floor(ms / 1000) % 60} s`;
 
+const cachedShare = ({ cachedTokens, inputTokens }: Usage): string =>
+  `${Math.floor((100 * cachedTokens) / inputTokens)}%`;
+
 export function tokensText(usage: Usage): string {
   const count = String(totalTokens(usage)).replace(/\B(?=(\d{3})+$)/g, ",");
-  return `${usage.estimated ? "about " : ""}${count} tokens${usage.cost === undefined ? "" : `, cost ${usage.cost.toFixed(4)}`}`;
+  const cached = usage.cachedTokens > 0 ? ` (${cachedShare(usage)} of input cached)` : "";
+  return `${usage.estimated ? "about " : ""}${count} tokens${cached}${usage.cost === undefined ? "" : `, cost ${usage.cost.toFixed(4)}`}`;
 }
 
 export const teamText = (subagents: number, failed: number): string =>

@@ -30,10 +30,14 @@ const QUOTA =
   /insufficient[_ ](quota|balance|credits|funds)|billing_hard_limit|credit balance|usage.limits?.reached|reached your.{0,30}usage limit|exceeded_current_quota|PerDay|per-day/i;
 /** Gemini says this of its limits per minute too, and then names a wait. */
 const QUOTA_UNLESS_BRIEF = /exceeded your current quota|quota (is |has been )?(exhausted|used up)/i;
+/** DashScope words its limit of tokens a minute as a quota. */
+const BRIEF_QUOTA = /#token-limit|Throttling\.(Allocation|Rate)Quota|allocated quota exceeded/i;
+/** The server could not read what its own model wrote. Another try gives another reply. */
+const BAD_GENERATION = /tool_use_failed|output_parse_failed|"failed_generation"/;
 const OVERFLOW =
-  /context[_ ](length|window|size|limit)(?!`)|(prompt|input) is too long|maximum prompt length|input token count.*exceeds|reduce the length of the messages|exceeded model token limit|maximum model length|prompt token count.*exceeds/i;
+  /range of input length|prompt (too long|exceeds max)|maximum allowed input length|context[_ ](length|window|size|limit)(?!`)|(prompt|input) is too long|maximum prompt length|input token count.*exceeds|reduce the length of the messages|exceeded model token limit|maximum model length|prompt token count.*exceeds/i;
 const WINDOW =
-  /(?:maximum (?:context|prompt|model) length (?:is|of)|context (?:size|length|window) (?:\(|of (?:only )?|is )|tokens allowed \(?|tokens > |model token limit:|"n_ctx":|limit of) ?(\d[\d,]{2,})\b(?! bytes)|(\d+) maximum context length/i;
+  /(?:maximum (?:context|prompt|model) length (?:is|of)|context (?:size|length|window) (?:\(|of (?:only )?|is )|tokens allowed \(?|tokens > |model token limit:|"n_ctx":|limit of|input length (?:should be \[1,|of)) ?(\d[\d,]{2,})\b(?! bytes)|(\d+) maximum context length/i;
 const UNIT_MS = { ms: 1, s: 1000, m: 60_000, h: 3_600_000 };
 
 const REMEDIES: Record<number, string> = {
@@ -56,12 +60,18 @@ function errorIn(body: unknown): Record<string, unknown> {
   };
 }
 
+const IMPLIED_STATUSES: [RegExp, number][] = [
+  [/rate.?limit/, 429],
+  [/overloaded/, 529],
+  [/invalid|policy|content_filter/, 400],
+];
+
 /** An error that arrived under a 200, as the fault of the status that it stands for. */
 export function errorInStream(body: unknown): Fault {
   const error = errorIn(body);
   const code = Number(error.code ?? error.status);
   const label = `${error.code} ${error.type}`;
-  const implied = /rate.?limit/.test(label) ? 429 : /invalid|policy|content_filter/.test(label) ? 400 : 500;
+  const implied = IMPLIED_STATUSES.find(([sign]) => sign.test(label))?.[1] ?? 500;
   return statusFault(code >= 400 && code < 600 ? code : implied, error, {});
 }
 
@@ -78,6 +88,8 @@ function retryAfterMs(headers: IncomingHttpHeaders, said: string): number | unde
 }
 
 function kindOf(status: number, said: string, waitMs: number | undefined): ModelFailure["kind"] {
+  if (BAD_GENERATION.test(said)) return "unavailable";
+  if (status === 429 && BRIEF_QUOTA.test(said)) return "rate_limit";
   if (status === 402 || QUOTA.test(said)) return "quota";
   if (waitMs === undefined ? QUOTA_UNLESS_BRIEF.test(said) : waitMs > LONGEST_WAIT_MS) return "quota";
   // No wait helps a request that is larger than a whole minute's allowance.

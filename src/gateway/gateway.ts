@@ -1,6 +1,9 @@
 import { sharedController } from "../base/async.js";
 import type { Environment, ModelTarget } from "../config/settings.js";
 import type { ModelFailure } from "../protocol/messages.js";
+import type { ListedModel } from "./adapter.js";
+import { FallbackSession, isOutage, isUnknownModel } from "./fallback.js";
+import { faultOf } from "./faults.js";
 import { Provider } from "./provider.js";
 import { ProviderSession } from "./provider-session.js";
 import type { ModelSession, SessionOptions, SharedLimit } from "./session.js";
@@ -18,10 +21,31 @@ export class Gateway {
   ) {}
 
   open(options: SessionOptions): ModelSession {
-    const provider = this.#providerOf(options.target);
+    const { target, fallback } = options;
+    const provider = this.#providerOf(target);
     // The client loads while the actor's thread starts. A failure is reported by the first request.
     provider.connect().catch(() => {});
-    return new ProviderSession(provider, options, this.#closing.signal);
+    const { outage, absence } = provider.factsOf(target.model);
+    const hasFallback = fallback !== undefined && fallback.label !== target.label;
+    let session: ModelSession = new ProviderSession(provider, options, this.#closing.signal, !hasFallback);
+    const standby = (target: ModelTarget) => ({
+      target,
+      open: () => this.open({ ...options, target, fallback: undefined }),
+    });
+    if (target.ifUnknown)
+      session = new FallbackSession(session, {
+        ...standby(target.ifUnknown),
+        takesOverAfter: isUnknownModel,
+        rest: absence,
+      });
+    if (!hasFallback) return session;
+    return new FallbackSession(session, { ...standby(fallback), takesOverAfter: isOutage, rest: outage });
+  }
+
+  /** What a provider's server offers, or why it did not say. */
+  async listModels(at: Pick<ModelTarget, "providerName" | "provider">): Promise<ListedModel[] | string> {
+    const provider = this.#providerOf(at);
+    return provider.listModels().catch((error) => provider.explain(faultOf(error)));
   }
 
   /** Asks the model for one word, once: that alone shows that the address, the key and the name are right. */
@@ -44,7 +68,7 @@ export class Gateway {
     this.#closing.abort();
   }
 
-  #providerOf({ providerName, provider: settings }: ModelTarget): Provider {
+  #providerOf({ providerName, provider: settings }: Pick<ModelTarget, "providerName" | "provider">): Provider {
     const { base_url, api, api_key_env, headers, quirks } = settings;
     const identity = JSON.stringify([providerName, base_url, api, api_key_env, headers, quirks]);
     const provider =

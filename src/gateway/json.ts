@@ -15,16 +15,26 @@ export const asText = (value: unknown): string =>
 /** Each piece costs a write in every request, and joining them costs a copy. */
 const MAX_PIECES = 16;
 
-/** The items of a JSON list as bytes, each after a comma. A piece never changes and has no spare room. */
-export class EncodedList {
+/** A text that only grows, as bytes. A piece never changes and has no spare room. */
+export class EncodedText {
   pieces: Buffer[] = [];
   byteLength = 0;
 
-  add(items: readonly object[]): void {
-    if (items.length === 0) return;
-    const piece = Buffer.from(items.map((item) => `,${JSON.stringify(item)}`).join(""));
+  add(text: string): void {
+    if (text === "") return;
+    const piece = Buffer.from(text);
     this.pieces.push(piece);
     this.byteLength += piece.length;
     if (this.pieces.length > MAX_PIECES) this.pieces = [Buffer.concat(this.pieces, this.byteLength)];
+  }
+
+  /** The bytes from `start` up to `end`, with no copy. */
+  slice(start: number, end = this.byteLength): Buffer[] {
+    let at = 0;
+    return this.pieces.flatMap((piece) => {
+      const part = piece.subarray(Math.max(0, start - at), Math.max(0, end - at));
+      at += piece.length;
+      return part.length > 0 ? [part] : [];
+    });
   }
 }

@@ -41,6 +41,15 @@ export class Throttle {
     await this.#sleep(Math.ceil(ms), signal);
   }
 
+  /** Waits for `event`, but no longer than `ms`. Rejects on an abort. */
+  async waitFor(event: Promise<void>, ms: number, signal: AbortSignal): Promise<void> {
+    await this.#sleep(
+      ms,
+      signal,
+      event.then(() => 0),
+    );
+  }
+
   /** Ends early with the value of `answer`. */
   async #sleep(ms: number, signal: AbortSignal, answer?: Promise<number>): Promise<number> {
     let timer: NodeJS.Timeout | undefined;
@@ -90,41 +99,63 @@ export class Throttle {
   }
 }
 
-const PASSING = { retries: 3, firstMs: 250, growth: 3 };
-const RATE_LIMIT = { retries: 5, firstMs: 1000, growth: 2 };
-const LONGEST_BACK_OFF_MS = 30_000;
-/** How many times the usual retries a request gets while the provider is answering others. */
-const PATIENCE = 4;
+/** A request is tried again until it has had both its `retries` and `patienceMs` of waiting. */
+interface Schedule {
+  retries: number;
+  patienceMs: number;
+  firstMs: number;
+  growth: number;
+  longestMs: number;
+}
 
-const backOff = ({ firstMs, growth }: typeof PASSING, failures: number): number =>
-  Math.min(LONGEST_BACK_OFF_MS, firstMs * growth ** (failures - 1)) * (1 - Math.random() / 4);
+const PASSING: Schedule = { retries: 4, patienceMs: 0, firstMs: 250, growth: 3, longestMs: 3000 };
+const OVERLOAD: Schedule = { retries: 4, patienceMs: 25_000, firstMs: 500, growth: 2, longestMs: 10_000 };
+/** Longer than the minute over which providers count. */
+const RATE_LIMIT: Schedule = { retries: 5, patienceMs: 90_000, firstMs: 1000, growth: 2, longestMs: 20_000 };
+/** How often a request may lose its place to others that the provider does answer. */
+const MOST_LOST_PLACES = 20;
+
+function scheduleFor({ kind, status, message }: Fault): Schedule | undefined {
+  if (kind === "rate_limit") return RATE_LIMIT;
+  if (kind !== "unavailable") return undefined;
+  return status === 503 || status === 529 || /overloaded/i.test(message) ? OVERLOAD : PASSING;
+}
+
+const backOff = ({ firstMs, growth, longestMs }: Schedule, failures: number): number =>
+  Math.min(longestMs, firstMs * growth ** (failures - 1)) * (1 - Math.random() / 4);
 
 /** Counts the failed attempts at one request. */
 export class Retries {
-  #passing = 0;
-  #limited = 0;
-  #limitedInARow = 0;
+  attempts = 0;
+  readonly #tallies = new Map<Schedule, { failures: number; inARow: number; waitedMs: number }>();
   #served = 0;
 
-  constructor(private readonly configured: number | undefined) {}
-
-  get attempts(): number {
-    return this.#passing + this.#limited;
-  }
+  /** Without `isPatient`, as when another model can take over, the retries alone count. */
+  constructor(
+    private readonly configured: number | undefined,
+    private readonly isPatient = true,
+  ) {}
 
   /** Records a fault, given how many requests the provider has answered so far. */
   after(fault: Fault, served: number): { again: boolean; waitMs: number } {
-    if (fault.kind === "unavailable") {
-      const again = ++this.#passing <= (this.configured ?? PASSING.retries);
-      return { again, waitMs: fault.retryAfterMs ?? backOff(PASSING, this.#passing) };
-    }
-    if (fault.kind !== "rate_limit") return { again: false, waitMs: 0 };
+    const schedule = scheduleFor(fault);
+    if (!schedule) return { again: false, waitMs: 0 };
+    const tally = this.#tallies.get(schedule) ?? { failures: 0, inARow: 0, waitedMs: 0 };
+    this.#tallies.set(schedule, tally);
+    this.attempts++;
+    tally.failures++;
     // Losing a place to a sibling is not the same as a provider that serves nobody.
-    this.#limitedInARow = served > this.#served ? 1 : this.#limitedInARow + 1;
+    const lostPlace = schedule === RATE_LIMIT && served > this.#served && tally.failures <= MOST_LOST_PLACES;
+    tally.inARow = lostPlace ? 1 : tally.inARow + 1;
     this.#served = served;
-    const again =
-      ++this.#limited <= (this.configured ?? RATE_LIMIT.retries * PATIENCE) &&
-      this.#limitedInARow <= (this.configured ?? RATE_LIMIT.retries);
-    return { again, waitMs: fault.retryAfterMs ?? backOff(RATE_LIMIT, this.#limitedInARow) };
+
+    const overdue = tally.inARow - schedule.retries;
+    const waitsOn = this.isPatient && tally.waitedMs < schedule.patienceMs;
+    const again = this.configured === undefined ? overdue <= 0 || waitsOn : tally.failures <= this.configured;
+    let waitMs = fault.retryAfterMs ?? backOff(schedule, tally.inARow);
+    // A server that keeps naming short waits is not asked ever more often.
+    if (again && overdue > 0 && this.configured === undefined) waitMs = Math.max(waitMs, backOff(schedule, overdue));
+    tally.waitedMs += waitMs;
+    return { again, waitMs };
   }
 }

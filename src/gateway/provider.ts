@@ -2,8 +2,11 @@ import type { Agent } from "node:http";
 import { oneLine } from "../base/text.js";
 import type { Environment, ProviderSettings } from "../config/settings.js";
 import type { Adapter, Endpoint, ListedModel } from "./adapter.js";
+import { WarmPrefixes } from "./caching.js";
+import type { Standby } from "./fallback.js";
 import { Fault } from "./faults.js";
 import { Throttle } from "./limits.js";
+import { listedModelsIn } from "./listing.js";
 import { QUIRKS, type Quirks } from "./quirks.js";
 import type { SharedLimit } from "./session.js";
 import { agentFor, Exchange } from "./transport.js";
@@ -14,12 +17,18 @@ export interface ModelFacts {
   listedWindow?: number;
   /** The window that an overflow error named. */
   enforcedWindow?: number;
+  /** The window that Ollama runs the model with, past which it cuts. Set once it has been asked for. */
+  runningWindow?: Promise<number | undefined>;
+  /** While the model is down, or unknown to the server, another may answer for it. */
+  outage: Standby["rest"];
+  absence: Standby["rest"];
 }
 
 /** Each protocol loads on first use. */
 const ADAPTERS: Record<ProviderSettings["api"], () => Promise<{ connect(endpoint: Endpoint): Promise<Adapter> }>> = {
   chat: () => import("./providers/chat/adapter.js"),
   responses: () => import("./providers/responses/adapter.js"),
+  anthropic: () => import("./providers/anthropic/adapter.js"),
 };
 
 const LISTING_SECONDS = 10;
@@ -29,6 +38,7 @@ const SHORTEST_SECRET = 6;
 /** What all sessions to one provider share: connections, the rate limit, and what is known of its models. */
 export class Provider {
   readonly throttle: Throttle;
+  readonly prefixes = new WarmPrefixes();
   readonly #key: string | undefined;
   readonly #facts = new Map<string, ModelFacts>();
   #agent: Agent | undefined;
@@ -55,6 +65,7 @@ export class Provider {
   async #connect(): Promise<Adapter> {
     const { env, settings } = this;
     const key = this.#key;
+    if (!settings.base_url) throw new Fault("rejected", "has no address", { remedy: "Set the provider's base_url." });
     if (settings.api_key_env && !key) throw new Fault("auth", "needs a key, and none is set");
     if (key && /[^ -~]/.test(key)) throw new Fault("auth", "cannot be sent a key with line breaks or odd characters");
     const unknown = Object.keys(settings.quirks ?? {}).find((name) => !QUIRKS.includes(name));
@@ -69,25 +80,47 @@ export class Provider {
   }
 
   factsOf(model: string): ModelFacts {
-    const facts = this.#facts.get(model) ?? { quirks: {} };
+    const facts = this.#facts.get(model) ?? {
+      quirks: {},
+      outage: { until: 0, reason: "" },
+      absence: { until: 0, reason: "" },
+    };
     this.#facts.set(model, facts);
     return facts;
   }
 
   /** Notes the window that the server lists for a model, if it does. The list is fetched once. */
   async learnWindow(model: string): Promise<void> {
-    this.#listing ??= this.#list().catch(() => []);
+    this.#listing ??= this.#lookUp();
     const models = await this.#listing;
     // A server with one model answers to any name.
     const listed = models.length === 1 ? models[0] : models.find((entry) => entry.id === model);
     this.factsOf(model).listedWindow = listed?.contextWindow;
   }
 
-  async #list(): Promise<ListedModel[]> {
+  /** The window of a model that Ollama has loaded. Other servers give nothing. */
+  async runningWindow(model: string): Promise<number | undefined> {
+    const running = await this.#lookUp((url) => new URL(url.href.replace(/(\/v1)?\/models(\?|$)/, "/api/ps$2")));
+    return running.find(({ id }) => id === model || id === `${model}:latest`)?.contextWindow;
+  }
+
+  listModels(): Promise<ListedModel[]> {
+    return this.#briefly((adapter, exchange) => adapter.listModels(exchange));
+  }
+
+  /** For use while agents work, so it loads nothing more, and a failure is an empty list. */
+  #lookUp(move = (url: URL) => url): Promise<ListedModel[]> {
+    return this.#briefly(async (adapter, exchange) => {
+      const route = await adapter.listRoute();
+      return listedModelsIn(await exchange.json({ ...route, url: move(route.url) }, this.#agent as Agent));
+    }).catch(() => []);
+  }
+
+  async #briefly<Result>(ask: (adapter: Adapter, exchange: Exchange) => Promise<Result>): Promise<Result> {
     const adapter = await this.connect();
     const exchange = new Exchange([], LISTING_SECONDS, [this.closing]);
     try {
-      return await adapter.listModels(exchange);
+      return await ask(adapter, exchange);
     } finally {
       exchange.close();
     }
@@ -106,7 +139,13 @@ export class Provider {
     return `${this.name} (${address}) ${oneLine(what, 600)}`;
   }
 
-  remedyFor({ kind, remedy }: Fault): string | undefined {
+  /** A fault and its remedy, as sentences. */
+  explain(fault: Fault, attempts = 1): string {
+    const cause = `${this.describe(fault).replace(/\.$/, "")}${attempts > 1 ? ` (${attempts} attempts)` : ""}.`;
+    return [cause, this.#remedyFor(fault)].filter(Boolean).join(" ");
+  }
+
+  #remedyFor({ kind, remedy }: Fault): string | undefined {
     const variable = this.settings.api_key_env;
     if (remedy) return remedy;
     if (kind === "auth" && variable) return `Check the key in ${variable}.`;

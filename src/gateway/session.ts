@@ -11,6 +11,8 @@ export interface ToolSpec {
 /** What is fixed for every request of one agent. The actor has no say in it. */
 export interface SessionOptions {
   target: ModelTarget;
+  /** Takes over while `target` is down or out of quota. */
+  fallback?: ModelTarget;
   effort?: string;
   temperature?: number;
   topP?: number;
@@ -38,15 +40,18 @@ export interface ModelRequest extends Prompt, Listeners {
   signal: AbortSignal;
   /** The request is held back or will be sent again; text and reasoning streamed so far are void. */
   onWait?(reason: string, waitMs: number): void;
+  /** Something that the person should know, which stops nothing. */
+  onNotice?(message: string): void;
   /** Asked just before each attempt. Once it is false, the request ends as `aborted`. */
   mayStart?(): boolean;
 }
 
-export type Completion = { reply: Reply } | { failure: ModelFailure };
+/** `model` is the label of the model that answered, if it is not the one that was asked for. */
+export type Completion = { reply: Reply; model?: string } | { failure: ModelFailure };
 
 /** One agent's connection to its model. It encodes each message once, however often it is sent. */
 export interface ModelSession {
-  /** In tokens: the configured or preset figure, else the server's own once it is known, else 128,000. */
+  /** In tokens: the configured figure, else the server's own once it is known, else the catalog's, else 128,000. */
   readonly contextWindow: number;
   /** Asks for the next reply. It changes nothing that it is given, and it never rejects. */
   complete(request: ModelRequest): Promise<Completion>;

@@ -4,6 +4,7 @@ import { onAbort, timerFor } from "../base/async.js";
 import { messageOf } from "../base/errors.js";
 import type { Environment } from "../config/settings.js";
 import { connectionFault, Fault, isDropped, responseFault } from "./faults.js";
+import { parseJson } from "./json.js";
 
 // Importing node:http as a module would evaluate its lazy exports, which load undici on Node 22.
 const builtin = (url: URL) => process.getBuiltinModule(url.protocol === "https:" ? "node:https" : "node:http");
@@ -11,6 +12,7 @@ const builtin = (url: URL) => process.getBuiltinModule(url.protocol === "https:"
 const CONNECT_MS = 20_000;
 const MAX_REDIRECTS = 3;
 const MAX_ERROR_CHARACTERS = 100_000;
+const MAX_JSON_CHARACTERS = 8_000_000;
 /** By default only 256 idle connections are kept, and further agents would connect anew for each request. */
 const KEEP_ALL = { keepAlive: true, maxFreeSockets: Number.POSITIVE_INFINITY };
 
@@ -129,6 +131,12 @@ export class Exchange {
       return body.length > limit;
     });
     return body;
+  }
+
+  /** Sends the request, and gives the body's value, or nothing if it is not JSON. */
+  async json(route: Route, agent: Agent): Promise<unknown> {
+    await this.send(route, agent);
+    return parseJson(await this.text(MAX_JSON_CHARACTERS));
   }
 
   /** Starts the wait for silence again. */

@@ -81,6 +81,7 @@ export class RunState {
         this.changed.sandbox = event.sandbox ?? this.changed.sandbox;
         this.changed.plan = event.plan ?? this.changed.plan;
         this.changed.model = event.model ?? this.changed.model;
+        this.changed.effort = event.effort ?? this.changed.effort;
         break;
       case "turn_started":
         this.title ??= event.prompt;

@@ -37,6 +37,8 @@ export interface ReplyOutline {
   text: string;
   callIds: string[];
   finish: string;
+  /** The output limit fell in the middle of a call. */
+  hasCutCall?: boolean;
 }
 
 /** What came of an effect. */

@@ -112,7 +112,7 @@ export type RecordedEvent =
   /** For subagents only; the lead's work ends with `turn_ended`. */
   | { type: "agent_ended"; agent: string; report: Report }
   | { type: "agent_closed"; agent: string }
-  | { type: "settings_changed"; plan?: boolean; sandbox?: SandboxMode; model?: string }
+  | { type: "settings_changed"; plan?: boolean; sandbox?: SandboxMode; model?: string; effort?: string }
   | ({ type: "notice"; agent?: string } & Notice)
   | ({ type: "turn_ended" } & TurnResult)
   | ({ type: "run_ended" } & RunResult);

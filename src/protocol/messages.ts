@@ -6,6 +6,8 @@ export interface ToolCall {
   name: string;
   /** JSON text, as the model wrote it. */
   arguments: string;
+  /** The output limit fell in the middle of it. */
+  isCutOff?: boolean;
   /** Provider data that must go back unchanged. Only the gateway reads it. */
   carry?: Record<string, unknown>;
 }
@@ -55,7 +57,9 @@ export interface Usage {
   outputTokens: number;
   /** The part of `inputTokens` that the provider served from its cache. */
   cachedTokens: number;
-  /** In the currency of the configured prices; absent without them. */
+  /** The part that it wrote to its cache, if it charges for that. */
+  cacheWriteTokens?: number;
+  /** In US dollars, or the currency of the configured prices. Absent if no price is known. */
   cost?: number;
   /** Whether any of the counts is Retinue's guess, because the server gave none. */
   estimated: boolean;
@@ -85,6 +89,8 @@ export function addUsage(a: Usage, b: Usage): Usage {
     cachedTokens: a.cachedTokens + b.cachedTokens,
     estimated: a.estimated || b.estimated,
   };
+  if (a.cacheWriteTokens || b.cacheWriteTokens)
+    sum.cacheWriteTokens = (a.cacheWriteTokens ?? 0) + (b.cacheWriteTokens ?? 0);
   if (a.cost !== undefined || b.cost !== undefined) sum.cost = (a.cost ?? 0) + (b.cost ?? 0);
   return sum;
 }

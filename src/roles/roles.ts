@@ -3,7 +3,8 @@ import type { Extension, RoleContext } from "../api/extension.js";
 import type { Project } from "../api/types.js";
 import { RetinueError } from "../base/errors.js";
 import { oneLine } from "../base/text.js";
-import { knownModels, requireKey, resolveModel } from "../config/models.js";
+import type { Effort } from "../config/effort.js";
+import { isPriced, knownModels, requireKey, resolveModel } from "../config/models.js";
 import type { Environment, ModelTarget } from "../config/settings.js";
 import type { Instructions } from "../instructions/instructions.js";
 import type { Recorder } from "../journal/recorder.js";
@@ -60,6 +61,8 @@ export class Roles {
   version = 0;
   /** The limits of the command that began the turn. They bind calls, and leave prompts and tool lists as they are. */
   commandLayers: Layer[] | undefined;
+  /** The one that the person chose. */
+  effort: Effort | undefined;
   #sandbox: SandboxMode;
   #planning: boolean;
   #chosenModel: string | undefined;
@@ -79,6 +82,7 @@ export class Roles {
     this.#sandbox = project.config.sandbox;
     this.#planning = recorder.state.changed.plan ?? false;
     this.#chosenModel = project.chosenModel;
+    this.effort = project.config.effort;
     this.#recorded = new Map(recorder.state.prompts);
   }
 
@@ -168,8 +172,20 @@ export class Roles {
     const name = model ?? definition.model ?? (fork ? undefined : config.agents.default_subagent_model);
     const { target, notice } = isLead ? this.#leadModel() : modelOf(config, name, () => this.#leadModel().target);
     if (notice) this.recorder.notice({ message: `${definition.name}: ${notice}`, path: definition.path });
+    if (isLead && !(this.#chosenModel ?? config.model ?? definition.model))
+      this.recorder.notice({ message: `No model is set, so ${target.label} is used. --model chooses another.` });
+    return this.#usable(target);
+  }
+
+  /** Checked before it is needed, since an outage is the wrong time to learn that its key is missing. */
+  get fallbackModel(): ModelTarget | undefined {
+    const { config } = this.project;
+    return config.fallback_model ? this.#usable(resolveModel(config, config.fallback_model).target) : undefined;
+  }
+
+  #usable(target: ModelTarget): ModelTarget {
     requireKey(target, this.tools.env);
-    if (config.max_cost !== undefined && !target.price) {
+    if (this.project.config.max_cost !== undefined && !isPriced(target)) {
       throw new RetinueError(
         "invalid_config",
         `max_cost is set, but ${target.label} has no price, so the limit could not hold. Give it one under [providers.${target.providerName}.models].`,

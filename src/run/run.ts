@@ -6,6 +6,7 @@ import type { AgentView, CommandInfo, PromptOptions, Run, RunOptions, TaskOption
 import { onAbort, sharedController } from "../base/async.js";
 import { messageOf, RetinueError } from "../base/errors.js";
 import { Requests } from "../broker/requests.js";
+import { EFFORTS, type Effort } from "../config/effort.js";
 import { SANDBOX_MODES } from "../config/limits.js";
 import type { Gateway } from "../gateway/gateway.js";
 import type { Recorder } from "../journal/recorder.js";
@@ -283,6 +284,18 @@ export class LiveRun implements Run {
     this.#assertOpen();
     this.#roles.setModel(model);
     this.recorder.record({ type: "settings_changed", model });
+  }
+
+  get effort(): Effort | undefined {
+    return this.#roles.effort;
+  }
+
+  setEffort(effort: Effort): void {
+    this.#assertOpen();
+    if (!EFFORTS.includes(effort))
+      throw new RetinueError("invalid_usage", `The effort must be one of: ${EFFORTS.join(", ")}.`);
+    this.#roles.effort = effort;
+    this.recorder.record({ type: "settings_changed", effort });
   }
 
   reloadAgents(): Promise<void> {

@@ -46,9 +46,21 @@ const mergeSettings = (...layers: (object | undefined)[]): Settings =>
   layers.reduce<Settings>((under, over) => overlay(under, JSON.parse(JSON.stringify(over ?? {}))), {});
 
 /** What a resume takes over from the flags of the first start. Rights are today's, so only a narrower mode lasts. */
-const lasting = ({ model, sandbox, max_tokens, max_cost, agents, imports, plugins }: Settings): Settings =>
+const lasting = ({
+  model,
+  fallback_model,
+  effort,
+  sandbox,
+  max_tokens,
+  max_cost,
+  agents,
+  imports,
+  plugins,
+}: Settings): Settings =>
   mergeSettings({
     model,
+    fallback_model,
+    effort,
     max_tokens,
     max_cost,
     agents,

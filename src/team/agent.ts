@@ -79,7 +79,7 @@ export abstract class Agent implements RunnerAgent {
   }
 
   get effort(): string | undefined {
-    return this.definition.effort;
+    return this.parts.roles.effort ?? this.definition.effort;
   }
 
   get scope(): Scope {
@@ -217,7 +217,13 @@ export abstract class Agent implements RunnerAgent {
     const isLead = this.id === LEAD;
     const { temperature, topP } = definition;
     const delegation = this.record.queued?.delegation;
-    const model = { target: roles.modelOf(definition, isLead, delegation), effort, temperature, topP };
+    const model = {
+      target: roles.modelOf(definition, isLead, delegation),
+      fallback: roles.fallbackModel,
+      effort,
+      temperature,
+      topP,
+    };
     const role = await unlessAborted(this.#role(), signal);
     const forked = delegation?.fork ? await unlessAborted(roles.roleOf(roles.lead, true), signal) : undefined;
     const { prompt, context } = (forked ?? role).system();

@@ -53,7 +53,7 @@ export class Subagent extends Agent {
 
   override get effort(): string | undefined {
     if (this.queued.delegation.fork) return this.parts.roles.lead.effort;
-    return this.definition.effort ?? this.config.agents.default_subagent_reasoning_effort;
+    return this.definition.effort ?? this.config.agents.default_subagent_reasoning_effort ?? super.effort;
   }
 
   /** Takes its turn in the queue, works, and reports. The slot is freed only once the report is on record. */

@@ -1,5 +1,6 @@
 import { packageFile } from "../base/paths.js";
 
+export type { Bill } from "./messages/cache.js";
 export type { ScriptedRequest, ScriptedResult } from "./request.js";
 export { type ScriptedServer, type ServerOptions, scriptedServer } from "./server.js";
 export type { RawOptions, ReplyOptions, Script, ScriptedCall, ScriptedReply, Step } from "./steps.js";

@@ -1,7 +1,7 @@
 import type { IncomingHttpHeaders } from "node:http";
 import { roleOf } from "../protocol/identity.js";
 
-export type Api = "chat" | "responses";
+export type Api = "chat" | "responses" | "anthropic";
 
 export interface ScriptedResult {
   name: string;
@@ -10,7 +10,7 @@ export interface ScriptedResult {
   text: string;
 }
 
-/** A request of either API, as a script sees it. */
+/** A request of any of the APIs, as a script sees it. */
 export interface ScriptedRequest {
   api: Api;
   /** `lead`, a subagent's name, or `*` if the system prompt introduces neither. */
@@ -56,7 +56,7 @@ const isFromModel = (item?: Item): boolean =>
   item?.role === "assistant" || item?.type === "function_call" || item?.type === "reasoning";
 
 /** Throws where a real server would answer 400. */
-export function readRequest(api: Api, raw: Buffer, headers: IncomingHttpHeaders): ScriptedRequest {
+export function readRequest(api: "chat" | "responses", raw: Buffer, headers: IncomingHttpHeaders): ScriptedRequest {
   const body = JSON.parse(raw.toString());
   const input = api === "chat" ? body.messages : body.input;
   const items: Item[] = typeof input === "string" ? [{ role: "user", content: input }] : input;

@@ -2,14 +2,16 @@ import { once } from "node:events";
 import { createServer, type IncomingMessage, type ServerResponse } from "node:http";
 import type { AddressInfo } from "node:net";
 import { messageOf } from "../base/errors.js";
+import { type Bill, PromptCache } from "./messages/cache.js";
+import { readMessagesRequest } from "./messages/request.js";
 import { type Api, readRequest, type ScriptedRequest } from "./request.js";
 import { fails, type RawReply, raw, type Script, type Step } from "./steps.js";
-import { encodeAnswer, tokensIn } from "./wire.js";
+import { encodeAnswer, outputTokensOf, tokensIn } from "./wire.js";
 
 export interface ServerOptions {
   /** Added to the delay of every reply. */
   latencyMs?: number;
-  /** In tokens of four bytes. A larger request gets the 400 that OpenAI sends. */
+  /** In tokens of four bytes. A larger request gets the 400 that its API sends. */
   contextLimit?: number;
   /** `false` keeps no requests, so that memory stays level under load. */
   record?: boolean;
@@ -29,19 +31,28 @@ export interface ScriptedServer {
   toolResults(role: string): string[];
   /** The most requests that were open at one time. */
   peakConcurrent(role?: string): number;
+  /** What the requests to the Messages API have cost so far. */
+  bill(): Bill;
   /** Throws if a step was never used, a request had no step or was malformed, or a step threw. */
   assertScriptFinished(): void;
   close(): Promise<void>;
 }
 
 const MAX_PROBLEMS = 20;
-const ROUTES: Record<string, Api> = { "/v1/chat/completions": "chat", "/v1/responses": "responses" };
+const ROUTES: Record<string, Api> = {
+  "/v1/chat/completions": "chat",
+  "/v1/responses": "responses",
+  "/v1/messages": "anthropic",
+};
 
 const isList = (script: Script | undefined): script is readonly Step[] => Array.isArray(script);
 
-const overflow = (limit: number, tokens: number): RawReply =>
+const overflow = (api: Api, limit: number, tokens: number): RawReply =>
   fails(400, {
-    message: `This model's maximum context length is ${limit} tokens. However, your messages resulted in ${tokens} tokens. Please reduce the length of the messages.`,
+    message:
+      api === "anthropic"
+        ? `prompt is too long: ${tokens} tokens > ${limit} maximum`
+        : `This model's maximum context length is ${limit} tokens. However, your messages resulted in ${tokens} tokens. Please reduce the length of the messages.`,
     type: "invalid_request_error",
     param: "messages",
     code: "context_length_exceeded",
@@ -62,6 +73,7 @@ const pause = (ms: number, response: ServerResponse): Promise<void> =>
 async function send(reply: RawReply, response: ServerResponse, latencyMs = 0): Promise<void> {
   const delayMs = (reply.delayMs ?? 0) + latencyMs;
   if (delayMs > 0 && !response.closed) await pause(delayMs, response);
+  reply.onStart?.();
   response.writeHead(reply.status ?? 200, { "content-type": "text/event-stream", ...reply.headers });
   let unsent = "";
   for (const chunk of reply.chunks) {
@@ -78,12 +90,13 @@ async function send(reply: RawReply, response: ServerResponse, latencyMs = 0): P
   else response.end(unsent);
 }
 
-/** An OpenAI-compatible server on loopback that plays a script for each role; `*` serves every other role. */
+/** A server on loopback, for Chat Completions, Responses and Messages, that plays a script for each role; `*` serves every other role. */
 export async function scriptedServer(
   scripts: Record<string, Script>,
   options: ServerOptions = {},
 ): Promise<ScriptedServer> {
   const recorded: ScriptedRequest[] = [];
+  const cache = new PromptCache();
   const problems = new Set<string>();
   const usedSteps = new Set<string>();
   const traffic = new Map<string | undefined, { count: number; open: number; peak: number }>();
@@ -99,19 +112,27 @@ export async function scriptedServer(
   async function play(request: ScriptedRequest): Promise<RawReply> {
     const { role, turn } = request;
     const tokens = tokensIn(request.bytes);
-    if (options.contextLimit && tokens > options.contextLimit) return overflow(options.contextLimit, tokens);
+    if (options.contextLimit && tokens > options.contextLimit)
+      return overflow(request.api, options.contextLimit, tokens);
+    const counted = request.api === "anthropic" ? cache.take(request.body) : undefined;
     const name = Object.hasOwn(scripts, role) ? role : "*";
     const script = scripts[name];
     let step = isList(script) ? script[turn] : script;
     if (isList(script) && step) usedSteps.add(`${name}\n${turn}`);
     while (typeof step === "function") step = await step(request);
     if (!step) throw new Error(`The script has no step ${turn + 1} for "${role}".`);
-    return step.kind === "raw" ? step : encodeAnswer(step, request);
+    if (step.kind === "raw") return step;
+    const output = outputTokensOf(step);
+    return { ...encodeAnswer(step, request, counted), onStart: () => counted?.begin(output) };
   }
 
   async function replyTo({ url = "", headers }: IncomingMessage, body: Buffer, response: ServerResponse) {
     const path = url.replace(/\?.*/, "");
-    if (options.apiKey && headers.authorization !== `Bearer ${options.apiKey}`) {
+    if (
+      options.apiKey &&
+      headers.authorization !== `Bearer ${options.apiKey}` &&
+      headers["x-api-key"] !== options.apiKey
+    ) {
       return fails(401, { message: "Incorrect API key provided.", code: "invalid_api_key" });
     }
     if (path === "/v1/models") {
@@ -121,7 +142,7 @@ export async function scriptedServer(
     const api = ROUTES[path];
     if (!api) return fails(404, `There is nothing at ${path}.`);
     try {
-      const request = readRequest(api, body, headers);
+      const request = api === "anthropic" ? readMessagesRequest(body, headers) : readRequest(api, body, headers);
       if (options.record !== false) recorded.push(request);
       count(undefined, response);
       count(request.role, response);
@@ -150,6 +171,7 @@ export async function scriptedServer(
     requestCount: (role) => traffic.get(role)?.count ?? 0,
     toolResults: (role) => (requests(role).at(-1)?.results ?? []).map((result) => result.text),
     peakConcurrent: (role) => traffic.get(role)?.peak ?? 0,
+    bill: () => ({ ...cache.bill }),
     assertScriptFinished() {
       const unused = Object.entries(scripts).flatMap(([name, script]) =>
         (isList(script) ? script : []).flatMap((_, turn) =>

@@ -6,10 +6,10 @@ export interface ReplyOptions {
   /** Streams the reply a word at a time, with this pause after each. */
   tokenDelayMs?: number;
   /** Without it, a token is four bytes. `false` reports no usage. */
-  usage?: { input: number; output: number; cached?: number } | false;
+  usage?: { input: number; output: number; cached?: number; cacheWrite?: number } | false;
   /** `length` or `content_filter`, for example. */
   finish?: string;
-  /** Sent as `reasoning_content`, or as a reasoning item. */
+  /** Sent as `reasoning_content`, as a reasoning item, or as a signed thinking block. */
   reasoning?: string;
   /** What the model says before its calls. */
   text?: string;
@@ -33,6 +33,8 @@ export interface RawOptions extends Pick<ReplyOptions, "delayMs" | "tokenDelayMs
 export interface RawReply extends RawOptions {
   kind: "raw";
   chunks: Iterable<string | object>;
+  /** Called when the reply starts, after its delay. */
+  onStart?(): void;
 }
 
 export type ScriptedReply = Answer | RawReply;
@@ -74,7 +76,7 @@ export const raw = (chunks: Iterable<string | object>, options?: RawOptions): Ra
 
 /** An HTTP error. `error` is its message, or its whole `error` object. */
 export const fails = (status: number, error: string | object, headers?: Record<string, string>): RawReply =>
-  raw([JSON.stringify({ error: typeof error === "string" ? { message: error } : error })], {
+  raw([JSON.stringify({ type: "error", error: typeof error === "string" ? { message: error } : error })], {
     status,
     headers: { "content-type": "application/json", ...headers },
   });

@@ -1,4 +1,7 @@
 // Scripted answers as each API puts them on the wire.
+import { parseJson } from "../gateway/json.js";
+import type { InputCounts } from "./messages/cache.js";
+import { positionsOf, signatureOf } from "./messages/request.js";
 import type { ScriptedRequest } from "./request.js";
 import type { Answer, RawReply } from "./steps.js";
 
@@ -10,10 +13,12 @@ export const tokensIn = (bytes: number): number => Math.ceil(bytes / 4);
 const piecesOf = (text: string | undefined, { tokenDelayMs }: Answer): string[] =>
   !text ? [] : tokenDelayMs === undefined ? [text] : text.split(/(?<=\s)(?=\S)/);
 
-function usageOf({ usage, text = "", calls }: Answer, request: ScriptedRequest) {
-  if (usage !== undefined) return usage || undefined;
-  const written = calls.reduce((sum, call) => sum + call.name.length + call.arguments.length, text.length);
-  return { input: tokensIn(request.bytes), output: tokensIn(written), cached: 0 };
+export const outputTokensOf = ({ text = "", reasoning = "", calls }: Answer): number =>
+  tokensIn(calls.reduce((sum, call) => sum + call.name.length + call.arguments.length, text.length + reasoning.length));
+
+function usageOf(answer: Answer, request: ScriptedRequest, counted?: InputCounts): Exclude<Answer["usage"], false> {
+  if (answer.usage !== undefined) return answer.usage || undefined;
+  return { input: tokensIn(request.bytes), ...counted, output: outputTokensOf(answer) };
 }
 
 interface Wire {
@@ -30,7 +35,7 @@ function chatWire(answer: Answer, request: ScriptedRequest): Wire {
     prompt_tokens: counts.input,
     completion_tokens: counts.output,
     total_tokens: counts.input + counts.output,
-    prompt_tokens_details: { cached_tokens: counts.cached ?? 0 },
+    prompt_tokens_details: { cached_tokens: counts.cached ?? 0, cache_write_tokens: counts.cacheWrite },
   };
   const calls = answer.calls.map((call) => ({ id: newId("call"), type: "function", function: call }));
   const finish = answer.finish ?? (calls.length > 0 ? "tool_calls" : "stop");
@@ -83,7 +88,7 @@ function responsesWire(answer: Answer, request: ScriptedRequest): Wire {
       input_tokens: counts.input,
       output_tokens: counts.output,
       total_tokens: counts.input + counts.output,
-      input_tokens_details: { cached_tokens: counts.cached ?? 0 },
+      input_tokens_details: { cached_tokens: counts.cached ?? 0, cache_write_tokens: counts.cacheWrite },
     },
   };
   let sequence = 0;
@@ -110,8 +115,63 @@ function responsesWire(answer: Answer, request: ScriptedRequest): Wire {
   };
 }
 
-export function encodeAnswer(answer: Answer, request: ScriptedRequest): RawReply {
-  const { whole, opening, closing } = (request.api === "chat" ? chatWire : responsesWire)(answer, request);
+const STOP_REASONS: Record<string, string> = {
+  stop: "end_turn",
+  tool_calls: "tool_use",
+  length: "max_tokens",
+  content_filter: "refusal",
+};
+
+function messagesWire(answer: Answer, request: ScriptedRequest, counted?: InputCounts): Wire {
+  const { text, reasoning, calls, finish = calls.length > 0 ? "tool_calls" : "stop" } = answer;
+  const { input = 0, output = 0, cached = 0, cacheWrite = 0 } = usageOf(answer, request, counted) ?? {};
+  const usage = {
+    input_tokens: input - cached - cacheWrite,
+    cache_read_input_tokens: cached,
+    cache_creation_input_tokens: cacheWrite,
+    output_tokens: output,
+  };
+  const blocks: { whole: object; start: object; deltas: object[] }[] = [];
+  if (reasoning) {
+    const signature = signatureOf(reasoning, positionsOf(request.body).at(-1)?.digest);
+    const pieces = piecesOf(reasoning, answer).map((thinking) => ({ type: "thinking_delta", thinking }));
+    const deltas = [...pieces, { type: "signature_delta", signature }];
+    const start = { type: "thinking", thinking: "", signature: "" };
+    blocks.push({ whole: { ...start, thinking: reasoning, signature }, start, deltas });
+  }
+  if (text) {
+    const deltas = piecesOf(text, answer).map((text) => ({ type: "text_delta", text }));
+    blocks.push({ whole: { type: "text", text }, start: { type: "text", text: "" }, deltas });
+  }
+  for (const { name, arguments: json } of calls) {
+    const start = { type: "tool_use", id: newId("toolu"), name, input: {} };
+    const deltas = ["", json].map((partial_json) => ({ type: "input_json_delta", partial_json }));
+    blocks.push({ whole: { ...start, input: parseJson(json) ?? {} }, start, deltas });
+  }
+  const head = { id: newId("msg"), type: "message", role: "assistant", model: request.body.model };
+  const stop = { stop_reason: STOP_REASONS[finish] ?? finish, stop_sequence: null };
+  const event = (type: string, fields?: object) => `event: ${type}\ndata: ${JSON.stringify({ type, ...fields })}\n\n`;
+  return {
+    whole: { ...head, content: blocks.map(({ whole }) => whole), ...stop, usage },
+    opening: [
+      event("message_start", {
+        message: { ...head, content: [], stop_reason: null, usage: { ...usage, output_tokens: 0 } },
+      }),
+      event("ping"),
+      ...blocks.flatMap(({ start, deltas }, index) => [
+        event("content_block_start", { index, content_block: start }),
+        ...deltas.map((delta) => event("content_block_delta", { index, delta })),
+        ...(answer.ending === "end" ? [event("content_block_stop", { index })] : []),
+      ]),
+    ],
+    closing: [event("message_delta", { delta: stop, usage: { output_tokens: output } }), event("message_stop")],
+  };
+}
+
+const WIRES = { chat: chatWire, responses: responsesWire, anthropic: messagesWire };
+
+export function encodeAnswer(answer: Answer, request: ScriptedRequest, counted?: InputCounts): RawReply {
+  const { whole, opening, closing } = WIRES[request.api](answer, request, counted);
   const { delayMs, tokenDelayMs, ending } = answer;
   const reply = { kind: "raw", delayMs, tokenDelayMs, ending } as const;
   if (request.body.stream) return { ...reply, chunks: ending === "end" ? [...opening, ...closing] : opening };

@@ -200,5 +200,6 @@ const usageAttributes = (usage: Usage): Attributes => ({
   "gen_ai.usage.output_tokens": usage.outputTokens,
   "gen_ai.usage.cache_read.input_tokens": usage.cachedTokens || undefined,
   "retinue.usage.estimated": usage.estimated || undefined,
+  "gen_ai.usage.cache_creation.input_tokens": usage.cacheWriteTokens,
   "retinue.usage.cost": usage.cost,
 });

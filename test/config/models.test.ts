@@ -85,9 +85,9 @@ test("a model's own figures beat its provider's", async () => {
 
 test.each([
   [{}, /OPENAI_API_KEY.*--model/],
-  [{ OPENAI_API_KEY: "k" }, /^No model is set. Pass --model NAME/],
-  [SERVER, /^No model is set/],
-  [{ GROQ_API_KEY: "k" }, /--model groq\/NAME/],
+  [SERVER, /^No model is set. Pass --model NAME/],
+  [{ ...SERVER, ANTHROPIC_API_KEY: "k" }, /^No model is set/],
+  [{ AZURE_OPENAI_API_KEY: "k", AZURE_OPENAI_ENDPOINT: "https://a.invalid" }, /--model azure\/NAME/],
 ])("with no model and %j, the message says what to set", async (env, message) => {
   const config = await configOf("", env);
   expect(() => targetOf(config)).toThrow(
@@ -102,5 +102,4 @@ test("the user's own misspelt provider is an error", async () => {
 
 test("the list of models leaves out providers that have no key", async () => {
   expect(knownModels(await configOf(TWO_SERVERS))).toEqual(["a/big", "haiku", "b/small", "opus", "fast", "tiny"]);
-  expect(knownModels(await configOf("", { OPENAI_API_KEY: "k" }))).toContain("gpt-5");
 });

@@ -31,11 +31,11 @@ describe("passing faults", () => {
     expect([agent.shown, agent.waits.length]).toEqual(["whole", 1]);
   });
 
-  test("one that never passes fails with its cause after four attempts", async () => {
+  test("one that never passes fails with its cause after five attempts", async () => {
     const { agent, model } = await setUp(raw([partial, BUSY]));
     const { failure } = await agent.ask();
-    expect(failure).toEqual({ kind: "unavailable", message: expect.stringMatching(/upstream busy \(4 attempts\)/) });
-    expect(model.requestCount()).toBe(4);
+    expect(failure).toEqual({ kind: "unavailable", message: expect.stringMatching(/upstream busy \(5 attempts\)/) });
+    expect(model.requestCount()).toBe(5);
   });
 
   test.each([

@@ -45,8 +45,8 @@ test.each([
   expect(ms).toBeLessThanOrEqual(105_001);
 });
 
-test("a limit that never lifts fails each agent after six attempts", async () => {
-  const { another, model } = await setUp(limited(5));
+test("a limit that never lifts fails each agent after its retries", async () => {
+  const { another, model } = await setUp(limited(5), { provider: { max_retries: 5 } });
   const failure = { kind: "rate_limit", message: expect.stringContaining("Rate limit reached (6 attempts)") };
   expect(await Promise.all([another().ask(), another().ask()])).toEqual([{ failure }, { failure }]);
   expect(model.requestCount()).toBe(12);

@@ -1,11 +1,11 @@
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { calls, callsAll, fails, inTurn, says } from "../../src/testing/index.js";
-import { APIS, setUp, TOOLS } from "./support.js";
+import { setUp, TOOLS } from "./support.js";
 
 const IMAGE = { kind: "image", mediaType: "image/png", base64: "aW1hZ2U=" };
 
-describe.each(APIS)("on %s", (api) => {
+describe.each(["chat", "responses"])("on %s", (api) => {
   test("a conversation streams text, makes calls and returns their results", async () => {
     const script = [
       callsAll(["read", { path: "a" }], ["read", { path: "b" }]),

@@ -5,7 +5,7 @@ import { Gateway } from "../../src/gateway/gateway.js";
 import { introduction } from "../../src/protocol/identity.js";
 import { raw, scriptedServer } from "../../src/testing/index.js";
 
-export const APIS = ["chat", "responses"];
+export const APIS = ["chat", "responses", "anthropic"];
 export const KEY = "sk-test-0123456789";
 export const TOOLS = [{ name: "read", description: "Reads a file.", parameters: { type: "object" } }];
 
@@ -50,8 +50,8 @@ export function agentOn(gateway, target, { task = "task", ...options } = {}) {
       });
     },
     /** Asks, then appends the reply, as the journal would give it back, and a result for each call. */
-    async turn() {
-      const { reply, failure } = await agent.ask();
+    async turn(request?) {
+      const { reply, failure } = await agent.ask(request);
       if (failure) throw new Error(failure.message);
       const results = reply.message.calls.map((call) => ({ role: "tool", callId: call.id, text: "ok" }));
       agent.messages.push(JSON.parse(JSON.stringify(reply.message)), ...results);

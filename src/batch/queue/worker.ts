@@ -5,7 +5,7 @@ import type { Run, Supervisor } from "../../api/types.js";
 import { onAbort, sharedController, unlessAborted } from "../../base/async.js";
 import { messageOf, RetinueError } from "../../base/errors.js";
 import { type Checked, check } from "../../base/schema.js";
-import { resolveModel } from "../../config/models.js";
+import { isPriced, resolveModel } from "../../config/models.js";
 import { NO_USAGE, totalTokens } from "../../protocol/messages.js";
 import type { BatchWorker, WorkerOptions } from "../api.js";
 import { type Attempt, openForRows, runRow, workspaceOf } from "../row.js";
@@ -115,7 +115,7 @@ class QueueWorker implements BatchWorker {
       const { definition, sandbox, model } = project.rights(agent);
       if (project.explain("task", definition.name).action !== "allow")
         throw new Error(`Its rules do not allow tasks for ${definition.name} without a person.`);
-      if (needsPrices && !resolveModel(project.config, model).target.price)
+      if (needsPrices && !isPriced(resolveModel(project.config, model).target))
         throw new Error(`${model} has no price there, so max_cost could not hold. Give it one in the config.`);
       // The checkout stays as it is for the next row: edits are made in a worktree, and come back as a patch.
       const readOnly = checked.value.readOnly || sandbox === "read-only" || !this.hasCommit;

@@ -55,6 +55,7 @@ function happening(event: RunEvent): string | false | undefined {
         .map((line) => line.trim())
         .join("; ");
     case "settings_changed":
+      if (event.effort) return `effort set to ${event.effort}`;
       return event.sandbox ? `mode set to ${event.sandbox}` : `model set to ${event.model}`;
     case "job_started":
     case "job_listening":

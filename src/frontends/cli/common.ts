@@ -4,6 +4,8 @@ import { type Command, InvalidArgumentError, Option } from "commander";
 import { RetinueError, systemCodeOf } from "../../base/errors.js";
 import {
   createSupervisor,
+  EFFORTS,
+  type Effort,
   type Project,
   type SandboxMode,
   type Settings,
@@ -16,6 +18,8 @@ export const EXIT = { done: 0, failed: 1, usage: 2, subagentFailed: 3, interrupt
 export interface CommonOptions {
   agent?: string;
   model?: string;
+  fallbackModel?: string;
+  effort?: Effort;
   sandbox?: SandboxMode;
   maxThreads?: number;
   timeout?: number;
@@ -70,6 +74,7 @@ const HEEDED: Record<string, string[] | "all"> = {
   "agents info": ["--model", "--timeout", ...RIGHTS],
   "policy explain": ["--agent", ...RIGHTS],
   status: ["--model", "--plugin-dir", ...RIGHTS],
+  models: ["--model"],
   doctor: ["--model"],
   trust: ["--yes"],
   stress: ["--max-threads", "--model", "--max-tokens", "--max-cost"],
@@ -95,13 +100,15 @@ export function addCommonOptions(program: Command): void {
   program
     .option("--agent <name>", "the agent that leads; for batch, the one that does each row")
     .option("--model <name>", "the lead's model: a name, provider/name or an alias")
+    .option("--fallback-model <name>", "the model that answers while another is down or out of quota")
+    .addOption(new Option("--effort <level>", "how hard the model thinks").choices(EFFORTS))
     .addOption(new Option("--sandbox <mode>", "what agents may write").choices(modes))
     .option("--max-threads <count>", "subagents at work at once (6)", numberFrom(1))
     .option("--timeout <seconds>", "a subagent's working time (1800)", numberFrom(0.001, { whole: false }))
     .option("--max-tokens <count>", "the token budget of the whole run", numberFrom(1))
     .option(
       "--max-cost <amount>",
-      "the money budget of the whole run, at the configured prices",
+      "the money budget of the whole run, in US dollars unless you set prices",
       numberFrom(0.000001, { whole: false }),
     )
     .option("--yes", "approve whatever a rule asks about, unless it needs a person")
@@ -119,6 +126,8 @@ export const optionsOf = <Own = { json?: boolean }>(command: Command): CommonOpt
 
 export const settingsOf = (options: CommonOptions): Settings => ({
   model: options.model,
+  fallback_model: options.fallbackModel,
+  effort: options.effort,
   sandbox: options.sandbox,
   max_tokens: options.maxTokens,
   max_cost: options.maxCost,

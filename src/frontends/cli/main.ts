@@ -17,6 +17,7 @@ const COMMANDS: Record<string, () => Promise<CommandFile>> = {
   worker: () => import("./commands/worker.js"),
   runs: () => import("./commands/runs.js"),
   agents: () => import("./commands/agents.js"),
+  models: () => import("./commands/models.js"),
   policy: () => import("./commands/policy.js"),
   status: () => import("./commands/status.js"),
   trust: () => import("./commands/trust.js"),

@@ -57,6 +57,7 @@ function noteOn(event: RunEvent): Omit<Entry, "kind" | "at"> | undefined {
     case "run_resumed":
       return { title: "The run was resumed" };
     case "settings_changed":
+      if (event.effort) return { title: "Effort changed", subject: event.effort };
       return { title: event.sandbox ? "Mode changed" : "Model changed", subject: event.sandbox ?? event.model };
     case "notice":
       return { title: "Notice", text: event.message };

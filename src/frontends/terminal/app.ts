@@ -3,7 +3,8 @@ import type { CommonOptions } from "../cli/common.js";
 import { chooseThread } from "./commands/agent.js";
 import type { CommandContext } from "./commands/context.js";
 import { onCommand } from "./commands/jobs.js";
-import { currentModel, isCommand, runCommand } from "./commands/table.js";
+import { currentModel } from "./commands/models.js";
+import { isCommand, runCommand } from "./commands/table.js";
 import { type Ask, Dialog } from "./dialogs.js";
 import { type Key, listen } from "./keyboard.js";
 import { type Frame, type Size, stack } from "./lines.js";
@@ -77,7 +78,7 @@ export class App implements CommandContext {
   async restart(): Promise<void> {
     const old = this.session;
     const { agent, debug } = this.options;
-    const [model, { sandbox }] = [currentModel(old.run), old.run];
+    const [model, { sandbox, effort }] = [currentModel(old.run), old.run];
     this.#held = [];
     try {
       // The new run first, so that a config that no longer loads leaves the old one open.
@@ -86,6 +87,7 @@ export class App implements CommandContext {
       const { run } = this.session;
       if (run.sandbox !== sandbox) run.setSandbox(sandbox);
       if (model && model !== currentModel(run)) run.setModel(model);
+      if (effort && effort !== run.effort) run.setEffort(effort);
       await old.run.close();
       if (old.hasBegun) this.session.say(`This is a new run. To go back: retinue --resume ${old.run.id}`);
     } finally {

@@ -4,7 +4,7 @@ import { plural } from "../../base/text.js";
 import { LEAD, totalTokens } from "../../index.js";
 import { boardRows, elapsedText, shortCount, spinner } from "./board.js";
 import { commandRows, runningCommands } from "./command-rows.js";
-import { currentModel } from "./commands/table.js";
+import { currentModel } from "./commands/models.js";
 import { type Frame, fit, type Size, stack, widthOf } from "./lines.js";
 import type { Prompt } from "./prompt.js";
 import type { Session } from "./session.js";

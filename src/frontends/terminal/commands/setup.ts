@@ -1,7 +1,7 @@
 // The first start: from no model to a config that works.
 import { join } from "node:path";
 import { RetinueError } from "../../../base/errors.js";
-import { type Config, saveSetup } from "../../../index.js";
+import { type Config, modelsOf, saveSetup } from "../../../index.js";
 import type { Choice } from "../dialogs.js";
 import type { CommandContext } from "./context.js";
 
@@ -60,7 +60,7 @@ async function answersFor(
     key = await ask({ title: `Paste the key${none}. It is used until you exit, and is not saved`, isSecret: true });
     if (key === undefined || (known && !key)) return undefined;
   }
-  const choices = Object.keys(known?.models ?? {}).map((value) => ({ value }));
+  const choices = (known ? modelsOf(choice, known) : []).map((value) => ({ value }));
   const name = await ask({
     title: "The model's name, as the server knows it",
     ...(choices.length > 0 && { choices, takesOther: true }),

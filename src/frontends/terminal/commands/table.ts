@@ -1,6 +1,6 @@
 import { commandNamed } from "../../../base/command-names.js";
 import { closest, oneLine, plural } from "../../../base/text.js";
-import { knownModels, type Run, type SandboxMode } from "../../../index.js";
+import type { Run, SandboxMode } from "../../../index.js";
 import { filesText } from "../../wording.js";
 import type { Choice } from "../dialogs.js";
 import { diffRows } from "../diff.js";
@@ -10,6 +10,7 @@ import { bold } from "../style.js";
 import { threadCommand, threads } from "./agent.js";
 import { type CommandContext, firstWord, misuse } from "./context.js";
 import { jobChoices, jobsCommand } from "./jobs.js";
+import { chooseEffort, chooseModel, efforts, modelNames } from "./models.js";
 import { usageRows } from "./usage.js";
 
 interface Command {
@@ -40,20 +41,10 @@ const KEYS = [
   ["Ctrl-C", "clear the text; else interrupt; twice, exit"],
 ];
 
-const models = (run: Run): Choice[] => knownModels(run.project.config).map((value) => ({ value }));
-
 export const roles = (run: Run): Choice[] =>
   run.project.agents
     .filter(({ hidden }) => !hidden)
     .map(({ name, description }) => ({ value: name, detail: description }));
-
-export function currentModel(run: Run): string | undefined {
-  try {
-    return run.model;
-  } catch {
-    return undefined;
-  }
-}
 
 async function agents({ session }: CommandContext, argument: string): Promise<void> {
   const { run } = session;
@@ -73,16 +64,6 @@ async function permissions({ session, ask }: CommandContext, argument: string): 
   if (!mode) return;
   run.setSandbox(mode as SandboxMode);
   session.say(`The mode is now ${run.sandbox}. Each role's own limits still hold.`);
-}
-
-async function chooseModel({ session, ask }: CommandContext, argument: string): Promise<void> {
-  const { run } = session;
-  const current = currentModel(run);
-  const title = `The lead's model is ${current ?? "not set"}`;
-  const model = argument || (await ask({ title, choices: models(run), current, takesOther: true }));
-  if (!model) return;
-  run.setModel(model);
-  session.say(`The model is now ${run.model}, for the lead and for new subagents that name none.`);
 }
 
 async function diff({ session }: CommandContext): Promise<void> {
@@ -196,8 +177,15 @@ export const COMMANDS: Command[] = [
     name: "models",
     takes: "[NAME]",
     summary: "see or change the model",
-    next: (words, run) => (words.length === 0 ? models(run) : []),
+    next: (words, run) => (words.length === 0 ? modelNames(run) : []),
     run: chooseModel,
+  },
+  {
+    name: "effort",
+    takes: "[LEVEL]",
+    summary: "see or change how hard the model thinks",
+    next: (words) => (words.length === 0 ? efforts : []),
+    run: chooseEffort,
   },
   { name: "diff", summary: "what the agents changed in this run", run: diff },
   { name: "undo", summary: "take back the last turn's file changes", run: undo },

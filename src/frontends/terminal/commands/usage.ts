@@ -21,7 +21,8 @@ export function usageRows(run: Run, columns: number): string[] {
     const row = ["", pad(fit(id, width), width), ...figures.flat(), ""].join("  ");
     return row + dim(fit(model, columns - widthOf(row)));
   });
-  const { inputTokens, cachedTokens, outputTokens } = run.usage;
-  const parts = `${grouped(inputTokens)} in (${grouped(cachedTokens)} cached), ${grouped(outputTokens)} out`;
+  const { inputTokens, cachedTokens, cacheWriteTokens, outputTokens } = run.usage;
+  const written = cacheWriteTokens ? `, ${grouped(cacheWriteTokens)} written to the cache` : "";
+  const parts = `${grouped(inputTokens)} in (${grouped(cachedTokens)} cached${written}), ${grouped(outputTokens)} out`;
   return [...rows, ...wrap(`  ${bold(`Total: ${tokensText(run.usage)}`)} · ${parts}`, columns)];
 }

@@ -13,10 +13,11 @@ interface Detail {
   text?: string;
   summary?: string;
   signature?: string;
+  format?: string;
 }
 
 interface Delta {
-  content?: string | { type: string; text?: string }[] | null;
+  content?: string | { type: string; text?: string; thinking?: string | { text?: string }[] }[] | null;
   refusal?: string | null;
   tool_calls?: CallPiece[] | null;
   reasoning_content?: string | null;
@@ -25,17 +26,55 @@ interface Delta {
   extra_content?: unknown;
 }
 
-type ChatUsage = Partial<CompletionUsage> & { prompt_cache_hit_tokens?: number };
+type ChatUsage = Partial<CompletionUsage> & {
+  prompt_cache_hit_tokens?: number;
+  cached_tokens?: number;
+  cache_read_input_tokens?: number;
+  cache_creation_input_tokens?: number;
+  prompt_tokens_details?: { cache_creation_input_tokens?: number } | null;
+  cost?: number;
+  /** With the person's own key, OpenRouter's `cost` is only its fee. */
+  is_byok?: boolean;
+  cost_details?: { upstream_inference_cost?: number | null };
+};
 
 interface Chunk {
   choices?: { delta?: Delta; message?: Delta; finish_reason?: string | null; usage?: ChatUsage; error?: unknown }[];
   usage?: ChatUsage | null;
+  system_fingerprint?: string;
 }
-
-const FAILED_FINISHES = new Set(["error", "network_error", "insufficient_system_resource"]);
 
 const textOf = ({ content, refusal }: Delta): string =>
   asText((Array.isArray(content) ? content.map((part) => part.text ?? "").join("") : content) || refusal);
+
+/** Mistral's reasoning is a part of the content. */
+function thinkingOf({ content }: Delta): string {
+  if (!Array.isArray(content)) return "";
+  const texts = content.flatMap(({ thinking }) =>
+    Array.isArray(thinking) ? thinking.map(({ text }) => text) : thinking,
+  );
+  return texts.join("");
+}
+
+/** Claude's blocks are bound to what came before them. Gemini's are not, and must always go back. */
+const isBound = ({ format, signature }: Detail): boolean => format?.startsWith("anthropic") ?? Boolean(signature);
+
+function tokensOf(usage: ChatUsage = {}): Draft["tokens"] {
+  const { prompt_tokens: input = 0, prompt_tokens_details: details } = usage;
+  return {
+    input,
+    // Gemini counts reasoning in the total alone.
+    output: Math.max(usage.completion_tokens ?? 0, input && (usage.total_tokens ?? 0) - input),
+    cached:
+      details?.cached_tokens || usage.prompt_cache_hit_tokens || usage.cached_tokens || usage.cache_read_input_tokens,
+    cacheWrite:
+      details?.cache_write_tokens || details?.cache_creation_input_tokens || usage.cache_creation_input_tokens,
+  };
+}
+
+function costOf({ cost, is_byok, cost_details }: ChatUsage = {}): number | undefined {
+  return typeof cost === "number" ? cost + ((is_byok && cost_details?.upstream_inference_cost) || 0) : undefined;
+}
 
 /** Some servers send the same words in several of these fields. */
 function reasoningOf({ reasoning_content, reasoning, reasoning_details }: Delta): string {
@@ -47,7 +86,10 @@ export class ChatReader implements ReplyReader<Chunk> {
   readonly closed = false;
   readonly #calls = new CallAssembler();
   #text = "";
-  #carry: Pick<Delta, "reasoning_content" | "reasoning" | "reasoning_details" | "extra_content"> = {};
+  #carry: Pick<Delta, "reasoning_content" | "reasoning" | "reasoning_details" | "extra_content"> & {
+    thinking?: string;
+  } = {};
+  #isOllama = false;
   #finish: string | undefined;
   #usage: ChatUsage | undefined;
 
@@ -62,18 +104,19 @@ export class ChatReader implements ReplyReader<Chunk> {
     this.#usage = chunk.usage ?? choice?.usage ?? this.#usage;
     if (!choice) return 0;
     const finish = asText(choice.finish_reason) || undefined;
-    if (choice.error || (finish && FAILED_FINISHES.has(finish))) {
-      throw errorInStream(choice.error ?? `The reply ended with "${finish}".`);
-    }
+    if (choice.error) throw errorInStream(choice.error);
+    this.#isOllama ||= chunk.system_fingerprint === "fp_ollama";
     this.#finish = finish ?? this.#finish;
 
     const delta = choice.delta ?? choice.message ?? {};
-    const reasoning = reasoningOf(delta);
+    const thinking = thinkingOf(delta);
+    if (thinking) this.#carry.thinking = (this.#carry.thinking ?? "") + thinking;
+    const reasoning = reasoningOf(delta) || thinking;
     if (reasoning) this.listeners.onReasoning?.(reasoning);
     const text = textOf(delta);
     this.#text += text;
     if (text) this.listeners.onText?.(text);
-    let added = text.length + this.#takeReasoning(delta);
+    let added = text.length + thinking.length + this.#takeReasoning(delta);
     for (const piece of delta.tool_calls ?? []) added += this.#calls.add(piece);
     return added;
   }
@@ -106,18 +149,17 @@ export class ChatReader implements ReplyReader<Chunk> {
   }
 
   draft(): Draft {
-    const usage = this.#usage;
     const carry = this.#carry;
     if (carry.reasoning_details) delete carry.reasoning;
-    const input = usage?.prompt_tokens ?? 0;
-    // Gemini counts reasoning in the total alone.
-    const output = Math.max(usage?.completion_tokens ?? 0, input && (usage?.total_tokens ?? 0) - input);
     return {
       text: this.#text,
       calls: this.#calls.calls,
       carry: Object.keys(carry).length > 0 ? carry : undefined,
       finish: this.#finish,
-      tokens: { input, output, cached: usage?.prompt_tokens_details?.cached_tokens ?? usage?.prompt_cache_hit_tokens },
+      tokens: tokensOf(this.#usage),
+      cost: costOf(this.#usage),
+      isBound: carry.reasoning_details?.some(isBound),
+      isOllama: this.#isOllama,
     };
   }
 }

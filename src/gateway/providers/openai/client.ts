@@ -2,7 +2,7 @@
 // Sending every request through it is too slow: docs/providers.md has the reason.
 import { type ClientOptions, OpenAI } from "openai/client";
 import type { Endpoint } from "../../adapter.js";
-import type { Route } from "../../transport.js";
+import type { Exchange, Route } from "../../transport.js";
 
 const POST_HEADERS = { "content-type": "application/json", accept: "text/event-stream, */*" };
 
@@ -31,12 +31,26 @@ function clientFor({ providerName, url, key, headers, env }: Endpoint, fetch: Cl
   }
 }
 
+function routeFrom(url: unknown, init: RequestInit | undefined): Route {
+  const headers = [...new Headers(init?.headers)].filter(([name]) => !name.startsWith("x-stainless-"));
+  return { url: new URL(String(url)), method: init?.method ?? "GET", headers: Object.fromEntries(headers) };
+}
+
+/** A whole request through the client. Its `fetch` is the gateway's transport, which knows the proxy and the faults. */
+export async function getThroughClient(endpoint: Endpoint, exchange: Exchange, path: string): Promise<unknown> {
+  const client = clientFor(endpoint, async (url, init) =>
+    Response.json((await exchange.json(routeFrom(url, init), endpoint.agent)) ?? null),
+  );
+  return client.get(path).catch((error) => {
+    throw error.cause ?? error;
+  });
+}
+
 /** Where the client would send a request, and with what headers. Nothing is sent. */
 export function routeOf(endpoint: Endpoint, method: "get" | "post", path: string): Promise<Route> {
   return new Promise((resolve, reject) => {
     const client = clientFor(endpoint, async (url, init) => {
-      const headers = [...new Headers(init?.headers)].filter(([name]) => !name.startsWith("x-stainless-"));
-      resolve({ url: new URL(String(url)), method: method.toUpperCase(), headers: Object.fromEntries(headers) });
+      resolve(routeFrom(url, init));
       throw new Error("Only the route was wanted.");
     });
     client[method](path, { headers: method === "post" ? POST_HEADERS : {} }).catch(reject);

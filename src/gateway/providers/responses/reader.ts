@@ -7,6 +7,46 @@ import type { ReplyReader } from "../../stream.js";
 
 type Event = ResponseStreamEvent | (Response & { type?: undefined });
 
+/** What it takes to send an item back as it came. Reasoning is valid only just before the item that it led to. */
+export type CallCarry = { reasoning?: object[]; fields?: Record<string, unknown> };
+export type TextCarry = CallCarry & { callsBefore: number; length: number };
+
+export const TEXT_GAP = "\n\n";
+
+/** Servers send `null` for fields that they refuse to be sent. */
+const withoutNulls = (item: object): Record<string, unknown> =>
+  Object.fromEntries(Object.entries(item).filter(([, value]) => value != null));
+
+function replyIn(items: ResponseOutputItem[]): Pick<Draft, "text" | "calls" | "carry"> {
+  const calls: Draft["calls"] = [];
+  const texts: string[] = [];
+  const carried: TextCarry[] = [];
+  const pending: object[] = [];
+  let lacksReasoning = false;
+  // An id makes the server look for the reasoning that went with it.
+  const carryOf = ({ id, ...fields }: Record<string, unknown>): CallCarry => ({
+    ...(pending.length > 0 && { reasoning: pending.splice(0) }),
+    fields: withoutNulls({ id: lacksReasoning ? undefined : id, ...fields }),
+  });
+  for (const item of items) {
+    if (item.type === "reasoning") {
+      // Nothing is stored, so an item that is only an id could not be looked up again.
+      lacksReasoning = !item.encrypted_content && !item.content?.length;
+      if (!lacksReasoning) pending.push(withoutNulls(item));
+    } else if (item.type === "function_call") {
+      const { type: _, call_id, name, arguments: json, ...fields } = item;
+      calls.push({ id: asText(call_id), name: asText(name), arguments: asText(json), carry: carryOf(fields) });
+    } else if (item.type === "message") {
+      const { id, status, phase, content } = item;
+      const text = content.map((part) => (part.type === "refusal" ? part.refusal : part.text)).join("");
+      if (!text) continue;
+      texts.push(text);
+      carried.push({ ...carryOf({ id, status, phase }), callsBefore: calls.length, length: text.length });
+    }
+  }
+  return { text: texts.join(TEXT_GAP), calls, carry: carried.length > 0 ? { texts: carried } : undefined };
+}
+
 export class ResponsesReader implements ReplyReader<Event> {
   readonly #items: ResponseOutputItem[] = [];
   #response: Response | undefined;
@@ -34,6 +74,9 @@ export class ResponsesReader implements ReplyReader<Event> {
       case "response.reasoning_text.delta":
       case "response.reasoning_summary_text.delta":
         this.listeners.onReasoning?.(asText(event.delta));
+        break;
+      case "response.reasoning_summary_part.done":
+        this.listeners.onReasoning?.(TEXT_GAP);
         break;
       case "response.output_item.added":
         return 1;
@@ -68,44 +111,22 @@ export class ResponsesReader implements ReplyReader<Event> {
   }
 
   draft(): Draft {
-    const { output, usage, incomplete_details } = this.#response ?? {};
+    const { output, usage, incomplete_details, status } = this.#response ?? {};
     const reason = incomplete_details?.reason;
     const draft: Draft = {
-      text: "",
-      calls: [],
-      finish: reason === "max_output_tokens" ? "length" : (reason ?? (this.finished ? "stop" : undefined)),
+      ...replyIn(output && output.length >= this.#items.length ? output : this.#items),
+      finish:
+        reason ??
+        (status === "incomplete" ? "length" : status === "cancelled" ? status : this.finished ? "stop" : undefined),
       tokens: {
         input: usage?.input_tokens,
         output: usage?.output_tokens,
         cached: usage?.input_tokens_details?.cached_tokens,
+        cacheWrite: usage?.input_tokens_details?.cache_write_tokens,
       },
+      cost: (usage as { cost?: number } | undefined)?.cost,
     };
-    // A reasoning item is valid only just before the item that it led to, so it travels with that item.
-    const reasoning: object[] = [];
-    const beforeText: object[] = [];
-    const texts: string[] = [];
-    for (const item of output && output.length >= this.#items.length ? output : this.#items) {
-      // Nothing is stored, so an item that is only an id could not be looked up again.
-      if (item.type === "reasoning" && (item.encrypted_content || item.content?.length)) {
-        const { status: _, ...sendable } = item;
-        reasoning.push(sendable);
-      } else if (item.type === "function_call") {
-        const carry = reasoning.length > 0 ? { reasoning: reasoning.splice(0) } : undefined;
-        draft.calls.push({
-          id: asText(item.call_id),
-          name: asText(item.name),
-          arguments: asText(item.arguments),
-          carry,
-        });
-      } else if (item.type === "message") {
-        const text = item.content.map((part) => (part.type === "refusal" ? part.refusal : part.text)).join("");
-        if (!text) continue;
-        texts.push(text);
-        beforeText.push(...reasoning.splice(0));
-        if (beforeText.length > 0 || item.phase) draft.carry = { reasoning: beforeText, phase: item.phase };
-      }
-    }
-    draft.text = texts.join("\n\n") || this.#text;
+    draft.text ||= this.#text;
     if (!this.#text && draft.text) this.listeners.onText?.(draft.text);
     return draft;
   }
