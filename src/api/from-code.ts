@@ -7,7 +7,7 @@ import type { AgentSpec, HostTool } from "./types.js";
 
 /** The tools that are made for each run or role, and the permission keys. */
 const RESERVED =
-  /^(mcp__.*|submit_report|load_skill|run_batch|delegate_to_agent|wait_for_agents|(message|stop)_agent|read_report|apply_agent_changes|find_agents|read|edit|bash|task|skill|network|outside_sandbox|web(fetch|search))$/;
+  /^(mcp__.*|submit_report|load_skill|run_batch|delegate_to_agent|wait_for_agents|(message|stop)_agent|read_report|apply_agent_changes|find_agents|read|edit|bash|task|skill|network|credentials|outside_sandbox|web(fetch|search))$/;
 
 export function definitionOf({ permission, ...spec }: AgentSpec): AgentDefinition {
   const layers = permission

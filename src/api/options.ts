@@ -7,7 +7,7 @@ import { closest } from "../base/text.js";
 import { SANDBOX_MODES } from "../config/limits.js";
 import type { AgentSpec, HostTool, RunOptions, SupervisorOptions } from "./types.js";
 
-const SHARED = ["cwd", "config", "yes", "interactive", "onApproval", "onQuestion"];
+const SHARED = ["cwd", "config", "addDirs", "yes", "interactive", "onApproval", "onQuestion"];
 const OF_SUPERVISOR = [
   ...SHARED,
   "env",

@@ -46,6 +46,8 @@ export interface ProjectOptions {
   cwd?: string;
   /** As in `config.toml`; it beats every file. */
   config?: Settings;
+  /** Further folders that agents may read and change. A relative path starts at `cwd`. */
+  addDirs?: string[];
 }
 
 export interface SupervisorOptions extends ProjectOptions, Answerers {

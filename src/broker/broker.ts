@@ -34,6 +34,8 @@ interface ActiveCall {
   signal: AbortSignal;
   tool?: Tool;
   subject?: string;
+  /** The file that it reads or edits. */
+  file?: string;
   facts?: Facts;
 }
 
@@ -114,6 +116,7 @@ export class Broker {
         caller.scope.temp?.shown(result.text) ?? result.text,
         caller,
         caller.env,
+        call.file,
       );
       const remedy = result.rest ?? call.tool?.whenCut ?? DEFAULT_REMEDY;
       result.text = clip(redacted, caller.config.tools.max_result_bytes, remedy);
@@ -144,6 +147,7 @@ export class Broker {
     const subject = shownPath(caller.scope.root, caller.scope.temp?.shown(named) ?? named);
     call.subject = subject;
     const pending = { key, caller, tool, args, signal };
+    if (/^(read|edit)$/.test(accesses[0]?.key ?? "")) call.file = named;
     const verdicts = await permit(pending, withToolName(tool.name, accesses), this.requests);
     signal.throwIfAborted();
     const repeatable = !tool.sideEffects || tool.resumable === true;

@@ -3,7 +3,7 @@ import { basename, join } from "node:path";
 import { look, TimeSlice } from "../files/disk.js";
 import { DEPENDENCY_FOLDERS } from "../files/folder.js";
 import type { Git } from "../files/git.js";
-import { isSecretFile } from "../secrets/files.js";
+import { isSecretFile } from "../secrets/names.js";
 import { ignoredIn } from "./ignored.js";
 import { copy, isFileOrLink, isPlainWay } from "./versions.js";
 

@@ -1,10 +1,12 @@
 import { join } from "node:path";
 import { RetinueError } from "../base/errors.js";
 import { oneLine } from "../base/text.js";
+import { toolchainLayers } from "../policy/home.js";
 import { liftingAllows } from "../policy/policy.js";
 import { type Layer, type Place, rulesOf } from "../policy/rules.js";
 import type { Notice } from "../protocol/events.js";
 import type { StatusEntry } from "../protocol/status.js";
+import { addedFolderLayers } from "./added-folders.js";
 import { Gate, WAITING } from "./imports/gate.js";
 import { Listing } from "./imports/listing.js";
 import { Locations } from "./imports/locations.js";
@@ -197,6 +199,7 @@ export async function loadConfig({ place, env, userFiles, settings = {} }: LoadO
   const model = env.RETINUE_MODEL?.trim();
   if (model) apply({ name: "RETINUE_MODEL", settings: { model } });
   apply(given);
+  layers.push(...addedFolderLayers(applied, place), ...toolchainLayers(env, place.home));
 
   const { hookBlocks, plugins, imported } = setup;
   const config: Config = { ...configOf(merged, applied, env), layers, imports, hookBlocks, plugins, imported };

@@ -98,6 +98,7 @@ const SECTIONS: Record<keyof Settings, () => z.ZodMiniType> = {
   sandbox: () => oneOf(...SANDBOX_MODES),
   max_tokens: () => number(COUNT),
   max_cost: amount,
+  add_dirs: strings,
   encoding: () =>
     z.custom(
       (value) =>

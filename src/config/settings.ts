@@ -172,6 +172,8 @@ export interface Settings
   plugins?: string[];
   /** Lists by the name of their event, as in Claude Code's settings. */
   hooks?: Record<string, unknown>;
+  /** Further folders that agents may read and change. */
+  add_dirs?: string[];
 }
 
 /** A model name, resolved to where its requests go. */

@@ -15,7 +15,7 @@ import { DEFAULTS } from "../policy/rulebook.js";
 import type { Place, Policy } from "../policy/rules.js";
 import type { Notice } from "../protocol/events.js";
 import type { StatusEntry } from "../protocol/status.js";
-import { isSecretFile } from "../secrets/files.js";
+import { isSecretFile } from "../secrets/names.js";
 import type { InstructionFile } from "./choice.js";
 import { importsIn } from "./imports.js";
 

@@ -1,4 +1,4 @@
-import { shownPath } from "../base/paths.js";
+import { isInside, shownPath } from "../base/paths.js";
 import { type Located, PathRules } from "./path-rules.js";
 import { DEFAULTS, type Default, type RuleEntry } from "./rulebook.js";
 import type { Rule } from "./rules.js";
@@ -15,7 +15,7 @@ const PYTHON_ENVIRONMENT = "**/.env/{bin,lib,lib64,include,share,pyvenv.cfg}";
 
 function compile(key: string): PathRules {
   const deny = (reason: string, patterns: readonly string[]) =>
-    patterns.map((pattern): Rule => ({ key, pattern, action: "deny", reason }));
+    patterns.map((pattern): Rule => ({ key, pattern: pattern.toLowerCase(), action: "deny", reason }));
   const rules = [
     ...deny(SECRET, [...SECRET_NAMES, ...HOME_CREDENTIALS.map((path) => `~/${path}`)]),
     ...deny(PROTECTED, key === "edit" ? PROTECTED_PATHS.map((path) => `**/${path}`) : []),
@@ -33,10 +33,24 @@ function isInPackage({ rule }: RuleEntry, { path, place }: Located): boolean {
   return packages >= 0 && packages < shown.indexOf(rule.pattern.slice("**".length));
 }
 
+/** On macOS and on Windows drives, `.MCP.json` is `.mcp.json`. The defaults are written in lower case. */
+function inLowerCase({ path, place }: Located): Located {
+  const start = isInside(place.root, path) ? place.root.length : isInside(place.home, path) ? place.home.length : 0;
+  const rest = path.slice(start);
+  const lower = rest.toLowerCase();
+  return { path: lower === rest ? path : path.slice(0, start) + lower, place };
+}
+
+const withLowerCaseName = (entry: RuleEntry): RuleEntry => ({
+  ...entry,
+  rule: { ...entry.rule, pattern: entry.rule.pattern.replace(/^[^/].*|[^/]*$/, (part) => part.toLowerCase()) },
+});
+
 const compiled: { read?: PathRules; edit?: PathRules } = {};
 
 /** The default denials that apply to a path because it is secret or protected. */
-export function guardedBy(key: "read" | "edit", located: Located): Default[] {
+export function guardedBy(key: "read" | "edit", written: Located): Default[] {
+  const located = inLowerCase(written);
   compiled[key] ??= compile(key);
   const rules = compiled[key];
   const matches = rules.matching(located);
@@ -51,6 +65,8 @@ export function guardedBy(key: "read" | "edit", located: Located): Default[] {
       pattern: entry.rule.pattern,
       action: "deny",
       reason: entry.rule.reason ?? SECRET,
-      liftedBy: (allow) => !allow.catchAll && rules.covers(entry, allow, located),
+      liftedBy: (allow) =>
+        !allow.catchAll &&
+        rules.covers(entry, /[A-Z]/.test(allow.rule.pattern) ? withLowerCaseName(allow) : allow, located),
     }));
 }

@@ -32,7 +32,7 @@ export function limitLayers({ source, readOnly, offline, reads, owns, checkout }
   ];
   if (readOnly) {
     const reason = `This agent is read-only (set by ${source}). Describe the change in your answer instead of making it.`;
-    add("readOnly", deny(["edit", "outside_sandbox"], reason));
+    add("readOnly", deny(["edit", "save_memory", "outside_sandbox"], reason));
   }
   if (offline) {
     const reason = `This agent is offline (set by ${source}). Work with what is here, and say what you could not fetch.`;

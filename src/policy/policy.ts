@@ -14,6 +14,7 @@ function judgeFor(layers: readonly Layer[], key: string, place: Place): Judge {
       return new PathJudge(layers, key, place);
     case "bash":
     case "network":
+    case "credentials":
     case "outside_sandbox":
       return new ShellJudge(layers, key, place);
     case "webfetch":

@@ -29,6 +29,10 @@ export interface Layer {
   limit?: "readOnly" | "offline" | "reads" | "owns" | "checkout";
   /** The person's own checkout, of which the agent's root is a worktree. Rules on either apply to both. */
   checkout?: string;
+  /** The real paths of `add_dirs`. */
+  added?: string[];
+  /** Paths in the home folder that commands may read, as the environment's programs are there. */
+  toolchains?: string[];
 }
 
 /** Real, absolute paths that give relative patterns and subjects their meaning. */
@@ -97,7 +101,12 @@ const KEYS = new Map([
 /** The tools that a key other than their own name governs. */
 export const KEYED_TOOLS: readonly string[] = [...KEYS.keys()];
 
-export const PERMISSION_KEYS: readonly string[] = [...new Set(KEYS.values()), "network", "outside_sandbox"];
+export const PERMISSION_KEYS: readonly string[] = [
+  ...new Set(KEYS.values()),
+  "network",
+  "credentials",
+  "outside_sandbox",
+];
 
 /** The permission key that governs a tool. */
 export const keyOf = (toolOrKey: string): string => KEYS.get(toolOrKey) ?? toolOrKey;

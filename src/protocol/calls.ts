@@ -36,7 +36,12 @@ export interface Verdict {
   /** For `ask`: the patterns that an answer of "always" would allow. Absent when it must be asked each time. */
   patterns?: string[];
   /** For a shell line: what the sandbox must grant for its commands to work. */
-  needs?: { network?: boolean; gitWrite?: boolean };
+  needs?: {
+    network?: boolean;
+    gitWrite?: boolean;
+    /** What it names in the home folder. */
+    paths?: string[];
+  };
 }
 
 export interface Refusal {

@@ -1,4 +1,5 @@
 import { existsSync } from "node:fs";
+import { resolve } from "node:path";
 import { ActorPools } from "../actor/pool.js";
 import type { Extension } from "../api/extension.js";
 import { definitionOf, toolOf } from "../api/from-code.js";
@@ -44,6 +45,16 @@ type OpenOptions = RunOptions & PromptOptions & { resume?: string | true };
 
 const mergeSettings = (...layers: (object | undefined)[]): Settings =>
   layers.reduce<Settings>((under, over) => overlay(under, JSON.parse(JSON.stringify(over ?? {}))), {});
+
+/** The added folders of a supervisor and of its run add up. */
+function givenSettings(...given: ProjectOptions[]): Settings {
+  const settings = mergeSettings(...given.map(({ config }) => config));
+  const cwd = given.findLast(({ cwd }) => cwd)?.cwd ?? ".";
+  const added = given
+    .flatMap(({ addDirs = [] }) => addDirs)
+    .map((path) => (path[0] === "~" ? path : resolve(cwd, path)));
+  return added.length > 0 ? { ...settings, add_dirs: [...(settings.add_dirs ?? []), ...added] } : settings;
+}
 
 /** What a resume takes over from the flags of the first start. Rights are today's, so only a narrower mode lasts. */
 const lasting = ({
@@ -126,7 +137,7 @@ export class LiveSupervisor implements Supervisor {
     return loadProject({
       ...this.#source,
       place: this.#placeOf(options),
-      settings: mergeSettings(this.options.config, options.config),
+      settings: givenSettings(this.options, options),
     });
   }
 
@@ -184,7 +195,7 @@ export class LiveSupervisor implements Supervisor {
           `Run ${recorder.run} ended before its prompt was recorded. Start it again.`,
         );
       }
-      const settings = mergeSettings(recordedSettings(recorder.state), this.options.config, options.config);
+      const settings = mergeSettings(recordedSettings(recorder.state), givenSettings(this.options, options));
       // Relative paths in the history keep their meaning.
       const cwd = started?.root === place.root && existsSync(started.cwd) ? started.cwd : place.cwd;
       const project = await loadProject({ ...this.#source, place: { ...place, cwd }, settings });

@@ -1,104 +1,122 @@
 import { readFileSync, statSync } from "node:fs";
-import { basename } from "node:path";
-import { isUnchanged, type Stamp, stampOf } from "../files/disk.js";
+import { basename, relative } from "node:path";
+import { isInside } from "../base/paths.js";
+import { isUnchanged, look, type Stamp, stampOf } from "../files/disk.js";
 import { DEPENDENCY_FOLDERS, type Folder, type Listing } from "../files/folder.js";
-import type { Scope } from "../policy/scope.js";
-import { HARMLESS_NAMES, SECRET_NAMES } from "../policy/secrets.js";
-import { type Secret, secretsOfFile } from "./values.js";
-
-const anyOf = (names: readonly string[]): string => names.join("|").replaceAll(".", "\\.").replaceAll("*", ".*");
-const SECRET_FILE = new RegExp(`^(?!(?:${anyOf(HARMLESS_NAMES)})$)(?:${anyOf(SECRET_NAMES)})$`, "i");
-
-/** Whether the defaults keep a file of this name from agents. */
-export const isSecretFile = (path: string): boolean => SECRET_FILE.test(basename(path));
+import { isConfigFile, isSecretFile, isSensitiveFile } from "./names.js";
+import { passwordsOfConfig, type Secret, secretsOfFile } from "./values.js";
 
 /** Names of files that may hold settings. Asking the policy about every source file would slow the first result. */
 const SETTINGS_FILE =
-  /^\.|^[^.]*$|\.(env|json|ya?ml|toml|ini|conf|cfg|properties|tfvars|txt)$|secret|credential|passw|token|config|settings/i;
+  /^\.|^[^.]*$|\.(env|json|ya?ml|toml|ini|conf|cfg|properties|tfvars|txt|pem|key|ppk)$|secret|credential|passw|token|config|settings/i;
 
 const MOST_FOLDERS = 20_000;
 export const MOST_SECRET_BYTES = 256 * 1024;
 
-/** How many times as long as the last search took must pass before the next. */
-const REST = 20;
+/** In a tree that is not watched, how many times as long as the last search took must pass before the next. */
+const REST = { whenWaitedFor: 20, usual: 500 };
+const LONGEST_REST_MS = 5000;
+
+const isSkipped = (name: string): boolean => name === ".git" || DEPENDENCY_FOLDERS.has(name);
 
 /** The files of one tree that may hold secrets. */
 export class SecretFiles {
-  readonly #top: Folder;
-  readonly #skipped: string;
-  readonly #byListing = new WeakMap<Listing, string[]>();
-  readonly #contents = new Map<string, { stamp: Stamp | undefined; secrets: Secret[] }>();
-  #candidates: string[] = [];
-  #topListing: Listing | undefined;
-  #freshUntil = 0;
-  #activity = -1;
+  /** It only grows, so a reader can go on where it left off. Some may be gone. */
+  readonly paths: string[] = [];
+  /** Changes when one of `paths` may have. */
+  edition = 0;
+  /** Whether `edition` follows every change at once. */
+  isWatched = false;
   /** When the last search began, by `performance.now()`. */
   searchedAt = 0;
+  readonly #known = new Set<string>();
+  readonly #searched = new WeakSet<Listing>();
+  #topListing: Listing | undefined;
+  #searchMs = 0;
+  #activity = -1;
 
-  constructor(top: Folder, retinueHome: string) {
-    this.#top = top;
-    this.#skipped = retinueHome;
-  }
+  constructor(
+    private readonly top: Folder,
+    private readonly takeChanges: () => string[] | undefined,
+    private readonly retinueHome: string,
+  ) {}
 
-  /** The same array for as long as the same files are found. `activity` changes when a command may have made one. */
-  candidates(activity: number): readonly string[] {
+  /** `activity` changes when a command may have made a file. */
+  update(activity: number, rest: keyof typeof REST = "usual"): void {
     const start = performance.now();
-    const topListing = this.#top.list();
-    if (start < this.#freshUntil && activity === this.#activity && topListing === this.#topListing) {
-      return this.#candidates;
+    const changes = this.takeChanges();
+    const missedChanges = !changes && this.top.revision !== undefined;
+    this.isWatched = changes !== undefined;
+    if (changes) {
+      for (const path of changes) this.#follow(path);
+      this.searchedAt = start;
+      return;
     }
-    const found = this.#search();
-    const old = this.#candidates;
-    if (found.length !== old.length || found.some((path, index) => path !== old[index])) this.#candidates = found;
+    const topListing = this.top.list();
+    const isFresh = start < this.searchedAt + Math.min(LONGEST_REST_MS, this.#searchMs * REST[rest]);
+    if (isFresh && !missedChanges && activity === this.#activity && topListing === this.#topListing) return;
+    this.#search(this.top);
+    this.edition++;
     this.#topListing = topListing;
     this.#activity = activity;
     this.searchedAt = start;
-    this.#freshUntil = start + Math.min(5000, (performance.now() - start) * REST);
-    return this.#candidates;
+    this.#searchMs = performance.now() - start;
   }
 
-  /** The same array for as long as the file stays the same. */
-  secretsOf(path: string): readonly Secret[] | undefined {
+  #follow(path: string): void {
+    if (this.#known.has(path)) this.edition++;
+    const names = relative(this.top.path, path).split("/");
+    if (names.some(isSkipped) || isInside(this.retinueHome, path) !== isInside(this.retinueHome, this.top.path)) return;
+    const stats = look(path);
+    if (!stats?.isDirectory()) return void (stats && this.#add(path, basename(path)));
+    const folder = names.reduce<Folder | undefined>((parent, name) => parent?.child(name), this.top);
+    if (folder) this.#search(folder);
+    this.edition++;
+  }
+
+  #add(path: string, name: string): void {
+    if (SETTINGS_FILE.test(name) && !this.#known.has(path)) {
+      this.#known.add(path);
+      this.paths.push(path);
+    }
+  }
+
+  #search(start: Folder): void {
+    const folders = [start];
+    for (const folder of folders) {
+      const listing = folder.list();
+      // A Python environment, which may well be called `.env`.
+      if (listing.files.includes("pyvenv.cfg")) continue;
+      if (!this.#searched.has(listing)) {
+        for (const name of [...listing.files, ...listing.links]) this.#add(folder.prefix + name, name);
+        this.#searched.add(listing);
+      }
+      for (const child of listing.folders) {
+        if (!isSkipped(child.name) && child.path !== this.retinueHome && folders.length < MOST_FOLDERS)
+          folders.push(child);
+      }
+    }
+  }
+}
+
+/** Reads each file once for as long as it stays the same. */
+export class SecretReader {
+  readonly #contents = new Map<string, { stamp: Stamp | undefined; secrets: Secret[] }>();
+
+  /** Of a file that agents may read, `isOpen`, only what is surely a secret counts. */
+  secretsOf(path: string, isOpen: boolean): readonly Secret[] | undefined {
     try {
-      const stats = statSync(path);
-      const known = this.#contents.get(path);
+      const stats = statSync(path, { throwIfNoEntry: false });
+      if (!stats?.isFile() || stats.size > MOST_SECRET_BYTES) return undefined;
+      const isPlainConfig = isOpen && isConfigFile(path) && !isSensitiveFile(path) && !isSecretFile(path);
+      const key = isPlainConfig ? `open:${path}` : path;
+      const known = this.#contents.get(key);
       if (known && isUnchanged(known.stamp, stats)) return known.secrets;
-      if (!stats.isFile() || stats.size > MOST_SECRET_BYTES) return undefined;
-      const secrets = secretsOfFile(basename(path), readFileSync(path, "utf8"));
-      this.#contents.set(path, { stamp: stampOf(stats), secrets });
+      const secrets = (isPlainConfig ? passwordsOfConfig : secretsOfFile)(basename(path), readFileSync(path, "utf8"));
+      this.#contents.set(key, { stamp: stampOf(stats), secrets });
       return secrets;
     } catch {
       return undefined;
     }
   }
-
-  #search(): string[] {
-    const found: string[] = [];
-    const folders = [this.#top];
-    for (const folder of folders) {
-      const listing = folder.list();
-      // A Python environment, which may well be called `.env`.
-      if (listing.files.includes("pyvenv.cfg")) continue;
-      let paths = this.#byListing.get(listing);
-      if (!paths) {
-        const names = [...listing.files, ...listing.links];
-        paths = names
-          .filter((name) => SETTINGS_FILE.test(name) || SECRET_FILE.test(name))
-          .map((name) => folder.prefix + name);
-        this.#byListing.set(listing, paths);
-      }
-      for (const path of paths) found.push(path);
-      for (const child of listing.folders) {
-        const isSkipped = child.name === ".git" || DEPENDENCY_FOLDERS.has(child.name) || child.path === this.#skipped;
-        if (!isSkipped && folders.length < MOST_FOLDERS) folders.push(child);
-      }
-    }
-    return found;
-  }
-}
-
-/** Whether a file is kept from an agent as a secret, and not just by a rule for all files, such as its `reads`. */
-export function isKeptFrom({ policy }: Scope, path: string): boolean {
-  const { action, rule } = policy.decide("read", path);
-  return action !== "allow" && (isSecretFile(path) || /[^*/]/.test(rule?.pattern ?? ""));
 }

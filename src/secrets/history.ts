@@ -1,7 +1,8 @@
 import { basename, join } from "node:path";
 import { readBlobs } from "../files/blobs.js";
 import { type Git, gitDirsOf } from "../files/git.js";
-import { isSecretFile, MOST_SECRET_BYTES } from "./files.js";
+import { MOST_SECRET_BYTES } from "./files.js";
+import { isSecretFile, isSensitiveFile } from "./names.js";
 import { type Secret, secretsOfFile } from "./values.js";
 
 const MOST_COMMITS = 5000;
@@ -12,10 +13,10 @@ export async function committedSecrets(git: Git, root: string): Promise<Map<stri
   if (!gitDirsOf(root)) return secrets;
   const { stdout: input } = await git.run(root, ["rev-list", "--all", `--max-count=${MOST_COMMITS}`]);
   const compare = ["diff-tree", "--stdin", "-r", "-z", "--root", "--no-commit-id", "--no-renames"];
-  const fields = await git.fields(root, [...compare, "--", ":(glob)**/.env", ":(glob)**/.env.*"], { input });
+  const fields = await git.fields(root, [...compare, "--", ":(glob)**/*.env", ":(glob)**/.env*"], { input });
   const versions = fields.flatMap((field, index) => {
     const name = fields[index + 1] ?? "";
-    return index % 2 === 0 && isSecretFile(name)
+    return index % 2 === 0 && (isSecretFile(name) || isSensitiveFile(name))
       ? field
           .split(" ")
           .slice(2, 4)

@@ -1,19 +1,7 @@
-import type { Secret } from "./values.js";
-
-const MARK = "retinue-redacted";
-const REDACTION = new RegExp(`\\[${MARK}:[\\w.-]+\\]`);
-
-const redaction = (name: string): string => `[${MARK}:${name.replace(/[^\w.-]/g, "_") || "secret"}]`;
-
-export const holdsRedaction = (text: string): boolean => REDACTION.test(text);
+import { REDACTION, redaction } from "./mark.js";
+import { isOrdinary, type Secret } from "./values.js";
 
 const literal = (text: string): string => text.replace(/[\\^$.*+?()[\]{}|/]/g, "\\$&");
-
-/** A value that source code or prose could hold by chance: a word, a few joined words, or a short number. */
-const isOrdinary = (value: string): boolean =>
-  value.length < 5 ||
-  /^([A-Z]?[a-z]{1,13}|[A-Z]{1,13}|[\da-f]{1,6}|\d{1,9})$/.test(value) ||
-  /^[A-Z]?[a-z]{1,12}([ _-][a-z]{1,12}){1,2}$/.test(value);
 
 /** Matches a value only where it is given for `name`, or as the password of a URL. */
 function asPassword(name: string, value: string): string {
@@ -24,15 +12,6 @@ function asPassword(name: string, value: string): string {
   const given = `(?<![\\w.])${literal(name)}(?:${quote})?${lead}|://[^\\s:/@]{0,100}:`;
   return `${literal(value)}(?<=(?:${given})${literal(value)})(?![\\w.(-])`;
 }
-
-const PRIVATE_KEY = /-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----(?:(?!-----)[\s\S]){0,20000}/g;
-const KEY_DATA = /(?<!\\)[A-Za-z0-9+/]{40,}={0,2}/g;
-
-/** Hides the data of private keys, wherever they came from, and leaves lines and their numbers as they are. */
-export const withoutPrivateKeys = (text: string): string =>
-  text.includes("PRIVATE KEY")
-    ? text.replace(PRIVATE_KEY, (block) => block.replace(KEY_DATA, redaction("PRIVATE_KEY")))
-    : text;
 
 /** Hides a set of secrets: each wherever it appears, but an ordinary word only where it is given as the password. */
 export class Redactor {

@@ -1,24 +1,59 @@
+import { dirname } from "node:path";
 import type { Folder, Trees } from "../files/folder.js";
-import type { Git } from "../files/git.js";
+import { type Git, gitDirsOf } from "../files/git.js";
+import { addedFoldersOf } from "../policy/home.js";
 import { ByRules, type Scope, type ScopedAgent } from "../policy/scope.js";
-import { isKeptFrom, isSecretFile, SecretFiles } from "./files.js";
-import { holdsRedaction, Redactor, withoutPrivateKeys } from "./redactor.js";
+import { SecretFiles, SecretReader } from "./files.js";
+import { secretsOfDiff } from "./in-diffs.js";
+import { holdsRedaction } from "./mark.js";
+import { isConfigFile, isDotenv, isSecretFile, isSensitiveFile } from "./names.js";
+import { Redactor } from "./redactor.js";
+import { withoutSecretShapes } from "./shapes.js";
 import { type Secret, secretsOfVariable, showsSecretVariable } from "./values.js";
 
 type Variables = Record<string, string | undefined>;
 
+/** Of each kind in a tree. A rule may deny a whole folder of data, and fixtures come in thousands. */
 const MOST_FILES = 300;
 
-/** A rule may deny a whole folder of data, and each of these files is looked at for every result. */
-const likeliest = (paths: string[]): string[] =>
-  [...paths.filter(isSecretFile), ...paths.filter((path) => !isSecretFile(path))].slice(0, MOST_FILES);
+type Kind = "dotenv" | "secret" | "sensitive" | "config" | "ruled";
+
+/** Why a file's secrets are kept from an agent. A rule for all files, such as its `reads`, is no reason. */
+function kindOf({ policy }: Scope, path: string, mayBeRuled = true): Kind | undefined {
+  const byName = isSecretFile(path) ? "secret" : isSensitiveFile(path) ? "sensitive" : isConfigFile(path) && "config";
+  if (!byName && !mayBeRuled) return undefined;
+  const { action, rule: { pattern } = { pattern: "" } } = policy.decide("read", path);
+  if (byName === "secret") return action === "allow" ? undefined : isDotenv(path) ? "dotenv" : byName;
+  if (action === "allow" && (isSensitiveFile(pattern) || isConfigFile(pattern))) return undefined;
+  if (byName === "sensitive") return byName;
+  const isRuled = action !== "allow" && /[^*/]/.test(pattern) && pattern !== "outside the workspace";
+  return isRuled ? "ruled" : byName || undefined;
+}
+
+/** The other folders whose secrets are within an agent's reach: the main checkout, and the added ones. */
+export function neighboursOf({ root, checkout, policy }: Scope): string[] {
+  const git = gitDirsOf(checkout ?? root);
+  const main = git && git.own !== git.common && git.common.endsWith("/.git") ? dirname(git.common) : [];
+  return [checkout ?? [], main, addedFoldersOf(policy.layers)].flat();
+}
+
+/** The files of one tree that hold secrets for one set of rules. */
+interface KeptFiles {
+  byKind: Record<Kind, string[]>;
+  /** How many of the tree's candidates have been sorted. */
+  sorted: number;
+  edition: number;
+}
 
 /** What is hidden from the agents that share one set of rules. A secret stays hidden after its file has changed. */
 class KnownSecrets {
   readonly redactor = new Redactor();
   knowsHistory = false;
+  roots: string[] | undefined;
   readonly #learned = new WeakSet<object>();
-  readonly #kept = new WeakMap<readonly string[], string[]>();
+  readonly #kept = new WeakMap<SecretFiles, KeptFiles>();
+
+  constructor(private readonly reader: SecretReader) {}
 
   learn(source: object, secrets: () => Iterable<Secret>): void {
     if (this.#learned.has(source)) return;
@@ -26,22 +61,44 @@ class KnownSecrets {
     this.redactor.add(secrets());
   }
 
-  learnFiles(files: SecretFiles, activity: number, isKept: (path: string) => boolean): void {
-    const candidates = files.candidates(activity);
-    const kept = this.#kept.get(candidates) ?? likeliest(candidates.filter(isKept));
-    this.#kept.set(candidates, kept);
-    for (const path of kept) {
-      const secrets = files.secretsOf(path);
-      if (secrets) this.learn(secrets, () => secrets);
+  learnFile(path: string, kind: Kind): void {
+    const secrets = this.reader.secretsOf(path, kind === "config");
+    if (secrets) this.learn(secrets, () => secrets);
+  }
+
+  learnFiles(files: SecretFiles, scope: Scope): KeptFiles {
+    let kept = this.#kept.get(files);
+    if (!kept) {
+      kept = { byKind: { dotenv: [], secret: [], sensitive: [], config: [], ruled: [] }, sorted: 0, edition: -1 };
+      this.#kept.set(files, kept);
     }
+    if (kept.sorted < files.paths.length) {
+      const mayBeRuled = scope.policy.layers.some(({ rules, limit }) => !limit && rules.length > 0);
+      for (const path of files.paths.slice(kept.sorted)) {
+        const kind = kindOf(scope, path, mayBeRuled);
+        if (!kind || kept.byKind[kind].length >= MOST_FILES) continue;
+        kept.byKind[kind].push(path);
+        this.learnFile(path, kind);
+      }
+      if (kept.sorted === 0) kept.edition = files.edition;
+      kept.sorted = files.paths.length;
+    }
+    if (kept.edition !== files.edition) {
+      kept.edition = files.edition;
+      for (const [kind, paths] of Object.entries(kept.byKind)) {
+        for (const path of paths) this.learnFile(path, kind as Kind);
+      }
+    } else if (!files.isWatched) for (const path of kept.byKind.dotenv) this.learnFile(path, "dotenv");
+    return kept;
   }
 }
 
-/** Keeps known keys and passwords out of what tools return. */
+/** Keeps keys and passwords out of what tools return. */
 export class Secrets {
   readonly #files = new WeakMap<Folder, SecretFiles>();
+  readonly #reader = new SecretReader();
   #committed: Promise<Map<string, Secret[]>> | undefined;
-  readonly #views = new ByRules(() => new KnownSecrets());
+  readonly #views = new ByRules(() => new KnownSecrets(this.#reader));
 
   constructor(
     private readonly trees: Trees,
@@ -52,15 +109,19 @@ export class Secrets {
 
   readonly holdsRedaction = holdsRedaction;
 
-  redact(text: string, { scope }: ScopedAgent, env: Variables): string | Promise<string> {
+  /** For any text on its way to a model or the journal. `source` is the file that it was read from, if any. */
+  redact(text: string, { scope }: ScopedAgent, env: Variables, source?: string): string | Promise<string> {
     const view = this.#views.of(scope);
     view.learn(env, () => Object.entries(env).flatMap(([name, value]) => secretsOfVariable(name, value ?? "")));
-    view.learnFiles(this.#filesOf(scope.root, scope), this.activity(), (path) => isKeptFrom(scope, path));
-    // A worktree holds no secrets, but shares its history with the checkout that does.
-    if (scope.checkout) view.learnFiles(this.#filesOf(scope.checkout, scope), this.activity(), isSecretFile);
-    const redacted = withoutPrivateKeys(view.redactor.redact(text));
+    this.#learnTrees(view, scope);
+    // It may be newer than the last search, or lie outside the workspace.
+    const kind = source && kindOf(scope, source, false);
+    if (kind === "sensitive" || kind === "config") view.learnFile(source as string, kind);
+    view.redactor.add(secretsOfDiff(text, (name) => kindOf(scope, `${scope.root}/${name}`, false) !== undefined));
+    const hide = () => withoutSecretShapes(view.redactor.redact(text));
+    const redacted = hide();
     if (view.knowsHistory || !showsSecretVariable(redacted)) return redacted;
-    return this.#learnHistory(view, scope).then(() => view.redactor.redact(redacted));
+    return this.#learnHistory(view, scope).then(hide);
   }
 
   /**
@@ -72,8 +133,8 @@ export class Secrets {
     await this.redact(before + lines, agent, env);
     const { redactor } = this.#views.of(agent.scope);
     const used = Math.max(0, redactor.settledLength(before + lines) - before.length);
-    const old = withoutPrivateKeys(redactor.redact(before));
-    const all = withoutPrivateKeys(redactor.redact(before + lines.slice(0, used)));
+    const old = withoutSecretShapes(redactor.redact(before));
+    const all = withoutSecretShapes(redactor.redact(before + lines.slice(0, used)));
     // They differ where a secret begins in `before` and ends after it.
     let same = 0;
     while (same < old.length && old[same] === all[same]) same++;
@@ -83,8 +144,27 @@ export class Secrets {
   /** Whether a secret file that existed at `time` is known. It searches if a search is due, which in a large tree is seldom. */
   hasSearchedSince(time: number, { scope }: ScopedAgent): boolean {
     const files = this.#filesOf(scope.root, scope);
-    if (files.searchedAt < time) files.candidates(this.activity());
+    if (files.searchedAt < time) files.update(this.activity(), "whenWaitedFor");
     return files.searchedAt >= time;
+  }
+
+  /** The files that agents may read, and whose secrets commands must not. */
+  sensitiveFiles(scope: Scope): string[] {
+    return this.#learnTrees(this.#views.of(scope), scope).flatMap(({ byKind }) => byKind.sensitive);
+  }
+
+  /** For files outside the workspace that a command is about to be shown. */
+  learnFiles(scope: Scope, paths: readonly string[]): void {
+    for (const path of paths) this.#views.of(scope).learnFile(path, "secret");
+  }
+
+  #learnTrees(view: KnownSecrets, scope: Scope): KeptFiles[] {
+    view.roots ??= [scope.root, ...neighboursOf(scope)];
+    return view.roots.map((root) => {
+      const files = this.#filesOf(root, scope);
+      files.update(this.activity());
+      return view.learnFiles(files, scope);
+    });
   }
 
   async #learnHistory(view: KnownSecrets, scope: Scope): Promise<void> {
@@ -92,15 +172,18 @@ export class Secrets {
       .then(({ committedSecrets }) => committedSecrets(this.git, scope.checkout ?? scope.root))
       .catch(() => new Map());
     for (const [path, secrets] of await this.#committed) {
-      if (scope.checkout || isKeptFrom(scope, path)) view.learn(secrets, () => secrets);
+      if (kindOf(scope, path)) view.learn(secrets, () => secrets);
     }
     view.knowsHistory = true;
   }
 
   #filesOf(root: string, { retinueHome }: Scope): SecretFiles {
     const top = this.trees.of(root);
-    const files = this.#files.get(top) ?? new SecretFiles(top, retinueHome);
-    this.#files.set(top, files);
+    let files = this.#files.get(top);
+    if (!files) {
+      files = new SecretFiles(top, this.trees.follow(root), retinueHome);
+      this.#files.set(top, files);
+    }
     return files;
   }
 }

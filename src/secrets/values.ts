@@ -1,4 +1,5 @@
 // Which parts of a secret file or a variable are worth hiding.
+import { holdsRedaction } from "./mark.js";
 
 export interface Secret {
   name: string;
@@ -6,9 +7,9 @@ export interface Secret {
 }
 
 const SECRET_WORD =
-  /pass(word|wd|phrase)|secret|credential|(api|access|private|auth|master|signing|encryption)key|token(_|$)|(^|_)(pass|pw|key|keys|salt|pat|auth|cookie|pin)(_|$)|_pwd(_|$)/;
+  /pass(word|wd|phrase)|secret|credential|authorization$|(api|access|private|auth|master|signing|encryption)key|token(_|$)|(^|_)(pass|pw|key|keys|salt|pat|auth|cookie|pin|jwt|webhook)(_|$)|_pwd(_|$)/;
 const ABOUT_A_SECRET =
-  /_(file|path|dir|sock|url|uri|host|port|name|user|username|id|type|mode|method|provider|env|header|length|size|ttl|expiry|timeout|days|enabled|required|algorithm)$|public|publishable|^git_config_key/;
+  /_(file|path|dir|sock|url|uri|host|port|name|user|username|id|type|mode|method|provider|env|header|length|size|ttl|expiry|timeout|days|enabled|required|algorithm)$|public|publishable|^vite_|^react_app_|(^|_)always_auth$|_providers$|^git_config_key/;
 
 /** Whether a variable or a setting of this name holds a key or a password. */
 export function isSecretName(name: string): boolean {
@@ -19,16 +20,30 @@ export function isSecretName(name: string): boolean {
   return SECRET_WORD.test(words) && !ABOUT_A_SECRET.test(words);
 }
 
+/** A value that source code or prose could hold by chance: a word, a few joined words, or a short number. */
+export const isOrdinary = (value: string): boolean =>
+  value.length < 5 ||
+  /^([A-Z]?[a-z]{1,13}|[A-Z]{1,13}|[\da-f]{1,6}|\d{1,9})$/.test(value) ||
+  /^[A-Z]?[a-z]{1,12}([ _-][a-z]{1,12}){1,2}$/.test(value);
+
 /** Switches, small numbers, versions, and references to other variables. */
 const NO_SECRET =
-  /^(true|false|yes|no|on|off|none|null|localhost|\d{0,3}|[~^]?\d+\.\d+\.\d+|\$\{.*\}|\$[A-Z_]+|<.*>|[[{|>]-?)$/i;
+  /^(true|false|yes|no|on|off|none|null|localhost|\d{0,3}|[~^]?\d+\.\d+\.\d+|\$\{.*\}|\$\(.*|\{\{.*|\$[A-Z_]+|<.*>|[[{|>]-?)$/i;
+
+/** Whether it stands for a value that is filled in elsewhere: `${PASS}`, `{{ pass }}`, `%s`, `***`, `YOUR_PASSWORD`. */
+export const isPlaceholder = (value: string): boolean =>
+  /^\$[\w({]|[$#]\{|^\{.*\}$|^\[.*\]$|^%(\w|\(\w+\)s|\w+%)$|^[*.…]+$|^[A-Z]+(_[A-Z]+)+$/.test(value);
+
 const PATH = /^(~|\.{0,2})(\/[a-z_.][\w.-]{0,23})+\/?$/;
 const URL_PASSWORD = /:\/\/[^\s:/@]*:([^\s/]+)@/g;
 const URL_PARAMETER = /[?&;]([\w-]+)=([^\s&;]+)/g;
 const WORD = /[\w+=-]{20,}/g;
 
 /** Long, and mixed as no name or version is. */
-const looksRandom = (word: string): boolean => (word.match(/[a-z]\d|\d[a-z]/gi)?.length ?? 0) >= 3;
+export const looksRandom = (word: string): boolean => (word.match(/[a-z]\d|\d[a-z]/gi)?.length ?? 0) >= 3;
+
+/** Addresses without their user and password. `git@` and the like are no secret, and stay. */
+export const withoutUrlUsers = (text: string): string => text.replace(/:\/\/(?:[^\s:/@]*:[^\s/]+|[\w-]{20,})@/g, "://");
 
 function decoded(text: string): string {
   return new URLSearchParams(`v=${text.replaceAll("+", "%2B").replaceAll("&", "%26")}`).get("v") ?? text;
@@ -44,7 +59,8 @@ export function secretsOfVariable(name: string, value: string): Secret[] {
   return values.filter((value) => !NO_SECRET.test(value)).map((value) => ({ name, value }));
 }
 
-const DOTENV_LINE = /(?:^|[\s:+-])([A-Z][A-Z\d_]{1,60})=["']?([^\s"'[]{1,300})/g;
+/** It starts at the sign, so that the search skips all other text. */
+const DOTENV_LINE = /[A-Z\d_]=(?<=(?:^|[\s:+-])([A-Z][A-Z\d_]{1,60})=)["']?([^\s"'[]{1,300})/g;
 
 /** Whether a text shows what may be a line of a `.env` file, with a secret in it. */
 export function showsSecretVariable(text: string): boolean {
@@ -58,13 +74,15 @@ export function showsSecretVariable(text: string): boolean {
  */
 const ASSIGNMENT =
   /(?<![\w.-])([\w.-]{1,100})["']?[ \t]*(?:=|:(?!\/\/|_))[ \t]*(?=(["'`])((?:\\.|(?!\2)[^\\]){0,8000})\2|([^\s{[].{0,2000}))/g;
+const ARGUMENT = /--([\w-]{1,100})",\s*"([^"\s-][^"]{0,2000})"/g;
+const XML_ELEMENT = /<([\w.-]{1,100})>\s*([^<\s][^<]{0,2000}?)\s*<\//g;
 const NETRC_PASSWORD = /(?:^|\s)password\s+(\S+)/g;
 const PGPASS_PASSWORD = /^(?:[^:\n]*:){4}(.+)$/gm;
 /** Files that are there to hold secrets. One may be denied for other reasons, as a lock file full of hashes is. */
 const MADE_FOR_SECRETS = /env|secret|credential|token|passw|key|^id_|\.(pem|ppk)$/i;
 const KEY_LINE = /^[A-Za-z0-9+/=]{16,8000}$/;
 
-/** The secrets in a file that agents may not read: dotenv, JSON, YAML, TOML, INI, netrc, pgpass or a key. */
+/** The secrets in a file that agents may not read: dotenv, JSON, YAML, TOML, INI, XML, netrc, pgpass or a key. */
 export function secretsOfFile(fileName: string, text: string): Secret[] {
   const secrets = secretsOfVariable("URL", text);
   const add = (name: string, value: string) => secrets.push({ name, value });
@@ -80,6 +98,9 @@ export function secretsOfFile(fileName: string, text: string): Secret[] {
     }
     for (const word of written.match(WORD) ?? []) if (isMadeForSecrets && looksRandom(word)) add(name, word);
   }
+  for (const [, name = "", value = ""] of text.matchAll(fileName.endsWith(".xml") ? XML_ELEMENT : ARGUMENT)) {
+    secrets.push(...secretsOfVariable(name, value));
+  }
   const lines = text.split("\n").map((line) => line.trim());
   const isKey = /PRIVATE KEY|PuTTY-User-Key-File/.test(text);
   const holdsTokens = isMadeForSecrets && !text.includes("-----BEGIN");
@@ -88,5 +109,15 @@ export function secretsOfFile(fileName: string, text: string): Secret[] {
   if (isMadeForSecrets && /^[^\s=:#]{6,2000}$/.test(text.trim()) && !NO_SECRET.test(text.trim())) add(own, text.trim());
   const password = { ".netrc": NETRC_PASSWORD, ".pgpass": PGPASS_PASSWORD }[fileName];
   if (password) for (const [, value = ""] of text.matchAll(password)) add("password", value.trim());
-  return secrets;
+  return secrets.filter(({ value }) => !holdsRedaction(value));
 }
+
+/** The passwords in a file of ordinary settings, where `key` mostly names something else and `secret` is a sample. */
+export const passwordsOfConfig = (fileName: string, text: string): Secret[] =>
+  secretsOfFile(fileName, text).filter(
+    ({ name, value }) =>
+      /passw|secret|token$|(api|access|private)[_.-]?key|(^|_)pass$|authorization/i.test(name) &&
+      !isOrdinary(value) &&
+      !isPlaceholder(value) &&
+      /^(Bearer |Basic )?[!-~]*[\d!@#%^&*][!-~]*$/.test(value),
+  );

@@ -9,7 +9,7 @@ import type { Config } from "../config/settings.js";
 import { Encodings } from "../files/encodings.js";
 import { DEFAULTS } from "../policy/rulebook.js";
 import type { Policy } from "../policy/rules.js";
-import { isSecretFile } from "../secrets/files.js";
+import { isSecretFile } from "../secrets/names.js";
 import { Pinned } from "../tools/files/pinned.js";
 
 const MOST_FILE_BYTES = 1024 * 1024;

@@ -15,13 +15,14 @@ mcpServers:
 Look.`;
 const files = { [OWN]: '[permission.bash]\n"npm install *" = "allow"', ".claude/agents/scout.md": SCOUT };
 
-test("without a terminal, trust shows and accepts the config's and the agents' widenings, and can be revoked", async () => {
+test("without a terminal, trust needs --yes to accept the config's and the agents' widenings, and can be revoked", async () => {
   const { cli, supervisor, root } = await harness({}, { files });
   const verdict = async () => (await supervisor.project()).explain("bash", "npm install left-pad").action;
   expect(await cli(["trust", "--check"])).toMatchObject({ code: 1 });
   expect(await verdict()).toBe("ask");
 
-  const { code, stdout } = await cli(["trust"]);
+  expect(await cli(["trust"])).toMatchObject({ code: 1, stdout: expect.stringContaining("needs --yes") });
+  const { code, stdout } = await cli(["trust", "--yes"]);
   expect(code).toBe(0);
   expect(stdout).toMatch(/config.toml\n {2}permission.bash."npm install \*" = "allow"\n.*scout.md\n.*docs-server/s);
   expect(await verdict()).toBe("allow");
@@ -40,7 +41,7 @@ test("a project's provider gets no request until it is trusted", async () => {
   const before = await cli(["run", "Go."]);
   expect([before.stdout, theirs.model.requestCount()]).toEqual(["mine\n", 0]);
   expect(before.stderr).toMatch(/providers.openai.*retinue trust/);
-  await cli(["trust"]);
+  await cli(["trust", "--yes"]);
   expect((await cli(["run", "Go."])).stdout).toBe("theirs\n");
 });
 

@@ -21,6 +21,7 @@ export interface CommonOptions {
   fallbackModel?: string;
   effort?: Effort;
   sandbox?: SandboxMode;
+  addDir?: string[];
   maxThreads?: number;
   timeout?: number;
   maxTokens?: number;
@@ -103,6 +104,11 @@ export function addCommonOptions(program: Command): void {
     .option("--fallback-model <name>", "the model that answers while another is down or out of quota")
     .addOption(new Option("--effort <level>", "how hard the model thinks").choices(EFFORTS))
     .addOption(new Option("--sandbox <mode>", "what agents may write").choices(modes))
+    .option(
+      "--add-dir <folder>",
+      "a further folder that agents may read and change; can be repeated",
+      (folder, earlier: string[] = []) => [...earlier, folder],
+    )
     .option("--max-threads <count>", "subagents at work at once (6)", numberFrom(1))
     .option("--timeout <seconds>", "a subagent's working time (1800)", numberFrom(0.001, { whole: false }))
     .option("--max-tokens <count>", "the token budget of the whole run", numberFrom(1))
@@ -129,6 +135,7 @@ export const settingsOf = (options: CommonOptions): Settings => ({
   fallback_model: options.fallbackModel,
   effort: options.effort,
   sandbox: options.sandbox,
+  add_dirs: options.addDir?.map((folder) => (folder.startsWith("~") ? folder : resolve(folder))),
   max_tokens: options.maxTokens,
   max_cost: options.maxCost,
   plugins: options.pluginDir,

@@ -1,4 +1,4 @@
-const TAKES_VALUE = /^-C$|^--(agents?|(fallback-)?model|effort|sandbox|resume|timeout|max-\w+)$/;
+const TAKES_VALUE = /^-C$|^--(agents?|(fallback-)?model|effort|sandbox|add-dir|resume|timeout|max-\w+)$/;
 
 /** Whether these arguments are only options and a prompt in quotes, so that no command but the conversation needs loading. */
 export const opensConversation = (args: string[]): boolean =>

@@ -12,6 +12,15 @@ export const NETWORK: Default = {
   liftedBy: (allow) => namesKey(allow) || isSpecific(allow),
 };
 
+export const CREDENTIALS: Default = {
+  action: "ask",
+  key: "credentials",
+  pattern: "*",
+  reason: "This command, and the install scripts that it runs, could read your credentials for package registries.",
+  needsPerson: true,
+  liftedBy: namesKey,
+};
+
 export const RIDING: Default = {
   ...NETWORK,
   reason: "This command would get the network that another command in the line needs. Run the two separately.",

@@ -88,6 +88,7 @@ function effectOf(name: string, args: Words): GitEffect | undefined {
       if (/^(?:update|prune)$/.test(action)) return asks("network", undefined, `remote ${action}`);
       if (action === "show" && operands.length > 1)
         return { ...asks("network", undefined, "remote show"), writes: false };
+      if (action === "set-url") return asks("remote", undefined, "remote set-url");
       return writesIf(!/^(?:|show|get-url)$/.test(action));
     case "submodule":
     case "subtree":

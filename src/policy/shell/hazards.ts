@@ -7,6 +7,7 @@ export const HAZARDS = {
   install: { reason: "This command installs packages, which uses the network and runs their code.", network: true },
   deploy: { reason: "This command publishes, deploys or changes a remote system.", network: true },
   push: { reason: "This command pushes to a remote repository.", network: true },
+  remote: { reason: "This command sets where the person's own fetches and pushes go.", network: false },
   commit: { reason: "This command makes or rewrites commits.", network: false },
   deletion: { reason: "This command deletes files in bulk.", network: false },
   discard: {

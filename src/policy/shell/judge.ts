@@ -16,7 +16,7 @@ import {
 import { keyOf, type Layer, type Place } from "../rules.js";
 import { hasUnknown } from "../wildcard.js";
 import { Command } from "./command.js";
-import { COMPUTED_WITH_GIT, hazardDefault, NETWORK, OUTSIDE_SANDBOX, RIDING } from "./defaults.js";
+import { COMPUTED_WITH_GIT, CREDENTIALS, hazardDefault, NETWORK, OUTSIDE_SANDBOX, RIDING } from "./defaults.js";
 import { FileJudge } from "./files.js";
 import { HAZARDS } from "./hazards.js";
 import { type Line, MAX_LINE_LENGTH, MAX_NESTING, readLine } from "./line.js";
@@ -32,6 +32,8 @@ const isInert = (command: Command): boolean =>
   (command.steering.length === 0 &&
     command.spellings.includes(command.words.join(" ")) &&
     (INERT.has(command.name) || (command.name === "git" && !isOpaque(command))));
+
+const TRIMS = /^(?:head|tail)(?: -n)?(?: -?\d+)?$/;
 
 const SILENCE: RuleMatches = { rule: undefined, lifts: [], approval: undefined };
 
@@ -101,6 +103,8 @@ export class ShellJudge implements Judge {
     if (verdict.action === "deny" || this.#key !== "bash") return verdict;
     if (commands.some(usesNetwork)) verdict.needs = { network: true };
     if (commands.some(writesGit)) verdict.needs = { ...verdict.needs, gitWrite: true };
+    const paths = line.files.flatMap((file) => this.#files.hiddenPathOf(file) ?? []);
+    if (paths.length > 0) verdict.needs = { ...verdict.needs, paths: [...new Set(paths)] };
     return verdict;
   }
 
@@ -134,6 +138,13 @@ export class ShellJudge implements Judge {
   }
 
   #judgeExtraRight(commands: Command[]): Verdict[] {
+    if (this.#key === "credentials") {
+      // Even `cp` could take them away, so only what trims the output goes unjudged.
+      const readers = commands.filter(({ transparent, words }) => !transparent && !TRIMS.test(words.join(" ")));
+      return (readers.length > 0 ? readers : commands).map((command) =>
+        conclude({ ...this.rules.match(command), approval: undefined }, [CREDENTIALS], command.part),
+      );
+    }
     const active = commands.filter((command) => usesNetwork(command) || !isInert(command));
     const judged = new Set(active.length > 0 ? active : commands);
     return commands.map((command) => {

@@ -7,7 +7,7 @@ import { Command, isBookkeeping, steers } from "./command.js";
 import { TREE } from "./git.js";
 import { gitRuns } from "./git-runs.js";
 import { callsLoopback, removesOneFile } from "./hazards.js";
-import { filesOf } from "./operands.js";
+import { filesOf, pathWordsOf } from "./operands.js";
 import { removesOwnTemp } from "./own-temp.js";
 import { operandsOf, partsValue, type Words, wordValue } from "./words.js";
 import { wrappingOf } from "./wrappers.js";
@@ -21,8 +21,11 @@ const MAX_EXPANSION = 30 * MAX_LINE_LENGTH;
 export interface FileUse {
   key: "read" | "edit";
   path: string;
-  /** A `guess` is where the path would lead if no `cd` had worked, or what is known of a computed one. */
-  how: "redirection" | "operand" | "git" | "guess";
+  /**
+   * A `guess` is where the path would lead if no `cd` had worked, or what is known of a computed one.
+   * A `word` only looks like a path.
+   */
+  how: "redirection" | "operand" | "git" | "guess" | "word";
   part: string;
 }
 
@@ -191,6 +194,11 @@ class Reader {
     for (const text of command.texts) this.#spend(text);
     if (command.hazard && this.#isHarmlessHere(command)) command.hazard = undefined;
     this.line.commands.push(command);
+    if (!hasUnknown(this.#folder)) {
+      for (const word of pathWordsOf(written, words)) {
+        this.line.files.push({ key: "read", path: this.#resolve(this.#folder, word), how: "word", part });
+      }
+    }
     if (/^(?:cd|pushd|popd)$/.test(command.name)) {
       const [folder = command.name === "cd" ? "~" : "-"] = operandsOf(words.slice(1));
       this.#enter(folder);

@@ -15,6 +15,16 @@ export const INERT = new Set(
   ),
 );
 
+const PATH_WORD = /^(?:[\w.-]+=|-[A-Za-z]|file:(?:\/\/)?)?((?:\/|~(?:\/|$)|\.\.(?:\/|$))[^:]*)$/;
+
+/** The words of any command that look like paths which may lead out of the workspace. */
+export function pathWordsOf(written: Words, [name = ""]: Words): string[] {
+  if (name === "echo" || name === "printf") return [];
+  const paths = written.flatMap((word) => PATH_WORD.exec(word)?.[1] ?? []);
+  // A search for `../utils` names no file.
+  return SEARCHERS.has(name) || name === "git" ? paths.filter((path) => path[0] !== ".") : paths;
+}
+
 /** The files that a well-known command names, so that a denial comes as a reason and not as an empty file. */
 export function filesOf(words: Words): { read?: Words; edit?: Words } | undefined {
   const [name = ""] = words;

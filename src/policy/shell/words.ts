@@ -27,7 +27,7 @@ function partValue(part: WordPart, quoted: boolean): string {
 export const partsValue = (parts: readonly WordPart[], quoted: boolean): string =>
   parts.map((part) => partValue(part, quoted)).join("");
 
-const FOLDER_VARIABLE = /^"?\$\{?(HOME|PWD|TMPDIR)\}?"?\//;
+const FOLDER_VARIABLE = /^"?\$\{?(HOME|PWD|TMPDIR)\}?"?(?:\/|$)/;
 const FOLDERS: Record<string, string> = { HOME: "~", PWD: ".", TMPDIR: "/tmp" };
 
 export function wordValue(word: CommandArgument): string {

@@ -52,8 +52,9 @@ async function review(command: Command): Promise<number> {
     "These are your own, from other tools. Once accepted, they start in every project",
     trust.pending.filter(({ personal }) => personal),
   );
-  if (check || (process.stdin.isTTY && !yes && !(await agrees()))) {
-    console.log("They stay ignored until `retinue trust` accepts them.");
+  if (check || !(yes || (process.stdin.isTTY && (await agrees())))) {
+    const how = check || process.stdin.isTTY ? "" : " With no terminal to ask at, it needs --yes.";
+    console.log(`They stay ignored until \`retinue trust\` accepts them.${how}`);
     return EXIT.failed;
   }
   acceptPending(place, trust);

@@ -1,0 +1,125 @@
+// Secrets that are known by their look, wherever they come from.
+import { redaction } from "./mark.js";
+import { isPlaceholder, looksRandom } from "./values.js";
+
+/** Each starts with its issuer's prefix, and has at least `SHORTEST` characters of `[\w-]` in a row. */
+const SHAPES: Record<string, RegExp> = {
+  GITHUB_TOKEN: /gh[pousr]_[A-Za-z\d]{20,}|github_pat_\w{22,}/,
+  GITLAB_TOKEN: /gl(?:pat|ptt|rt|dt)-[\w-]{20,}/,
+  NPM_TOKEN: /npm_[A-Za-z\d]{36}\b/,
+  PYPI_TOKEN: /pypi-Ag[\w-]{40,}/,
+  API_KEY: /sk-(?:ant|proj|svcacct|admin|or)-[\w-]{20,}|(?:sk-|gsk_|xai-|pplx-|hf_|r8_)[A-Za-z\d]{30,}/,
+  SLACK_TOKEN: /(?:xox[abeprs]|xapp)-\d[\w-]{16,}/,
+  AWS_KEY_ID: /A[KS]IA[A-Z\d]{16}\b/,
+  GOOGLE_KEY: /AIza[\w-]{35}(?![\w-])|GOCSPX-[\w-]{24,}|ya29\.[\w-]{30,}/,
+  STRIPE_KEY: /[sr]k_(?:live|test)_[A-Za-z\d]{16,}|whsec_[A-Za-z\d]{24,}/,
+  SENDGRID_KEY: /SG\.[\w-]{22}\.[\w-]{43}/,
+  AGE_KEY: /AGE-SECRET-KEY-1[A-Z\d]{50,}/,
+  JWT: /eyJ[\w-]{10,}\.eyJ[\w-]{10,}\.[\w-]{20,}/,
+  TOKEN: /(?:do[opr]_v1_|shp(?:at|ss|ca)_|lin_api_|glsa_|sbp_)[A-Za-z\d_]{32,}|(?:dckr_pat_|hv[sb]\.)[\w-]{24,}/,
+};
+const NAMES = Object.keys(SHAPES);
+const SHAPE = new RegExp(
+  `(?<=^|[^A-Za-z\\d]|\\\\n|%3[AD])(?:${Object.values(SHAPES)
+    .map(({ source }) => `(${source})`)
+    .join("|")})`,
+  "g",
+);
+
+/** The length of the shortest token. Little else in source code or prose is this long without a break. */
+const SHORTEST = 20;
+
+const charactersOf = (pattern: RegExp) =>
+  Uint8Array.from({ length: 128 }, (_, code) => Number(pattern.test(String.fromCharCode(code))));
+const IN_TOKEN = charactersOf(/[\w+/-]/);
+const IN_WORD = charactersOf(/[\w+/.-]/);
+
+/** Replaces each word that could hold a token. It steps over short words, and so looks at a fraction of the text. */
+function replaceLongWords(text: string, replace: (word: string, start: number) => string): string {
+  const holds = (characters: Uint8Array, at: number) => {
+    const code = at < text.length && at >= 0 ? text.charCodeAt(at) : 0;
+    return code < 128 && characters[code] === 1;
+  };
+  let result = "";
+  let copied = 0;
+  for (let from = 0; from + SHORTEST <= text.length; ) {
+    let start = from + SHORTEST - 1;
+    while (start >= from && holds(IN_TOKEN, start)) start--;
+    if (start >= from) {
+      from = start + 1;
+      continue;
+    }
+    let end = from + SHORTEST;
+    while (holds(IN_WORD, start)) start--;
+    while (holds(IN_WORD, end)) end++;
+    const word = text.slice(start + 1, end);
+    const replaced = replace(word, start + 1);
+    if (replaced !== word) {
+      result += text.slice(copied, start + 1) + replaced;
+      copied = end;
+    }
+    from = end;
+  }
+  return copied === 0 ? text : result + text.slice(copied);
+}
+
+/** As manuals write a token: `ghp_xxxx…`, `AKIA…EXAMPLE`, `sk-proj-your-key-here`. */
+const SAMPLE = /EXAMPLE|[xX]{8}|your[_-]|YOUR[_-]/;
+
+/** What stands before a value: `api_key = "`, `"token": "`, `Authorization: Bearer `. */
+const GIVEN_FOR = /([\w.-]+)\\?["']?[ \t]*(?:=>|:=|[=:])[ \t]*\\?["']?(?:(?:[bB]earer|[bB]asic|[tT]oken) )?$/;
+/** Narrower than the names that count in a file of secrets, since a `key` in code is mostly that of a map. */
+const CREDENTIAL =
+  /(passw(or)?d|secret|(api|access|secret|account)[_-]?key|(^|[_-]|auth|access|api|refresh)token|authorization|_auth)$/i;
+const WEBHOOK = /^(\/\/hooks\.slack\.com\/services\/\w+\/\w+|\/\/discord\.com\/api\/webhooks\/\d+)\/[\w-]{20,}/;
+
+function withoutTokensIn(word: string, start: number, text: string): string {
+  // Most long words are names.
+  if (!/\d|[A-Z]{4}|_[A-Za-z]{20}/.test(word)) return word;
+  const hidden = word
+    .replace(SHAPE, (token, ...groups) =>
+      SAMPLE.test(token) ? token : redaction(NAMES[groups.findIndex(Boolean)] ?? ""),
+    )
+    .replace(WEBHOOK, `$1/${redaction("WEBHOOK")}`);
+  if (hidden !== word || !looksRandom(word) || SAMPLE.test(word) || /^\.*\//.test(word)) return hidden;
+  const before = text.slice(Math.max(0, start - 60), start);
+  if (!/[=:]/.test(before.slice(-12))) return word;
+  const name = GIVEN_FOR.exec(before)?.[1];
+  return name && CREDENTIAL.test(name) && text[start + word.length] !== "(" ? redaction(name) : word;
+}
+
+const USER = /([^\s:/@"'`<>\\]{0,200})(?::([^\s/"'`<>\\]{1,500}))?@(?=[\w[$])/y;
+/** As manuals and tests write a password. */
+const SAMPLE_PASSWORD = /^(p|pw|pwd|(my|your)?[_-]?(pass(wd|word)?|secret|token)|b|bar|baz|x-oauth-basic|x+)$/i;
+
+function withoutUrlPasswords(text: string): string {
+  let result = "";
+  let copied = 0;
+  for (let at = text.indexOf("://"); at >= 0; at = text.indexOf("://", at + 3)) {
+    USER.lastIndex = at + 3;
+    const [whole, user = "", password] = USER.exec(text) ?? [];
+    if (!whole || whole.includes("[retinue-")) continue;
+    const isToken = user.length >= SHORTEST && looksRandom(user);
+    const isPassword = password && !isPlaceholder(password) && !SAMPLE_PASSWORD.test(password);
+    if (!isToken && !isPassword) continue;
+    const shown = [isToken ? redaction("URL_TOKEN") : user, isPassword ? redaction("URL_PASSWORD") : password];
+    result += `${text.slice(copied, at + 3)}${shown.filter((part) => part !== undefined).join(":")}@`;
+    copied = USER.lastIndex;
+  }
+  return copied === 0 ? text : result + text.slice(copied);
+}
+
+const PRIVATE_KEY = /-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----(?:(?!-----)[\s\S]){0,20000}/g;
+const KEY_DATA = /(?<!\\)[A-Za-z0-9+/]{40,}={0,2}/g;
+
+/** Leaves lines and their numbers as they are. */
+const withoutPrivateKeys = (text: string): string =>
+  text.includes("PRIVATE KEY")
+    ? text.replace(PRIVATE_KEY, (block) => block.replace(KEY_DATA, redaction("PRIVATE_KEY")))
+    : text;
+
+/** Hides private keys, tokens of known shapes, long random values given as credentials, and passwords in URLs. */
+export function withoutSecretShapes(text: string): string {
+  const rest = withoutPrivateKeys(text);
+  return withoutUrlPasswords(replaceLongWords(rest, (word, start) => withoutTokensIn(word, start, rest)));
+}

@@ -1,0 +1,120 @@
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
+import fc from "fast-check";
+import { expect, test } from "vitest";
+import { maskOf } from "../../src/secrets/mask.js";
+import { withoutSecretShapes } from "../../src/secrets/shapes.js";
+import { folder, git, repository, writeFiles } from "../support/files.js";
+import { workspaceAt } from "../workspace/setup.js";
+
+function redactorOf(root, options = {}) {
+  const who = workspaceAt(root).agent("run/lead", options);
+  return (text, source) => who.workspace.secrets.redact(text, who, {}, source);
+}
+
+/** Made here, so that no scanner takes this file for a leak. */
+const random = (length) => "q7Zr2mK9xT4b".repeat(8).slice(0, length);
+
+test.each([
+  `ghp_${random(36)}`,
+  `github_pat_${random(60)}`,
+  `glpat-${random(20)}`,
+  `npm_${random(36)}`,
+  `sk-ant-api03-${random(80)}`,
+  `sk-${random(48)}`,
+  `xoxb-1234567890-${random(24)}`,
+  `AKIA${random(16).toUpperCase()}`,
+  `AIza${random(35)}`,
+  `sk_live_${random(24)}`,
+  `eyJ${random(17)}.eyJ${random(30)}.${random(43)}`,
+])("a token is hidden wherever it stands: %s", (token) => {
+  const around = fc.stringMatching(/^[ -~\n]{0,40}$/);
+  fc.assert(
+    fc.property(around, fc.constantFrom(...` \n"=:/@`), around, (before, edge, after) => {
+      const hidden = withoutSecretShapes(`${before}${edge}${token} ${after}`);
+      expect(hidden).not.toContain(token.slice(-16));
+      expect(withoutSecretShapes(hidden)).toBe(hidden);
+    }),
+    { numRuns: 30 },
+  );
+});
+
+test.each([
+  ["origin\thttps://me:plum42@example.invalid/a.git (fetch)", "plum42"],
+  ["postgres://app:pl@um42@db/app", "um42"],
+  [`https://${random(40)}@example.invalid/a.git`, random(40)],
+  [`curl -H "Authorization: Bearer ${random(32)}"`, random(32)],
+  [`aws_secret_access_key = ${random(19)}/${random(20)}`, random(19)],
+  [`const apiKey = "${random(32)}";`, random(32)],
+])("a credential is known by its place: %s", (text, secret) => {
+  expect(withoutSecretShapes(text)).not.toContain(secret);
+});
+
+test("source, samples, hashes and lock files stay readable", () => {
+  const texts = [
+    readFileSync("package-lock.json", "utf8"),
+    "postgres://user:password@host and https://$USER:$PASS@host and ssh://git@host:22/a and http://host:80/@scope",
+    `commit 9f8a7b6c5d4e3f2a1b0c9f8a7b6c5d4e3f2a1b0c, cacheKey: "${random(32)}", ghp_${"x".repeat(36)}`,
+    "const token = readBase64Url2Token3From4Header(request); task-runner-for-the-whole-project",
+  ];
+  for (const text of texts) expect(withoutSecretShapes(text)).toBe(text);
+});
+
+test.each([
+  [".envrc", "use node\nexport DB_PASSWORD=plum42\n"],
+  ["deploy/prod.env", "DB_PASSWORD=plum42\n"],
+  ["secrets.yaml", "db:\n  password: plum42\n"],
+  [".npmrc", "//registry.invalid/:_authToken=plum42\n"],
+  [".mcp.json", '{"mcpServers":{"a":{"env":{"API_TOKEN":"plum42"}}}}'],
+  [".mcp.json", '{"mcpServers":{"a":{"args":["--api-key", "plum42"]}}}'],
+  ["config/database.yml", "production:\n  password: plum42\n"],
+  ["settings.xml", "<server><username>me</username><password>plum42</password></server>"],
+])("a file that agents may read gives up no password: %s", async (path, content) => {
+  expect(await redactorOf(folder({ [path]: content }))(content)).not.toContain("plum42");
+  expect(maskOf(path.replace(/.*\//, ""), content).text).not.toContain("plum42");
+});
+
+test("ordinary settings stay, and so does a file that the user allows by name", async () => {
+  const config = '{"key": "row-17", "password": "Password", "secretName": "tls-2"}';
+  const root = folder({ "config.json": config, ".envrc": "export TOKEN=plum42" });
+  const text = `${config} plum42`;
+  expect(await redactorOf(root, { permission: { read: { ".envrc": "allow" } } })(text)).toBe(text);
+});
+
+test("a file that was just made, or lies elsewhere, is learned when it is read", async () => {
+  const other = folder({ "secrets.yaml": "password: plum42" });
+  expect(await redactorOf(folder())("password: plum42", join(other, "secrets.yaml"))).not.toContain("plum42");
+});
+
+test("a diff from anywhere gives up neither version of a secret", async () => {
+  const other = repository({ ".env": "PORT=1\ndb_pass=plum42\n", "a.js": "" });
+  writeFiles(other, { ".env": "PORT=2\ndb_pass=pear77\n", "a.js": "const token = next2();\n" });
+  const redacted = await redactorOf(folder())(git(other, "diff"));
+  expect(redacted).not.toMatch(/plum42|pear77/);
+  expect(redacted).toMatch(/\+PORT=2.*const token = next2\(\);/s);
+});
+
+test("the person's linked worktree does not show the main checkout's secrets", async () => {
+  const [main, linked] = [repository(), join(folder(), "linked")];
+  git(main, "worktree", "add", "--quiet", linked);
+  writeFiles(main, { ".env": "DB_PASS=plum42" });
+  expect(await redactorOf(linked)("plum42")).toBe("[retinue-redacted:DB_PASS]");
+});
+
+test("a mask keeps the harmless lines, and an address without its password", () => {
+  const lines = [
+    "\ufeffAPI_BASE=/shop-api",
+    "DB_PASS=plum42",
+    'KEY="a',
+    'plum"',
+    "URL=pg://me:pear77@db/app",
+    "PORT=1",
+  ];
+  const { text, withheld } = maskOf(".env.production", lines.join("\r\n"));
+  const kept = text.split(/\r?\n/).filter((line) => !line.startsWith("#"));
+  expect(kept).toEqual(["\ufeffAPI_BASE=/shop-api", "URL=pg://db/app", "PORT=1"]);
+  expect(withheld).toEqual(["DB_PASS", "KEY", "URL"]);
+  expect(text).not.toMatch(/plum|pear/);
+  const harmless = "# Public\nVITE_API_KEY=abc123\nPORT=1\n";
+  expect(maskOf(".env", harmless)).toEqual({ text: harmless, withheld: [] });
+});
