@@ -111,6 +111,7 @@ export class Mentions {
             : "read_file";
         const result = await lead.callAside(toolNamed(tool), { path: word }, signal);
         if (result.error) recorder.notice({ message: `${word} was not attached. ${result.text}` });
+        else if (!this.addressee(prompt)) await lead.workedOn([{ key: "read", subject: path }]);
         parts.push(`[Retinue] ${word}, which the person mentioned:\n${result.text}`);
         attachments.push(...(result.attachments ?? []));
       } else if (!this.addressee(prompt)) {

@@ -150,6 +150,13 @@ test("nested files reach the agent that works there, once, and leave every syste
   expect(marksIn(allOf(model.requests("lead").at(-1)))).toEqual([]);
 });
 
+test("a file that the person mentions brings its folder's instructions", async () => {
+  const files = { ...marked("server/AGENTS.md"), "server/a.go": "" };
+  const { run, model } = await harness({ lead: [says("Done.")] }, { files });
+  await run("Fix @server/a.go");
+  expect(model.requests().map((request) => marksIn(allOf(request)))).toEqual([["server/AGENTS.md"]]);
+});
+
 test("a resumed run keeps its prompt, and is not sent a nested file again", async () => {
   const read = calls("read_file", { path: "server/a.go" });
   const files = { ...marked("AGENTS.md", "server/AGENTS.md"), "server/a.go": "" };
