@@ -58,6 +58,7 @@ test("another tool's allows lift no default", async () => {
 test.each([
   [{ project: { [CLAUDE]: json({ permissions: { defaultMode: "plan" } }) } }],
   [{ user: { [CODEX]: 'sandbox_mode = "read-only"' } }],
+  [{ user: { [CODEX]: 'sandbox_mode = "raed-only"' } }],
   [{ user: { [CODEX]: 'profile = "p"\nsandbox_mode = "workspace-write"\n[profiles.p]\nsandbox_mode = "read_only"' } }],
   [{ project: { ".gemini/settings.json": json({ general: { defaultApprovalMode: "plan" } }) } }],
 ])("a read-only mode carries over, and only a flag or the user's own config beats it: %j", async (files) => {

@@ -63,7 +63,7 @@ export async function loadPlugin(
   const at = (path: string): Location => ({ path, tool, origin, level: place.root });
   const manifestPath = join(root, MANIFESTS[tool]);
   const manifest = await withSettingsFile(at(manifestPath), place, notices, (file) => file);
-  const name = oneLine(manifest?.texts("name")[0] ?? installedName ?? basename(root), 64);
+  const name = oneLine(manifest?.texts("name")[0]?.trim() || installedName || basename(root), 64).replaceAll(" ", "-");
 
   const listed = (key: string): string[] =>
     (manifest?.texts(key) ?? []).flatMap((written) => {

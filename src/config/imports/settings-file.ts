@@ -32,6 +32,15 @@ export type Adapter = (file: SettingsFile) => Imported;
 
 const keyFor = (written: string): string => written.toLowerCase().replace(/[\s_-]/g, "");
 
+export const wordOf = (value: unknown): string =>
+  String(value ?? "")
+    .normalize("NFKC")
+    .toLowerCase()
+    .replace(/\P{L}/gu, "");
+
+const WRITING_MODE =
+  /^(default|manual|acceptedits|auto|autoedit|dontask|delegate|bypasspermissions|yolo|workspacewrite|dangerfullaccess)$/;
+
 export class SettingsFile {
   readonly name: string;
   readonly #asked = new Set(["$schema", "version"]);
@@ -64,7 +73,18 @@ export class SettingsFile {
 
   /** The first of these keys that is set to `word`. */
   keySetTo(word: string, ...dottedKeys: string[]): string | undefined {
-    return dottedKeys.find((key) => keyFor(String(this.get(key))).replace(/^:/, "") === keyFor(word));
+    return dottedKeys.find((key) => wordOf(this.get(key)) === wordOf(word));
+  }
+
+  /** The first of these keys whose mode writes nothing. One that is not known may be such a mode, and counts as one. */
+  readOnlyKey(...dottedKeys: string[]): string | undefined {
+    return dottedKeys.find((key) => {
+      const mode = wordOf(this.get(key));
+      if (mode === "" || WRITING_MODE.test(mode)) return false;
+      if (!/^(plan|readonly)$/.test(mode))
+        this.report(key.split("."), `${key} is not a known mode, so it counts as read-only.`);
+      return true;
+    });
   }
 
   /** The items at all of these keys. One item needs no brackets. */
@@ -105,7 +125,8 @@ function restrictionIn(path: string, text: string | undefined): string | undefin
   if (text === undefined) return "It may hold restrictions";
   if (/deny/i.test(text)) return "Its deny rules would be lost";
   const isCutShort = /"(permissions|hooks)"/i.test(text) && text.split("{").length > text.split("}").length;
-  return RESTRICTING.test(text) || isCutShort ? "Its restrictions would be lost" : undefined;
+  const namesHooks = path.endsWith("/plugin.json") && text.includes('"hooks"');
+  return RESTRICTING.test(text) || isCutShort || namesHooks ? "Its restrictions would be lost" : undefined;
 }
 
 async function tableIn(path: string, text: string): Promise<Table> {

@@ -125,6 +125,19 @@ export class EditorSession {
   greet(notices: string[]): void {
     this.editor.update(this.run.id, { sessionUpdate: "available_commands_update", availableCommands: [COMPACT] });
     for (const notice of notices) this.#updates.notice(notice);
+    // A fault shows when a command is given.
+    this.#announceCommands().catch(() => {});
+  }
+
+  async #announceCommands(): Promise<void> {
+    const custom = (await this.run.commands())
+      .filter(({ name }) => name !== COMPACT.name)
+      .map(({ name, description, argumentHint: hint }) => ({ name, description, input: hint ? { hint } : null }));
+    if (custom.length > 0)
+      this.editor.update(this.run.id, {
+        sessionUpdate: "available_commands_update",
+        availableCommands: [COMPACT, ...custom],
+      });
   }
 
   setMode(mode: string): void {

@@ -37,7 +37,7 @@ export const claude: Adapter = (file) => {
       ...listedRules(file, "permissions.ask", "ask"),
       ...sandboxRules(file),
     ]),
-    readOnly: file.keySetTo("plan", "permissions.defaultMode", "defaultMode"),
+    readOnly: file.readOnlyKey("permissions.defaultMode", "defaultMode"),
     hooks: hooksIn(file, "claude"),
     disablesHooks: file.get("disableAllHooks") === true,
     mcp_servers: servers(file, undefined, file.texts("disabledMcpjsonServers")),

@@ -50,11 +50,14 @@ export const codex: Adapter = (file) => {
   const inForce = (key: string): string =>
     file.get(`profiles.${profile}.${key}`) === undefined ? key : `profiles.${profile}.${key}`;
   const asks = file.keySetTo("untrusted", inForce("approval_policy"));
+  const permissions = String(file.get(inForce("default_permissions")) ?? ":");
+  if (!permissions.startsWith(":"))
+    file.report(["default_permissions"], "A permission profile of your own is not read. Write its limits as rules.");
   const plugins = Object.entries(file.table("plugins") ?? {});
   return {
     agents: agentSettings(file, AGENT_KEYS),
     mcp_servers: servers(file, file.get("mcp_servers")),
-    readOnly: file.keySetTo("read-only", inForce("sandbox_mode"), inForce("default_permissions")),
+    readOnly: file.readOnlyKey(inForce("sandbox_mode")) ?? file.keySetTo("read-only", inForce("default_permissions")),
     layers: layersOf([
       ...(asks ? askFirst(`${file.location.path} sets ${asks} to "untrusted".`) : []),
       ...(file.keySetTo("disabled", inForce("web_search")) ? [NO_SEARCH] : []),

@@ -87,7 +87,7 @@ export const gemini: Adapter = (file) => {
     agents: tool === "codely" ? agentSettings(file, { enabled: "enabled", enableBuiltin: "builtin" }) : undefined,
     mcp_servers: serversOf(file),
     layers: [...layersOf(rules), { rules: onlyTools(file) }],
-    readOnly: file.keySetTo("plan", "general.defaultApprovalMode", "tools.approvalMode", "approvalMode"),
+    readOnly: file.readOnlyKey("general.defaultApprovalMode", "tools.approvalMode", "approvalMode"),
     hooks: hooksIn(file, tool === "qwen" ? "claude" : "gemini"),
     disablesHooks: file.get("hooksConfig.enabled") === false || file.get("disableAllHooks") === true,
     instructionNames: file.texts("context.fileName", "contextFileName"),

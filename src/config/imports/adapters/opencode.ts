@@ -1,7 +1,8 @@
 // OpenCode, and CodeArts, which is built on it.
+import { oneLine } from "../../../base/text.js";
 import type { Rule } from "../../../policy/rules.js";
 import { isTable } from "../../files.js";
-import type { Adapter, SettingsFile } from "../settings-file.js";
+import { type Adapter, type SettingsFile, wordOf } from "../settings-file.js";
 import { servers } from "./shared.js";
 
 const KEYS = new Map([
@@ -15,10 +16,12 @@ const KEYS = new Map([
   ["question", "ask_user"],
 ]);
 
-/** An action that is not understood counts as deny. */
-function actionOf(value: unknown): Rule["action"] {
-  const word = String(value).trim().toLowerCase();
-  return word === "allow" || word === "true" ? "allow" : word === "ask" ? "ask" : "deny";
+function actionOf(file: SettingsFile, tool: string, value: unknown): Rule["action"] {
+  const word = wordOf(value);
+  if (word === "allow" || word === "true") return "allow";
+  if (!/^(ask|deny|false)$/.test(word))
+    file.report([tool], `A rule for ${oneLine(tool)} is not allow, ask or deny, so it counts as deny.`);
+  return word === "ask" ? word : "deny";
 }
 
 /** Each rule as its tool, pattern and action, in written order. */
@@ -47,7 +50,11 @@ function outsideRules(rules: Omit<Rule, "key">[]): Rule[] {
 }
 
 export const opencode: Adapter = (file) => {
-  const written = writtenRules(file).map(([tool, pattern, action]) => ({ tool, pattern, action: actionOf(action) }));
+  const written = writtenRules(file).map(([tool, pattern, action]) => ({
+    tool,
+    pattern,
+    action: actionOf(file, tool, action),
+  }));
   const outside = written.filter(({ tool }) => tool === "external_directory").map(({ tool: _, ...rule }) => rule);
   const rules = written.flatMap(({ tool, ...rule }): Rule[] => {
     // Any other name with `_` or `*` is of an MCP server, whose own name runs into its tool's.
