@@ -1,8 +1,8 @@
 import { constants, writeFileSync } from "node:fs";
 import type { Writable } from "node:stream";
-import { StringDecoder } from "node:string_decoder";
 import { onAbort, timerFor } from "../base/async.js";
 import type { Environment } from "../config/settings.js";
+import { OutputDecoder, type ProjectEncoding } from "./decode.js";
 import { Output } from "./output.js";
 import type { InputPipe, OutputPipe, PipeEnd, Pipes } from "./pipes.js";
 import { startTree } from "./process-tree.js";
@@ -67,6 +67,8 @@ export interface Bounds {
   signal?: AbortSignal;
   /** Hears all of the output as it comes. */
   onOutput?(text: string): void;
+  /** Of output that is not UTF-8. */
+  encoding?: ProjectEncoding;
   /** All of standard input. */
   input?: string;
   /** Keeps standard error out of the output. */
@@ -91,10 +93,10 @@ export async function execute(
   pipes: Pipes,
   bounds: Bounds,
 ): Promise<Execution> {
-  const { timeoutMs, outputBytes, signal, onOutput, job } = bounds;
+  const { timeoutMs, outputBytes, signal, onOutput, encoding, job } = bounds;
   if (signal?.aborted) return { exitCode: null, output: "", cutShort: "stopped" };
-  const [output, errors] = [new Output(outputBytes), new Output(outputBytes)];
-  const decoder = new StringDecoder();
+  const [output, errors] = [new Output(outputBytes, encoding), new Output(outputBytes, encoding)];
+  const decoder = new OutputDecoder(encoding);
   const streams: { input?: InputPipe; output: OutputPipe; errors?: OutputPipe } = { output: await pipes.output(take) };
   let firstByte: number | undefined;
   let burst = 0;
@@ -132,6 +134,8 @@ export async function execute(
     stopListening();
     for (const pipe of Object.values(streams)) pipe.finish();
   }
+  const rest = decoder.end();
+  if (rest) onOutput?.(rest);
   const printed = { output: output.text(), ...(bounds.errorsApart && { errors: errors.text() }) };
   if (cutShort) return { exitCode: null, ...printed, cutShort };
   return { ...(firstByte === 0 ? { exitCode: ending.exitCode } : ending), ...printed };

@@ -32,6 +32,11 @@ function schemaOf({ input, parameters: given, unlisted }: Tool): { parameters: o
   return schema;
 }
 
+function without(schema: { properties?: object }, names: string[]): object {
+  const listed = Object.entries(schema.properties ?? {}).filter(([name]) => !names.includes(name));
+  return { ...schema, properties: Object.fromEntries(listed) };
+}
+
 const listsOnlyMcpTools = ({ tools = [] }: AgentDefinition): boolean =>
   tools.length > 0 && tools.every((tool) => tool.startsWith("mcp__"));
 
@@ -58,9 +63,10 @@ export class Toolset {
     }
     this.#tools = new Map([...sources.own, ...offered].map((tool) => [tool.name, tool]));
     for (const tool of this.#tools.values()) {
-      const { name, description } = tool;
+      const { name } = tool;
+      const { description = tool.description, unlisted } = tool.shownTo?.(offering) ?? {};
       const { parameters, bytes } = schemaOf(tool);
-      this.specs.push({ name, description, parameters });
+      this.specs.push({ name, description, parameters: unlisted?.length ? without(parameters, unlisted) : parameters });
       this.bytes += JSON.stringify({ name, description, parameters: {} }).length + bytes;
     }
     for (const tool of sources.known) {

@@ -14,6 +14,7 @@ import type { Backend } from "../sandbox/backend.js";
 import { grantsFor, hasFullAccess, limitOf, mayUseNetwork } from "../sandbox/grants.js";
 import { shellOf } from "../sandbox/shells.js";
 import { systemText } from "./arguments.js";
+import { encodingFor } from "./files/text.js";
 import { endingOf, hintsFor, outputBytesOf, SHELL_TOOL } from "./shell-result.js";
 import { type Caller, defineTool, type ToolContext, ToolError, type ToolOutput } from "./tool.js";
 
@@ -25,6 +26,8 @@ const STARTING_MS = 1000;
 
 const NO_LASTING_LOCALHOST =
   "On this machine each command has a localhost of its own. To reach a server, start it and call it with network: true";
+
+const NO_GRANTS = { network: false, gitWrite: false };
 
 const input = z.object({
   command: z.string().check(
@@ -64,9 +67,21 @@ async function placeOf(args: Args, { scope, env }: Caller): Promise<{ backend?: 
 
 export const runShellCommand = defineTool<Args>({
   name: SHELL_TOOL,
-  description:
-    "Run a bash command in a sandbox with no network. Each call is a new shell; /tmp and localhost are your own, and last.",
+  description: "Run a bash command",
   input,
+  shownTo({ scope, config }) {
+    const place = hasFullAccess(scope)
+      ? ""
+      : ` in a sandbox${grantsFor(scope, NO_GRANTS).network ? "" : " with no network"}`;
+    const lasting = place && "; /tmp and localhost are your own, and last";
+    return {
+      description: `Run a bash command${place}, for ${config.tools.command_timeout_seconds} s by default. Each call is a new shell${lasting}.`,
+      unlisted: [
+        ...(place && mayUseNetwork(scope) ? [] : ["network"]),
+        ...(place && !limitOf(scope) ? [] : ["outside_sandbox"]),
+      ],
+    };
+  },
   key: "bash",
   sideEffects: true,
   waits: true,
@@ -162,7 +177,8 @@ async function start(args: Args, { caller, verdicts, stream }: ToolContext) {
     stream(text);
   };
   const cwd = folderOf(args.workdir, caller);
-  const bounds = { timeoutMs, outputBytes: outputBytesOf(caller), signal: job.signal, onOutput, cwd, job };
+  const encoding = () => encodingFor(caller, `${cwd ?? scope.cwd}/*`);
+  const bounds = { timeoutMs, outputBytes: outputBytesOf(caller), signal: job.signal, onOutput, encoding, cwd, job };
   const run = async (): Promise<{ ending: JobEnding; result: ToolOutput }> => {
     const script = args.command;
     const result = await (backend

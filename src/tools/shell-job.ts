@@ -18,7 +18,7 @@ const IS_SHELL = /^\s*(?:exec\s+)?(?:\S*\/)?(?:ba|da|z|k)?sh(?:\s+-\S+)*\s*$/;
 const input = z.object({
   id: z.string(),
   wait_seconds: z.optional(z.number()),
-  until: z.optional(described(z.string(), "Wait for this text")),
+  until: z.optional(described(z.string(), `Wait for this text, ${UNTIL_SECONDS} s by default`)),
   input: z.optional(described(z.string(), "A line for stdin")),
   stop: z.optional(z.boolean()),
 });

@@ -62,6 +62,8 @@ export interface Tool<Args = unknown> {
   parameters?: object;
   /** Arguments that it takes for the sake of other tools' habits, and that the model is not shown. */
   unlisted?: string[];
+  /** For a tool that an agent's rights or settings change: it is shown nothing that it would be refused. */
+  shownTo?(caller: Pick<Caller, "config" | "scope">): { description?: string; unlisted?: string[] };
   /** Its arguments go to another program, which alone knows what it takes besides `parameters`. */
   passesOn?: boolean;
   /** It is not shown to the model, and an agent has it along with the tool of this name. */

@@ -3,6 +3,7 @@ import { join } from "node:path";
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { decodeText, encodeText, formatOf } from "../../src/base/encoding.js";
+import { OutputDecoder } from "../../src/exec/decode.js";
 import { Output } from "../../src/exec/output.js";
 import { Encodings } from "../../src/files/encodings.js";
 import { folder } from "../support/files.js";
@@ -90,6 +91,22 @@ test("a command's output is decoded where it is not UTF-8, or said to be so", ()
   expect(shown(mixed)).toMatch(/^文件\n.*\n\[Some output is not UTF-8/);
   expect(shown(wide("宽\r\n"))).toBe("宽\n");
   expect(shown(Buffer.from("字".repeat(100)), undefined, 100)).not.toContain("\ufffd");
+});
+
+test("streamed output reads the same wherever it is split", () => {
+  const bytes = Buffer.concat([Buffer.from("文件 🙂\n"), gbk("错误：a\n警告")]);
+  for (let at = 0; at <= bytes.length; at++) {
+    const decoder = new OutputDecoder(() => "gbk");
+    const text = decoder.write(bytes.subarray(0, at)) + decoder.write(bytes.subarray(at)) + decoder.end();
+    expect(text).toBe("文件 🙂\n错误：a\n警告");
+  }
+});
+
+test("commands and jobs print in the project's encoding", async () => {
+  const { text } = await puppets({ "a.cs": gbk(SOURCE) }, { config: { encoding: "gbk" } });
+  expect(await text("run_shell_command", { command: "cat a.cs" })).toContain("// 錦囊\n");
+  await text("run_shell_command", { command: "read; cat a.cs; sleep 60", background: true });
+  expect(await text("shell_job", { id: "job-1", input: "go", until: "path" })).toContain("// 錦囊\n");
 });
 
 test("a skill is read in its encoding", async () => {

@@ -66,6 +66,15 @@ test.each([
   ["Read", { file_path: "a.PNG" }, "analyze_multimedia", { path: "a.PNG" }],
   ["str_replace_editor", { command: "create", path: "a", file_text: "x" }, "write_file", { path: "a", content: "x" }],
   ["shell", { command: `cd src && apply_patch <<EOF\n${ADD}\nEOF` }, "apply_patch", { input: ADD, workdir: "src" }],
+  [
+    "Bash",
+    { command: "serve", run_in_background: "true", cwd: "web" },
+    "run_shell_command",
+    { command: "serve", background: true, workdir: "web" },
+  ],
+  ["TaskOutput", { task_id: "job-1", block: true, timeout: 2000 }, "shell_job", { id: "job-1", wait_seconds: 2 }],
+  ["write_stdin", { session_id: 1, chars: "y" }, "shell_job", { id: "1", input: "y" }],
+  ["KillShell", { shell_id: "job-1" }, "shell_job", { id: "job-1", stop: true }],
   ["apply_patch", ADD, "apply_patch", { input: ADD }],
   ["shell", { command: ["apply_patch", ADD] }, "apply_patch", { input: ADD }],
   ["Bash", { command: `apply_patch <<'EOF'\n${ADD}\nEOF\n` }, "apply_patch", { input: ADD }],
@@ -103,6 +112,12 @@ test("another name passes the same rules, and no schema shows it", async () => {
   const reader = subagent({ readOnly: true });
   expect((await reader.call("apply_patch", { input: ADD })).error).toBe("refused");
   expect((await reader.call("Task", { subagent_type: "worker", prompt: "Go." })).error).toBe("depth_limit");
+});
+
+test("an agent is not shown the arguments that it would be refused", async () => {
+  const { everythingSent, subagent } = await puppets({}, { config: { tools: { command_timeout_seconds: 77 } } });
+  expect(await everythingSent()).toMatch(/77 s by default.*"network".*"outside_sandbox"/);
+  expect(await subagent({ readOnly: true }).everythingSent()).not.toMatch(/"network"|"outside_sandbox"/);
 });
 
 test("a delegation in Claude Code's words starts the subagent", async () => {

@@ -11,6 +11,8 @@ const BEGIN = "*** Begin Patch";
 
 const HEREDOC = /^\s*(?:cd\s+([\w./-]+)\s*&&\s*)?apply_?patch\s*<<\s*(["']?)(\w+)\2\n([\s\S]*)\n\3\s*$/;
 
+const STOPS_JOB = /^(KillShell|KillBash|TaskStop)$/;
+
 /** Anthropic's text editor is one tool with a `command`. */
 const EDITOR = /^str_replace_(editor|based_edit_tool)$/;
 const EDITOR_COMMANDS = new Map([
@@ -63,5 +65,6 @@ export function callMeant({ name: written, arguments: json }: Call, tools: reado
   // Elsewhere the tool that reads files also shows pictures.
   if (call.name === "read_file" && /\.(png|jpe?g|gif|webp)"\s*\}\s*$/i.test(json) && tools.includes(MEDIA))
     return { name: MEDIA, arguments: json };
+  if (!isOwn && STOPS_JOB.test(written)) return callOf("shell_job", { ...argumentsOf(call), stop: true });
   return !isOwn && EDITOR.test(written) ? editorCall(call) : call;
 }

@@ -73,6 +73,11 @@ export const FOREIGN_TOOLS: Record<string, ForeignTool> = {
     },
     labels: "justification",
   },
+  shell_job: {
+    claude: "TaskOutput",
+    others: "BashOutput write_stdin",
+    args: { id: "*task_id bash_id shell_id session_id job_id", input: "chars" },
+  },
   web_fetch: { claude: "WebFetch", others: "fetch fetch_url", labels: "prompt" },
   web_search: { claude: "WebSearch", others: "google_web_search", args: { query: "q search_term" } },
   analyze_multimedia: { others: "view_image read_image", args: { path: FILE } },

@@ -20,6 +20,11 @@ const milliseconds: Reshape = (value) => ({ timeout_seconds: Number(value) / 100
 const timeout: Reshape = (value, rest) =>
   Number(value) >= 1000 ? milliseconds(value, rest) : { timeout_seconds: value };
 
+/** How long Claude Code's `block` waits by default. */
+const BLOCK_SECONDS = 30;
+
+const wait: Reshape = (value, { block = true }) => (isOn(block) ? { wait_seconds: Number(value) / 1000 } : {});
+
 function lines(first: unknown, last: unknown): Table | undefined {
   const limit = Number(last) - Math.max(1, Number(first)) + 1;
   if (Number(last) === -1) return {};
@@ -92,6 +97,11 @@ const RESHAPES: Record<string, Record<string, Reshape>> = {
     shell: only("bash", "/bin/bash"),
     tty: only(false),
     login: only(false),
+  },
+  shell_job: {
+    timeout: wait,
+    yieldtimems: wait,
+    block: (value, { timeout }) => (isOn(value) && timeout === undefined ? { wait_seconds: BLOCK_SECONDS } : {}),
   },
   web_fetch: {
     format: only("text", "markdown"),
