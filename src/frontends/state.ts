@@ -144,6 +144,8 @@ export class ViewState {
   turns = 0;
   /** Whether a turn has started and not ended. */
   inTurn = false;
+  /** That of the latest turn. */
+  answer = "";
   subagents = 0;
   /** How many subagents have each. */
   readonly standings = Object.fromEntries(STANDINGS.map((name) => [name, 0])) as Record<Standing, number>;
@@ -177,6 +179,7 @@ export class ViewState {
         break;
       case "turn_ended":
         this.inTurn = false;
+        this.answer = event.answer;
         this.busy.delete(LEAD);
         break;
       case "agent_queued":

@@ -65,6 +65,7 @@ export class LiveRun implements Run {
   readonly #ending = sharedController();
   /** Counted, so that a delegation that was still being prepared is stopped too. */
   #stops = 0;
+  #attaching: Promise<void> | undefined;
   #closing: Promise<RunResult> | undefined;
 
   constructor(
@@ -218,20 +219,25 @@ export class LiveRun implements Run {
     return report as Typed<Report, Result>;
   }
 
-  send(text: string, agent: string = this.#turns.listener): void {
+  send(text: string, agent?: string): void {
     this.#assertOpen();
     const message = mailOf(this.recorder, "person", text);
     const { team } = this.#lead;
-    const subagent = agent === LEAD ? undefined : team.get(agent);
-    if (!subagent) {
-      const { signal } = this.#ending;
-      const attaching = text.startsWith("/")
-        ? this.#commands.steer(text, this.#mentions, signal)
-        : this.#mentions.steer(text, signal);
+    const to = agent ?? this.#turns.listener;
+    const subagent = to === LEAD ? undefined : team.get(to);
+    // Reading what a message mentions takes time, and a later one must not overtake it.
+    const earlier = (agent ?? LEAD) === LEAD && (this.#turns.opening ?? this.#attaching);
+    if (earlier) {
+      this.#track(earlier.then(() => this.send(text, agent)));
+    } else if (!subagent) {
+      const attaching = this.#mentions.steer(text, this.#ending.signal)?.finally(() => {
+        this.#attaching = undefined;
+      });
+      this.#attaching = attaching?.catch(() => {});
       if (attaching) this.#track(attaching);
     } else if (subagent.working && subagent.isClosing) {
       // One that is just finishing takes it as a follow-up.
-      this.#track(subagent.working.then(() => this.send(text, agent)));
+      this.#track(subagent.working.then(() => this.send(text, to)));
     } else team.send(subagent, message);
   }
 

@@ -25,6 +25,9 @@ const CARRY_ON = "[Retinue] The run was cut short and has been resumed. Carry on
 export class LeadTurns {
   /** Set while a turn is under way. It never rejects. */
   underWay: Promise<unknown> | undefined;
+  /** Set while a prompt's files are read and it is not yet in the mailbox. What the person says next waits for it. */
+  opening: Promise<void> | undefined;
+  #opened = (): void => {};
   /** How the latest turn ended, also if it was interrupted and so is not on record. */
   latest: TurnResult | undefined;
 
@@ -48,6 +51,14 @@ export class LeadTurns {
   /** `note` is Retinue's word to the lead about this prompt. */
   prompt(typed: string, { schema, input, attachments }: PromptOptions, note?: string): Promise<TurnResult> {
     const { lead, recorder, mentions } = this;
+    if (!this.underWay) {
+      this.opening = new Promise((resolve) => {
+        this.#opened = () => {
+          this.opening = undefined;
+          resolve();
+        };
+      });
+    }
     return this.#alone(async (signal) => {
       const data = input?.trim() ? await lead.workspace.secrets.redact(input, lead, lead.env) : "";
       // Input alone is the prompt.
@@ -162,6 +173,7 @@ export class LeadTurns {
       .then((value) => (recorder.failure ? Promise.reject(recorder.failure) : value))
       .finally(() => {
         this.underWay = undefined;
+        this.#opened();
       });
     this.underWay = result.catch(() => {});
     return result;
@@ -171,6 +183,7 @@ export class LeadTurns {
     const { team } = this.lead;
     const { recorder } = this;
     const turn = recorder.state.turn as OpenTurn;
+    this.#opened();
     this.roles.setCommandLayers(recorder.state.commandLayers);
     for (const subagent of signal.aborted ? [] : team.all()) {
       if (subagent.queued.reportsBy !== "host") team.carryOn(subagent);

@@ -1,18 +1,22 @@
-import { LEAD, type Supervisor } from "../../index.js";
+import { LEAD, type Request, type Supervisor } from "../../index.js";
 import type { CommonOptions } from "../cli/common.js";
+import { Bell } from "./bell.js";
 import { chooseThread } from "./commands/agent.js";
 import type { CommandContext } from "./commands/context.js";
 import { onCommand } from "./commands/jobs.js";
 import { currentModel } from "./commands/models.js";
+import { reviewPlan, togglePlanning } from "./commands/plan.js";
 import { isCommand, runCommand } from "./commands/table.js";
 import { type Ask, Dialog } from "./dialogs.js";
+import { personRows } from "./event-rows.js";
+import { editExternally } from "./external-editor.js";
 import { type Key, listen } from "./keyboard.js";
 import { type Frame, type Size, stack } from "./lines.js";
 import { liveArea, promptFrame } from "./live-area.js";
 import { Prompt } from "./prompt.js";
 import { RequestPanel } from "./request-panel.js";
 import { Screen } from "./screen.js";
-import { Session } from "./session.js";
+import { Session, type SessionListener } from "./session.js";
 
 /** Someone who typed this recently is still writing their message, whatever has appeared meanwhile. */
 const TYPING_MS = 1000;
@@ -21,9 +25,10 @@ const AGAIN_MS = 2000;
 export type ConversationOptions = CommonOptions & { resume?: string | true; plan?: boolean; prompt?: string };
 
 /** Sends each key to the part that has the person's attention, and draws the parts. */
-export class App implements CommandContext {
+export class App implements CommandContext, SessionListener {
   readonly screen = new Screen((size) => this.#draw(size));
   session!: Session;
+  readonly #bell = new Bell();
   #prompt!: Prompt;
   #dialog: Dialog | undefined;
   #panel: RequestPanel | undefined;
@@ -42,7 +47,7 @@ export class App implements CommandContext {
 
   async open(): Promise<void> {
     const { agent, debug, resume, plan } = this.options;
-    this.session = await Session.open(this.supervisor, this.screen, { agent, debug, resume, plan });
+    this.session = await Session.open(this.supervisor, this.screen, this, { agent, debug, resume, plan });
     this.#prompt = new Prompt(
       () => this.session.run,
       () => this.screen.refresh(true),
@@ -75,26 +80,50 @@ export class App implements CommandContext {
       this.screen.refresh(true);
     });
 
-  async restart(): Promise<void> {
+  async restart(resume?: string): Promise<void> {
     const old = this.session;
+    if (resume === old.run.id) return old.say("That is this run.");
     const { agent, debug } = this.options;
     const [model, { sandbox, effort }] = [currentModel(old.run), old.run];
     this.#held = [];
     try {
       // The new run first, so that a config that no longer loads leaves the old one open.
-      this.session = await Session.open(this.supervisor, this.screen, { agent, debug });
+      this.session = await Session.open(this.supervisor, this.screen, this, { agent, debug, resume });
       this.screen.print(old.thread.take().ready);
       const { run } = this.session;
-      if (run.sandbox !== sandbox) run.setSandbox(sandbox);
-      if (model && model !== currentModel(run)) run.setModel(model);
-      if (effort && effort !== run.effort) run.setEffort(effort);
+      if (!resume && effort && effort !== run.effort) run.setEffort(effort);
+      if (!resume && old.run.planning) run.setPlanning(true);
+      else if (!resume && run.sandbox !== sandbox) run.setSandbox(sandbox);
+      if (!resume && model && model !== currentModel(run)) run.setModel(model);
+      this.#takeBack(old.queue.splice(0));
       await old.run.close();
-      if (old.hasBegun) this.session.say(`This is a new run. To go back: retinue --resume ${old.run.id}`);
+      if (old.hasBegun)
+        this.session.say(`${resume ? "" : "This is a new run. "}To go back: retinue --resume ${old.run.id}`);
     } finally {
       const held = this.#held;
       this.#held = undefined;
       for (const key of held) this.#press(key);
     }
+  }
+
+  turnEnded(completed: boolean): void {
+    const { queue, run } = this.session;
+    const [next] = completed && !run.hasPlan ? queue.splice(0, 1) : [];
+    if (next) {
+      this.#dispatch(next);
+      return;
+    }
+    // What was queued was meant to follow work that went well.
+    this.#takeBack(queue.splice(0));
+    this.#bell.ring(run.hasPlan ? "a plan waits for you" : "the turn has ended", () => !this.session.isAtWork);
+    if (!run.hasPlan) return;
+    // An Enter that is meant for a message must not approve a plan.
+    if (this.#prompt.editor.text || this.#dialog) this.session.say("The plan waits for your approval: /plan");
+    else this.attempt(() => reviewPlan(this));
+  }
+
+  needsPerson({ id, agent }: Request): void {
+    this.#bell.ring(`${agent} needs you`, () => this.session.state.requests.has(id));
   }
 
   /** Shows what goes wrong in `work`, and carries on. */
@@ -110,6 +139,7 @@ export class App implements CommandContext {
 
   #press(key: Key): void {
     this.screen.refresh(true);
+    this.#bell.keyPressed();
     const panel = this.#panel;
     if (key.name !== this.#exitAsked?.key) this.#exitAsked = undefined;
     if (this.#held) this.#held.push(key);
@@ -134,8 +164,13 @@ export class App implements CommandContext {
     if (key.name === "ctrl+d" && !editor.text) this.#exitAtSecond(key.name, !session.isAtWork);
     else if (key.name === "ctrl+b" && !editor.text) this.attempt(() => onCommand(this, "moveToBackground"));
     else if (key.name === "ctrl+x") this.attempt(() => onCommand(this, "stopCommand"));
+    else if (key.name === "up" && !editor.text && session.queue.length > 0) this.#takeBack(session.queue.splice(-1));
     else if (this.#prompt.press(key)) this.#typedAt = performance.now();
     else if (key.name === "enter") this.submit();
+    else if (key.name === "tab" && session.run.busy && session.thread === session.lead) this.submit(undefined, true);
+    else if (key.name === "shift+tab") this.attempt(() => togglePlanning(this));
+    else if (key.name === "ctrl+g")
+      this.attempt(async () => this.#prompt.set(await editExternally(this, editor.value)));
     else if (key.name === "ctrl+c" && editor.text) this.#prompt.set("");
     else if (key.name === "escape" && session.thread.agent !== LEAD) session.switchTo(LEAD);
     else if ((key.name === "ctrl+c" || key.name === "escape") && session.isAtWork)
@@ -149,15 +184,30 @@ export class App implements CommandContext {
     }
   }
 
-  submit(typed = this.#prompt.editor.value.trimEnd()): void {
-    const { editor, history } = this.#prompt;
+  submit(typed = this.#prompt.editor.value.trimEnd(), isQueued = false): void {
     if (!typed) return;
     this.#prompt.set("");
     this.#typedAt = Number.NEGATIVE_INFINITY;
     this.#panel?.unsettle();
-    history.add(typed);
-    if (isCommand(typed)) {
-      this.attempt(() => runCommand(this, typed));
+    this.#prompt.history.add(typed);
+    if (isQueued) this.session.queue.push(typed);
+    else this.#dispatch(typed);
+  }
+
+  /** Puts messages that were not sent back where they were typed. */
+  #takeBack(messages: string[]): void {
+    if (messages.length > 0) this.#prompt.set([...messages, this.#prompt.editor.value].filter(Boolean).join("\n"));
+  }
+
+  #dispatch(typed: string): void {
+    const { editor } = this.#prompt;
+    const { session } = this;
+    const isShell = /^!\s*\S/.test(typed);
+    if (isShell) session.show(personRows(typed, session.columns));
+    if (isShell || isCommand(typed)) {
+      const work = async () => (isShell ? session.shell(typed.slice(1).trim()) : runCommand(this, typed));
+      // A queued command is followed by the next in the queue, as a turn is.
+      this.attempt(() => work().then(() => session.queue.length > 0 && !session.run.busy && this.turnEnded(true)));
       return;
     }
     this.attempt(() =>

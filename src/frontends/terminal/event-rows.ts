@@ -1,7 +1,9 @@
 // How each kind of event looks in the scrollback. Only Retinue's own marks stand in the first column.
+
 import { inert, plural } from "../../base/text.js";
 import type { EventOf, Report, TurnResult } from "../../index.js";
-import { type CallSummary, textArguments } from "../state.js";
+import { editsOf, type TextEdit } from "../edits.js";
+import type { CallSummary } from "../state.js";
 import { filesText, reportLines } from "../wording.js";
 import { diffRows } from "./diff.js";
 import { chopped, fit, hang, wrap } from "./lines.js";
@@ -9,7 +11,10 @@ import { bold, cyan, dim, green, plain, red, type Style, yellow } from "./style.
 
 const PROMPT_LINES = 40;
 const OUTPUT_ROWS = 5;
+/** Of a command that the person typed. */
+const OWN_OUTPUT_ROWS = 200;
 const EDIT_ROWS = 7;
+const EDITS_SHOWN = 3;
 
 /** Any text, made inert, under a mark. */
 export const marked = (mark: string, text: string, columns: number, style: Style = plain): string[] =>
@@ -29,25 +34,44 @@ function shortened(lines: string[], most: number, keep: "start" | "end", draw: (
   return keep === "start" ? [...lines.slice(0, most - 1).map(draw), more] : [more, ...lines.slice(1 - most).map(draw)];
 }
 
-function sideRows(sign: string, text: string | undefined, columns: number): string[] {
-  const lines = text ? inert(text).replace(/\n$/, "").split("\n") : [];
-  return shortened(lines, EDIT_ROWS, "start", (line) => diffRows(sign + line.slice(0, columns), columns)[0] ?? "");
+/** Without the lines that both sides start and end with, which a model gives only to find the place. */
+function editRows({ before = "", after }: TextEdit, columns: number): string[] {
+  const [old, fresh] = [before, after].map((text) => (text ? inert(text).replace(/\n$/, "").split("\n") : [])) as [
+    string[],
+    string[],
+  ];
+  const most = Math.min(old.length, fresh.length);
+  let [start, end] = [0, 0];
+  while (start < most && old[start] === fresh[start]) start++;
+  while (start + end < most && old.at(-1 - end) === fresh.at(-1 - end)) end++;
+  const side = (sign: string, lines: string[]): string[] =>
+    shortened(
+      lines.slice(start, lines.length - end),
+      EDIT_ROWS,
+      "start",
+      (line) => diffRows(sign + line.slice(0, columns), columns)[0] ?? "",
+    );
+  return [...side("-", old), ...side("+", fresh)];
 }
 
-function resultRows({ tool, text, error, facts }: EventOf<"tool_ended">, call: CallSummary, columns: number): string[] {
+function resultRows(
+  { tool, text, error, facts, call: key }: EventOf<"tool_ended">,
+  call: CallSummary,
+  columns: number,
+): string[] {
   if (facts?.command) {
     const lines = inert(text)
       .split("\n")
       .filter((line) => line.trim() !== "" && line !== "[Exit code 0]");
-    return shortened(lines, OUTPUT_ROWS, "end", (line) => dim(chopped(line.slice(0, columns), columns)[0] ?? ""));
+    return shortened(lines, key.startsWith("aside:") ? OWN_OUTPUT_ROWS : OUTPUT_ROWS, "end", (line) =>
+      dim(chopped(line.slice(0, columns), columns)[0] ?? ""),
+    );
   }
   if (error) return shortened(wrap(inert(text.slice(0, 2000)), columns), OUTPUT_ROWS, "start", red);
-  if (tool === "edit_file" || tool === "write_file") {
-    const given = textArguments(call);
-    return [...sideRows("-", given.old_string, columns), ...sideRows("+", given.new_string ?? given.content, columns)];
-  }
   if (tool === "todo_write") return wrap(inert(text), columns).map((row) => (row.startsWith("[x]") ? dim(row) : row));
-  return [];
+  const edits = editsOf(call);
+  const more = edits.length > EDITS_SHOWN ? [dim(`… ${plural(edits.length - EDITS_SHOWN, "more edit")}`)] : [];
+  return [...edits.slice(0, EDITS_SHOWN).flatMap((edit) => editRows(edit, columns)), ...more];
 }
 
 export function callRows(event: EventOf<"tool_ended">, call: CallSummary, columns: number): string[] {

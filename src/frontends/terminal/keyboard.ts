@@ -9,6 +9,10 @@ export interface Key {
 
 /** How long a lone escape byte waits for the rest of a sequence. */
 const ESCAPE_MS = 50;
+/** A long paste comes in several reads, this close together. */
+const PASTE_GAP_MS = 30;
+/** Several lines in one read are a paste that the terminal did not mark, unless they start with a command. */
+const LINES = /^(?!\/[a-z-]+\s)(?:\P{Cc}|\t)*[\r\n]+(?:\P{Cc}|\t)(?:\P{Cc}|[\t\r\n])*$/u;
 const SHIFT_ENTER = "\x1b[13;2u";
 
 function keyOf({ sequence = "", name = "", ctrl, meta, shift }: NodeKey): Key {
@@ -22,21 +26,30 @@ function keyOf({ sequence = "", name = "", ctrl, meta, shift }: NodeKey): Key {
 export function listen(onKey: (key: Key) => void): () => void {
   const { stdin, stdout } = process;
   let pasted: string | undefined;
+  /** Set while an unmarked paste is arriving. */
+  let quiet: NodeJS.Timeout | undefined;
+  const endPaste = (): void => {
+    const text = inert((pasted ?? "").replace(/\r\n?/g, "\n"));
+    pasted = quiet = undefined;
+    onKey({ name: "paste", text });
+  };
+  const onData = (chunk: Buffer): void => {
+    if (quiet) quiet.refresh();
+    else if (pasted === undefined && LINES.test(chunk.toString()))
+      [pasted, quiet] = ["", setTimeout(endPaste, PASTE_GAP_MS)];
+  };
   const onKeypress = (_: unknown, key: NodeKey): void => {
     if (key.name === "paste-start") pasted = "";
     else if (pasted === undefined) onKey(keyOf(key));
     else if (key.name !== "paste-end") pasted += key.sequence;
-    else {
-      const text = inert(pasted.replace(/\r\n?/g, "\n"));
-      pasted = undefined;
-      onKey({ name: "paste", text });
-    }
+    else endPaste();
   };
   emitKeypressEvents(stdin, { escapeCodeTimeout: ESCAPE_MS } as unknown as Interface);
-  stdin.setRawMode(true).on("keypress", onKeypress).resume();
+  stdin.setRawMode(true).prependListener("data", onData).on("keypress", onKeypress).resume();
   stdout.write("\x1b[?2004h");
   return () => {
     stdout.write("\x1b[?2004l");
-    stdin.off("keypress", onKeypress).setRawMode(false).pause();
+    clearTimeout(quiet);
+    stdin.off("data", onData).off("keypress", onKeypress).setRawMode(false).pause();
   };
 }

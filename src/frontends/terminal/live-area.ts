@@ -1,23 +1,35 @@
 // What stands below the scrollback, and how the rows are shared out among its parts.
 
-import { plural } from "../../base/text.js";
+import { inert, plural } from "../../base/text.js";
 import { LEAD, totalTokens } from "../../index.js";
+import type { AgentSummary } from "../state.js";
 import { boardRows, elapsedText, shortCount, spinner } from "./board.js";
 import { commandRows, runningCommands } from "./command-rows.js";
 import { currentModel } from "./commands/models.js";
-import { type Frame, fit, type Size, stack, widthOf } from "./lines.js";
+import { type Frame, fit, type Size, stack, widthOf, wrap } from "./lines.js";
 import type { Prompt } from "./prompt.js";
 import type { Session } from "./session.js";
-import { bold, cyan, dim, yellow } from "./style.js";
+import { bold, cyan, dim, italic, yellow } from "./style.js";
 
 const MENU_ROWS = 8;
 const UNREAD_ROWS = 3;
+const REASONING_ROWS = 3;
+const TODO_ROWS = 4;
 /** The board leaves at least this many rows to a reply that is arriving. */
 const REPLY_ROWS = 4;
 
 function footer({ run, thread, isAtWork, state }: Session, columns: number): string {
   const hint = thread.agent !== LEAD ? "Esc back to the lead" : isAtWork ? "Esc interrupts · Ctrl-T threads" : "/help";
-  const facts = [currentModel(run) ?? "no model", run.sandbox, `${shortCount(totalTokens(run.usage))} tokens`, hint];
+  const { context } = state.agents.get(thread.agent) ?? {};
+  const { cost } = run.usage;
+  const facts = [
+    currentModel(run) ?? "no model",
+    run.planning ? "plan mode" : run.sandbox,
+    `${shortCount(totalTokens(run.usage))} tokens`,
+    ...(cost === undefined ? [] : [`$${cost.toFixed(cost < 0.1 ? 3 : 2)}`]),
+    ...(context ? [`context ${Math.round((100 * context.used) / context.size)}%`] : []),
+    hint,
+  ];
   const jobs = run.jobs.list().filter(({ ending }) => !ending).length;
   if (jobs > 0) facts.splice(-1, 0, `${plural(jobs, "job")} (/jobs)`);
   if (runningCommands(state, thread.agent).length > 0) facts.push("Ctrl-X stop command · Ctrl-B background");
@@ -33,7 +45,7 @@ export function promptFrame(session: Session, prompt: Prompt, { columns, rows }:
     thread.agent !== LEAD
       ? `Message ${fit(thread.agent, 40)}`
       : run.busy
-        ? "Type to steer"
+        ? "Type to steer; Tab queues it"
         : "Ask for something, or type @ for agents and files";
   const editor = prompt.editor.view(
     { columns, rows: Math.max(1, rows >> 1) },
@@ -43,12 +55,35 @@ export function promptFrame(session: Session, prompt: Prompt, { columns, rows }:
   return stack(editor, [""], menu.length > 0 ? menu : [`  ${notice ? yellow(notice) : footer(session, columns - 2)}`]);
 }
 
+function reasoningRows(agent: AgentSummary | undefined, columns: number): string[] {
+  const tail = agent && !agent.text ? inert(agent.reasoning.slice(-REASONING_ROWS * columns)).trim() : "";
+  const rows = tail ? wrap(tail, columns - 2).filter((row) => row.trim() !== "") : [];
+  return rows.slice(-REASONING_ROWS).map((row) => `  ${dim(italic(row))}`);
+}
+
+/** The tasks that are left, under a count. */
+function todoRows(agent: AgentSummary | undefined, columns: number): string[] {
+  const { todos = [] } = agent ?? {};
+  const left = todos.filter(({ status }) => status !== "completed");
+  if (left.length === 0) return [];
+  const rows = left
+    .slice(0, TODO_ROWS)
+    .map(({ content, status }) =>
+      status === "pending" ? dim(`  ☐ ${fit(content, columns - 4)}`) : `  ${cyan("▸")} ${fit(content, columns - 4)}`,
+    );
+  return [dim(`  Tasks: ${todos.length - left.length} of ${todos.length} done`), ...rows];
+}
+
 function statusRows(session: Session, working: number, columns: number): string[] {
   const { run, thread, turnAt } = session;
   const unread = [...thread.unread.values()]
     .slice(-UNREAD_ROWS)
     .map((text) => dim(`› ${fit(text, columns - 17)} (not read yet)`));
+  unread.push(
+    ...session.queue.slice(-UNREAD_ROWS).map((text) => dim(`› ${fit(text, columns - 29)} (queued; ↑ takes it back)`)),
+  );
   if (!run.busy) return unread;
+  const agent = session.state.agents.get(thread.agent);
   const [lead] = run.agents();
   const doing =
     lead?.state === "asking"
@@ -59,7 +94,12 @@ function statusRows(session: Session, working: number, columns: number): string[
           ? `Waiting for ${plural(working, "subagent")}`
           : (lead?.activity ?? "Working");
   const time = elapsedText(performance.now() - turnAt);
-  return [...unread, `${cyan(spinner())} ${bold(fit(doing, columns - time.length - 3))} ${dim(time)}`];
+  return [
+    ...reasoningRows(agent, columns),
+    ...todoRows(agent, columns),
+    ...unread,
+    `${cyan(spinner())} ${bold(fit(doing, columns - time.length - 3))} ${dim(time)}`,
+  ];
 }
 
 /** The part of the screen that the board may fill. It gives way to whatever the person is reading. */

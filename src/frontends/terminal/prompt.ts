@@ -1,3 +1,7 @@
+import { existsSync } from "node:fs";
+import { homedir } from "node:os";
+import { fileURLToPath } from "node:url";
+import { withHome } from "../../base/paths.js";
 import type { Run } from "../../index.js";
 import { Completer, type Completion } from "./completion.js";
 import { menuRows } from "./dialogs.js";
@@ -7,6 +11,19 @@ import type { Key } from "./keyboard.js";
 import type { Size } from "./lines.js";
 
 const NOTHING: Completion = { from: 0, choices: [] };
+
+const IMAGE = /^(?:file:\/\/|~?\/)[^\n"]{1,1000}\.(?:png|jpe?g|gif|webp|bmp|tiff?)$/i;
+
+/** A terminal pastes the path of a file that is dropped on it: in quotes, with escapes, or as an address. */
+function withImageMention(key: Key): Key {
+  const written = key.text.trim().replace(/^(['"])(.*)\1$/, "$2");
+  if (key.name !== "paste" || !IMAGE.test(written)) return key;
+  const isAddress = written.startsWith("file:///");
+  const path = isAddress
+    ? fileURLToPath(written.replace(/%(?![\dA-F]{2})|%2F/gi, "%25"))
+    : withHome(written.replace(/\\(.)/g, "$1"), homedir());
+  return existsSync(path) ? { name: "paste", text: ` @"${path}" ` } : key;
+}
 
 /** Where the person types: an editor with history and a menu of completions. */
 export class Prompt {
@@ -37,7 +54,7 @@ export class Prompt {
   /** Returns whether the key meant something here. An Enter that sends the text does not. */
   press(key: Key): boolean {
     if (this.#pressInMenu(key.name)) return true;
-    if (this.editor.press(key)) {
+    if (this.editor.press(withImageMention(key))) {
       this.#changed();
       return true;
     }

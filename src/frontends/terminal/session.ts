@@ -9,6 +9,7 @@ import {
   type RunEvent,
   type RunOptions,
   type Supervisor,
+  type TurnResult,
 } from "../../index.js";
 import { type Affected, isDelta, ViewState } from "../state.js";
 import { callText, filesText, jobText, noticeText, tokensText } from "../wording.js";
@@ -30,6 +31,12 @@ const ANSWERS = {
 
 const isAtWork = ({ state }: AgentView): boolean => state !== "ended";
 
+export interface SessionListener {
+  /** A turn is over. `completed` is false if it was cut short, or never began. */
+  turnEnded(completed: boolean): void;
+  needsPerson(request: Request): void;
+}
+
 /** One run as the person sees it: the thread that they are in, and the requests that wait for them. */
 export class Session {
   run!: Run;
@@ -39,11 +46,15 @@ export class Session {
   readonly state = new ViewState();
   /** When the turn under way began. */
   turnAt = 0;
+  /** Prompts that wait for the turn under way to end. */
+  readonly queue: string[] = [];
+  readonly #commands = new Set<AbortController>();
   #isStopping = false;
 
   private constructor(
     private readonly screen: Screen,
     private readonly debug: boolean,
+    private readonly listener: SessionListener,
   ) {
     this.thread = this.lead = new Thread(LEAD, () => this.columns);
   }
@@ -51,9 +62,10 @@ export class Session {
   static async open(
     supervisor: Supervisor,
     screen: Screen,
+    listener: SessionListener,
     { debug = false, ...options }: Pick<RunOptions, "agent" | "plan"> & { resume?: string | true; debug?: boolean },
   ): Promise<Session> {
-    const session = new Session(screen, debug);
+    const session = new Session(screen, debug, listener);
     const early: RunEvent[] = [];
     const onEvent = (event: RunEvent) => (session.run ? session.#apply(event) : early.push(event));
     session.run = await supervisor.open({ ...options, interactive: true, introduce: true, undo: true, onEvent });
@@ -73,7 +85,7 @@ export class Session {
   }
 
   get isAtWork(): boolean {
-    return this.run.busy || this.run.agents().slice(1).some(isAtWork);
+    return this.run.busy || this.#commands.size > 0 || this.run.agents().slice(1).some(isAtWork);
   }
 
   get agents(): AgentView[] {
@@ -107,7 +119,27 @@ export class Session {
   async send(text: string): Promise<void> {
     if (this.thread !== this.lead) this.run.send(text, this.thread.agent);
     else if (this.run.busy) this.run.send(text);
-    else await this.during(() => this.run.prompt(text));
+    else await this.turn(() => this.run.prompt(text));
+  }
+
+  async turn(work: () => Promise<TurnResult>): Promise<void> {
+    let completed = false;
+    try {
+      completed = (await this.during(work)).outcome === "completed";
+    } finally {
+      this.listener.turnEnded(completed);
+    }
+  }
+
+  /** Runs the person's own command. The lead sees its output with its next request. */
+  async shell(command: string): Promise<void> {
+    const running = new AbortController();
+    this.#commands.add(running);
+    await this.run.shell(command, running.signal).finally(() => this.#commands.delete(running));
+  }
+
+  refresh(): void {
+    this.screen.refresh();
   }
 
   /** Shows the lead as at work until `work` ends. */
@@ -117,7 +149,9 @@ export class Session {
   }
 
   async interrupt(): Promise<void> {
-    if (this.#isStopping) return;
+    // The person's own command goes first, and alone.
+    for (const running of this.#commands) running.abort();
+    if (this.#isStopping || this.#commands.size > 0) return;
     this.#isStopping = true;
     const stopped = this.team.filter(isAtWork).map(({ id }) => id);
     await this.run.stop().finally(() => {
@@ -152,7 +186,11 @@ export class Session {
       const affected = this.state.apply(event);
       if (concernsLead(event)) this.lead.apply(event, affected);
     }
-    const unfinished = this.state.inTurn ? " Its last turn is unfinished: /continue carries it on." : "";
+    const unfinished = this.state.inTurn
+      ? " Its last turn is unfinished: /continue carries it on."
+      : this.run.hasPlan
+        ? " Its plan waits for you: /plan"
+        : "";
     this.say(`Resumed run ${this.run.id}.${unfinished}`);
   }
 
@@ -175,6 +213,9 @@ export class Session {
         break;
       case "agent_closed":
         if (event.agent === this.thread.agent) this.switchTo(LEAD);
+        break;
+      case "request_opened":
+        this.listener.needsPerson(event.request);
         break;
       case "request_closed":
         if (request && event.by !== "--yes") this.#showAnswer(request, event);

@@ -6,8 +6,8 @@ import type { Session } from "../session.js";
 export interface CommandContext {
   readonly session: Session;
   ask: Ask;
-  /** Closes the run, and opens a new one. */
-  restart(): Promise<void>;
+  /** Closes the run, and opens a new one, or the one that `resume` names. */
+  restart(resume?: string): Promise<void>;
   /** Lends the terminal to `work`. */
   withoutScreen(work: () => Promise<void>): Promise<void>;
   quit(): void;

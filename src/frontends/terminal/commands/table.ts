@@ -11,6 +11,8 @@ import { threadCommand, threads } from "./agent.js";
 import { type CommandContext, firstWord, misuse } from "./context.js";
 import { jobChoices, jobsCommand } from "./jobs.js";
 import { chooseEffort, chooseModel, efforts, modelNames } from "./models.js";
+import { plan } from "./plan.js";
+import { resume } from "./resume.js";
 import { usageRows } from "./usage.js";
 
 interface Command {
@@ -31,10 +33,13 @@ const MODES: (Choice & { value: SandboxMode })[] = [
 const KEYS = [
   ["@name task", "give a task straight to a subagent"],
   ["@path", "attach a file, a folder's listing or an image"],
+  ["!command", "run a command, whose output the lead then sees"],
   ["Enter", "send; while agents work, this steers the lead"],
   ["Ctrl-J, \\ Enter", "a new line (also Alt-Enter)"],
   ["↑ ↓, Ctrl-R", "earlier prompts; search them"],
-  ["Tab", "complete"],
+  ["Tab", "complete; else queue it for the next turn (↑ takes it back)"],
+  ["Shift-Tab", "plan mode on or off"],
+  ["Ctrl-G", "write in $EDITOR"],
   ["Ctrl-T", "choose a thread"],
   ["Ctrl-X, Ctrl-B", "stop a running command; move it to the background"],
   ["Esc", "leave a thread; else interrupt"],
@@ -63,7 +68,9 @@ async function permissions({ session, ask }: CommandContext, argument: string): 
   const mode = argument || (await ask({ title: `The mode is ${run.sandbox}`, choices: MODES, current: run.sandbox }));
   if (!mode) return;
   run.setSandbox(mode as SandboxMode);
-  session.say(`The mode is now ${run.sandbox}. Each role's own limits still hold.`);
+  session.say(
+    `The mode is now ${mode}${run.planning ? ", once a plan is approved" : ""}. Each role's own limits still hold.`,
+  );
 }
 
 async function diff({ session }: CommandContext): Promise<void> {
@@ -90,7 +97,7 @@ async function eventsOf({ session }: CommandContext, work: (run: Run) => Promise
 }
 
 async function carryOn(context: CommandContext): Promise<void> {
-  const types = await eventsOf(context, (run) => run.continue());
+  const types = await eventsOf(context, (run) => context.session.turn(() => run.continue()));
   if (types.size === 0) context.session.say("Nothing is unfinished.");
 }
 
@@ -194,6 +201,14 @@ export const COMMANDS: Command[] = [
     summary: "tokens in all, and each agent's share",
     run: ({ session }) => session.show(usageRows(session.run, session.columns)),
   },
+  {
+    name: "plan",
+    takes: "[TASK]",
+    summary: "plan first, and change nothing until you approve",
+    next: () => [],
+    run: plan,
+  },
+  { name: "resume", takes: "[RUN]", summary: "go on with an earlier conversation", next: () => [], run: resume },
   { name: "continue", summary: "carry on a turn that was cut short", run: carryOn },
   {
     name: "compact",

@@ -1,0 +1,128 @@
+import { existsSync } from "node:fs";
+import { join } from "node:path";
+import { describe, expect, test } from "vitest";
+import { calls, callsAll, hangs, raw, says } from "../../../src/testing/index.js";
+import { gate } from "../../support/harness.js";
+import { conversation } from "../../support/tmux.js";
+import { noShell } from "./support.js";
+
+const PNG = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg==";
+const echo = ({ userTexts }) => says(`Heard ${userTexts.at(-1).slice(0, 30).replaceAll("\n", "|")}.`);
+const EDITOR = "sed -i s/first/edited/";
+
+describe.skipIf(noShell)("a working day", () => {
+  test("a plan is rejected, and the next is edited and approved", async () => {
+    const write = calls("write_file", { path: "n.txt", content: "x" });
+    const lead = [says("A bad plan."), says("The first plan."), write, says("Carried out.")];
+    const { term, root, model } = await conversation({ lead }, { env: { EDITOR } });
+    await term.press("BTab");
+    await term.shows("plan mode ·");
+    await term.send("Add a file");
+    await term.shows("Carry out this plan?");
+    await term.press("Up", "Enter");
+    await term.shows("Still in plan mode");
+    await term.send("Another way");
+    await term.shows(/The first plan.*Carry out this plan/s);
+    await term.press("Down", "Enter");
+    await term.shows("Carry out the edited plan?");
+    expect(existsSync(join(root, "n.txt"))).toBe(false);
+    await term.press("Enter");
+    await term.shows(/Carried out.*workspace-write/s);
+    expect(model.requests().at(-1).userTexts.join()).toContain("The edited plan.");
+    expect(existsSync(join(root, "n.txt"))).toBe(true);
+  });
+
+  test("it opens with a prompt, and comes back by --continue and by searching in /resume", async () => {
+    const { term, start, run } = await conversation({ lead: echo }, { args: ["修复 the login"] });
+    await term.shows("Heard 修复 the login.");
+    await term.send("/exit");
+    await term.shows("[exit 0");
+    await run("Tidy the cart");
+    const next = await start("--continue");
+    await next.shows(/Heard Tidy the cart.*Resumed run/s);
+    await next.send("/clear");
+    await next.shows("This is a new run");
+    await next.send("/resume");
+    await next.shows(/Tidy the cart +0 min ago\n.*修复 the login/);
+    await next.type("login");
+    await next.hides(/Tidy the cart +0 min/);
+    await next.press("Enter");
+    await next.shows(/Heard 修复 the login.*Resumed run/s);
+  });
+
+  test("queued messages follow the turn, can be taken back, and return after an interrupt", async () => {
+    const released = gate();
+    const lead = [() => released.opened.then(() => says("One done.")), hangs("Working on two")];
+    const { term, model } = await conversation({ lead });
+    await term.send("one");
+    await term.shows("Tab queues it");
+    for (const text of ["two", "three", "oops"]) {
+      await term.type(text);
+      await term.press("Tab");
+      await term.shows(`${text} (queued`);
+    }
+    await term.press("Up");
+    await term.hides("oops (queued");
+    await term.press("C-c");
+    released.open();
+    await term.shows("Working on two");
+    await term.press("Escape");
+    await term.shows(/Interrupted.*› three\n/s);
+    expect(model.requests().at(-1).userTexts).toEqual(["one", "two"]);
+  });
+
+  test("!command, the editor, a pasted image and lines that were pasted unmarked all reach the lead", async () => {
+    const files = { "my shot.png": Buffer.from(PNG, "base64") };
+    const { term, root, model } = await conversation({ lead: echo }, { files, env: { EDITOR } });
+    await term.send("!seq 1 8");
+    await term.shows(/└ 1\n.*8\n/s);
+    await term.type("the first draft");
+    await term.press("C-g");
+    await term.shows("› the edited draft");
+    await term.paste(join(root, "my\\ shot.png"));
+    await term.shows(/@"\//);
+    await term.press("Enter");
+    await term.shows("Heard the edited draft");
+    expect(JSON.stringify(model.requests()[0].body)).toMatch(/\$ seq 1 8.*data:image\/png/);
+    await term.type("red\rgreen\rblue\r");
+    await term.shows("› red\n  green\n  blue");
+    expect(model.requestCount()).toBe(1);
+    await term.press("Enter");
+    await term.shows("Heard red|green|blue.");
+  });
+
+  test("it shows reasoning, tasks, edits, the context and the cost, and rings when it is done", async () => {
+    const released = gate();
+    const todos = [
+      { content: "Read it", status: "completed" },
+      { content: "Mend it", status: "in_progress" },
+    ];
+    const edit = { path: "a.txt", old_string: "same\nold", new_string: "same\nnew" };
+    const thinking = raw([{ choices: [{ index: 0, delta: { reasoning_content: "Weighing 两种 ways" } }] }], {
+      ending: "hang",
+    });
+    const config = "[providers.openai.models.scripted]\nprice = { input = 100, output = 100 }\n";
+    const { term } = await conversation(
+      {
+        lead: [
+          callsAll(["todo_write", { todos }], ["edit_file", edit]),
+          ({ userTexts }) => (userTexts.length > 1 ? released.opened.then(() => says("Over.")) : thinking),
+        ],
+      },
+      { files: { "a.txt": "same\nold\n" }, homeFiles: { ".retinue/config.toml": config } },
+    );
+    await term.send("Go");
+    await term.shows(
+      /└ -old\n +\+new.*Weighing 两种 ways\n +Tasks: 1 of 2 done\n +▸ Mend it.*\$\d\.\d+ · context \d+%/s,
+    );
+    await term.press("Escape");
+    await term.shows("Interrupted");
+    await term.send("Finish");
+    await term.tmux("new-window", "-d", "-t", ":9", "cat");
+    await term.tmux("select-window", "-t", ":9");
+    released.open();
+    await expect
+      .poll(() => term.tmux("display-message", "-p", "-t", ":0", "#{window_bell_flag}"), { timeout: 30_000 })
+      .toBe("1\n");
+  });
+});
