@@ -1,10 +1,14 @@
 import type { Extension } from "../api/extension.js";
 import type { Project } from "../api/types.js";
+import { commandNamed } from "../base/command-names.js";
 
 /** The files are read at each use, so that an edit counts at once. */
 const catalogOf = async (project: Project) => (await import("./catalog.js")).commandsOf(project);
 
 export const commandsExtension = (): Extension => ({
-  commands: async (run) => (await catalogOf(run.project)).commands,
+  async commands(run) {
+    const [{ commands }, { BUILT_IN_COMMANDS }] = await Promise.all([catalogOf(run.project), import("./built-in.js")]);
+    return [...commands, ...BUILT_IN_COMMANDS.filter(({ name }) => !commandNamed(commands, name))];
+  },
   status: async (project) => (await catalogOf(project)).status,
 });

@@ -230,7 +230,10 @@ export class LiveRun implements Run {
     if (earlier) {
       this.#track(earlier.then(() => this.send(text, agent)));
     } else if (!subagent) {
-      const attaching = this.#mentions.steer(text, this.#ending.signal)?.finally(() => {
+      const { signal } = this.#ending;
+      const attaching = (
+        text.startsWith("/") ? this.#commands.steer(text, this.#mentions, signal) : this.#mentions.steer(text, signal)
+      )?.finally(() => {
         this.#attaching = undefined;
       });
       this.#attaching = attaching?.catch(() => {});

@@ -60,8 +60,10 @@ test("each tool's commands, and skills, are called by name", async () => {
   expect(commands.map(({ name }) => name).sort()).toEqual([
     "doc",
     "git:commit",
+    "init",
     "pdf",
     "prompts:draft",
+    "review",
     "test",
     "web:page",
     "审查",

@@ -58,7 +58,7 @@ function settingsOf({ mcpServers = [] }: Opening): Settings {
   const servers = mcpServers.map((server) => [
     server.name,
     "url" in server
-      ? { url: server.url, headers: table(server.headers) }
+      ? { url: server.url, headers: table(server.headers), transport: server.type === "sse" ? "sse" : undefined }
       : { command: server.command, args: server.args, env: table(server.env) },
   ]);
   return { mcp_servers: Object.fromEntries(servers) };
@@ -123,7 +123,6 @@ export class EditorSession {
 
   /** What can be said only once the editor has the session's id. */
   greet(notices: string[]): void {
-    this.editor.update(this.run.id, { sessionUpdate: "available_commands_update", availableCommands: [COMPACT] });
     for (const notice of notices) this.#updates.notice(notice);
     // A fault shows when a command is given.
     this.#announceCommands().catch(() => {});
@@ -133,11 +132,10 @@ export class EditorSession {
     const custom = (await this.run.commands())
       .filter(({ name }) => name !== COMPACT.name)
       .map(({ name, description, argumentHint: hint }) => ({ name, description, input: hint ? { hint } : null }));
-    if (custom.length > 0)
-      this.editor.update(this.run.id, {
-        sessionUpdate: "available_commands_update",
-        availableCommands: [COMPACT, ...custom],
-      });
+    this.editor.update(this.run.id, {
+      sessionUpdate: "available_commands_update",
+      availableCommands: [COMPACT, ...custom],
+    });
   }
 
   setMode(mode: string): void {

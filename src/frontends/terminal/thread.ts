@@ -85,7 +85,9 @@ export class Thread {
         break;
       case "tool_ended": {
         const isListed = !UNLISTED_TOOLS.has(event.tool) || (event.error !== undefined && !event.facts?.reports);
-        if (call && isListed && event.error !== "stopped") this.add(callRows(event, call, columns), "calls");
+        // The person's own command may come before the lead has ever started.
+        const shown = call ?? { tool: event.tool, subject: event.facts?.command?.command ?? "", output: "" };
+        if (isListed && event.error !== "stopped") this.add(callRows(event, shown, columns), "calls");
         break;
       }
       case "report_submitted":

@@ -69,6 +69,7 @@ test("a prompt streams its answer, its task list, and its edit with an approval 
     status: "completed",
     content: [{ type: "diff", path, oldText: "old", newText: "new" }],
   });
+  expect(updates("available_commands_update")[0].availableCommands.map(({ name }) => name)).toContain("review");
   expect(updates("plan")).toMatchObject([{ entries: todos }]);
   expect(updates("usage_update").at(-1)).toMatchObject({ used: expect.any(Number), size: expect.any(Number) });
   expect([said(), readFileSync(path, "utf8")]).toEqual([expect.stringMatching(/Edited\.$/), "new\n"]);

@@ -2,6 +2,7 @@ import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { calls, callsAll, hangs, raw, says } from "../../../src/testing/index.js";
+import { stdioServer } from "../../mcp/support.js";
 import { gate } from "../../support/harness.js";
 import { conversation } from "../../support/tmux.js";
 import { noShell } from "./support.js";
@@ -48,6 +49,16 @@ describe.skipIf(noShell)("a working day", () => {
     await next.hides(/Tidy the cart +0 min/);
     await next.press("Enter");
     await next.shows(/Heard 修复 the login.*Resumed run/s);
+  });
+
+  test("/mcp shows the servers, and /init asks for an AGENTS.md", async () => {
+    const { command, args } = stdioServer().settings;
+    const config = `[mcp_servers.docs]\ncommand = ${JSON.stringify(command)}\nargs = ${JSON.stringify(args)}\n`;
+    const { term } = await conversation({ lead: echo }, { homeFiles: { ".retinue/config.toml": config } });
+    await term.send("/mcp");
+    await term.shows(/› \/mcp.*docs/s);
+    await term.send("/init");
+    await term.shows("Heard Write an AGENTS.md");
   });
 
   test("queued messages follow the turn, can be taken back, and return after an interrupt", async () => {

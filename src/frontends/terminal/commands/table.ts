@@ -122,6 +122,17 @@ export const customCommands = async (run: Run): Promise<Pick<Command, "name" | "
       summary: oneLine(description),
     }));
 
+async function servers({ session }: CommandContext): Promise<void> {
+  const { project } = session.run;
+  const { statusText } = await import("../../cli/status-text.js");
+  const entries = (await project.status(session.run)).entries.filter(({ kind }) => kind === "mcp");
+  session.say(
+    entries.length > 0
+      ? statusText(project, { entries, notices: [] })
+      : "No MCP server is set up. Add one with: retinue mcp add",
+  );
+}
+
 async function help({ session }: CommandContext): Promise<void> {
   const commands = [...COMMANDS, ...(await customCommands(session.run))].map(({ name, takes, summary }) => [
     `/${name}${takes ? ` ${takes}` : ""}`,
@@ -222,6 +233,7 @@ export const COMMANDS: Command[] = [
     run: async (context) => (await import("./setup.js")).setUp(context),
   },
   { name: "status", summary: "what is loaded of your set-up, and what is not", run: status },
+  { name: "mcp", summary: "the MCP servers, and whether each is in use", run: servers },
   { name: "help", summary: "commands and keys", run: help },
   { name: "exit", summary: "leave; retinue --resume comes back", run: (context) => context.quit() },
 ];
