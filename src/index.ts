@@ -29,6 +29,8 @@ export type * from "./protocol/calls.js";
 export { type EventOf, LEAD, type Notice, type RunEvent } from "./protocol/events.js";
 export { addUsage, NO_USAGE, totalTokens, type Usage } from "./protocol/messages.js";
 export type {
+  CheckFindings,
+  CheckResult,
   Claim,
   Delegation,
   Evidence,
@@ -38,6 +40,8 @@ export type {
   RunResult,
   Status,
   TurnResult,
+  WorkAction,
+  WorkFate,
 } from "./protocol/report.js";
 export type * from "./protocol/runs.js";
 export type { SetupStatus, StatusEntry } from "./protocol/status.js";

@@ -36,6 +36,8 @@ export interface AgentDefinition {
   /** `sandbox` only follows from its tool list, so like that list it does not pass down to the agents that it leads. */
   sandboxFromTools?: boolean;
   worktree?: boolean;
+  /** A command that must pass before its report is accepted. */
+  check?: string;
   background?: boolean;
   model?: string;
   effort?: string;

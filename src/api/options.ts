@@ -23,6 +23,7 @@ const OF_RUN = [
   ...SHARED,
   "agent",
   "signal",
+  "check",
   "undo",
   "onEvent",
   "introduce",
@@ -67,6 +68,7 @@ function agentShape(): z.ZodMiniType<AgentSpec> {
     temperature: z.optional(z.number()),
     maxTurns: amount,
     timeoutSeconds: amount,
+    check: z.optional(text),
     inputs: z.optional(z.record(text, input)),
     permission: z.optional(z.record(text, z.union([action, z.record(z.string(), action)]))),
   });

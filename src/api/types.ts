@@ -14,7 +14,7 @@ import type { Answer, SandboxMode, Verdict } from "../protocol/calls.js";
 import type { RunEvent } from "../protocol/events.js";
 import type { JobView } from "../protocol/jobs.js";
 import type { Attachment, Usage } from "../protocol/messages.js";
-import type { Delegation, Report, RunResult, TurnResult } from "../protocol/report.js";
+import type { Delegation, Report, RunResult, TurnResult, WorkAction } from "../protocol/report.js";
 import type { RecordedRuns } from "../protocol/runs.js";
 import type { SetupStatus } from "../protocol/status.js";
 
@@ -24,7 +24,16 @@ export interface AgentSpec
     Partial<
       Pick<
         AgentDefinition,
-        "mode" | "tools" | "sandbox" | "model" | "effort" | "temperature" | "maxTurns" | "timeoutSeconds" | "inputs"
+        | "mode"
+        | "tools"
+        | "sandbox"
+        | "model"
+        | "effort"
+        | "temperature"
+        | "maxTurns"
+        | "timeoutSeconds"
+        | "check"
+        | "inputs"
       >
     > {
   permission?: Permission;
@@ -69,6 +78,8 @@ export interface SupervisorOptions extends ProjectOptions, Answerers {
 export interface RunOptions extends ProjectOptions, Answerers {
   /** The agent that leads. */
   agent?: string;
+  /** A command that must pass before the lead's answer is accepted. */
+  check?: string;
   /** Interrupts the run. */
   signal?: AbortSignal;
   /** Keep what `Run.undo` and `Run.diff` need. */
@@ -128,6 +139,8 @@ export interface Project {
   explain(tool: string, subject: string, agent?: string): Verdict;
   /** The runs recorded in this workspace. */
   readonly runs: RecordedRuns;
+  /** Removes what killed and pruned runs left, as each run does at its start. Returns the worktrees that hold work. */
+  clearLeftovers(): Promise<{ path: string; branch: string }[]>;
 }
 
 export interface CommandInfo {
@@ -151,6 +164,13 @@ export interface AgentView {
   workedMs: number;
   usage: Usage;
   report?: Report;
+}
+
+export interface ApplyOptions {
+  /** Default: `land`. */
+  action?: WorkAction;
+  /** A command that must pass on each combined tree, besides the config's. */
+  check?: string;
 }
 
 export interface Watchable {
@@ -224,8 +244,16 @@ export interface Run extends Watchable {
   transcript(agent: string): RunEvent[];
   /** Stops a subagent if it is at work, and forgets it. Its tokens still count. */
   closeAgent(agent: string): Promise<void>;
-  /** Brings a worktree subagent's work into the workspace, under the lead's rules. With an `error`, nothing was applied. */
-  applyChanges(agent: string): Promise<{ text: string; error?: string }>;
+  /**
+   * Lands worktree subagents' work in this order, under the lead's rules, or keeps, discards or restores it. With an
+   * `error`, not all of it landed, and `text` says which.
+   */
+  applyChanges(agents: string | string[], options?: ApplyOptions): Promise<{ text: string; error?: string }>;
+  /** The work in a subagent's worktree, also if it was kept or discarded, as a unified diff. */
+  worktreeDiff(agent: string): Promise<string>;
+  /** The lead's check. */
+  readonly check: string | undefined;
+  setCheck(command: string | undefined): void;
   /** A role's own limits still hold. */
   setSandbox(mode: SandboxMode): void;
   setModel(model: string): void;

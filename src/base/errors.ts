@@ -19,6 +19,7 @@ export type ErrorCode =
   | "journal_damaged"
   | "journal_unwritable"
   | "git_failed"
+  | "nothing_to_apply"
   | "login_failed"
   | "command_failed"
   | "queue_unavailable";

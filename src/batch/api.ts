@@ -16,6 +16,8 @@ export interface BatchSpec {
   out: string;
   /** What each result must fit, or the path of a JSON Schema. */
   schema?: ResultSchema | string;
+  /** A command that must pass for each row. */
+  check?: string;
   /** Run the rows that failed before again. */
   retryFailed?: boolean;
   /** Drop the results of the earlier batch at `out`. */

@@ -12,6 +12,7 @@ const input = z.object({
   task: z.string(),
   out: systemText,
   schema: z.optional(z.looseObject({})),
+  check: z.optional(z.string()),
   retry_failed: z.optional(z.boolean()),
   restart: z.optional(z.boolean()),
 });

@@ -10,7 +10,7 @@ import { Batch } from "./batch.js";
 import { withPlan } from "./plan.js";
 import { localRunner, type RowRunner } from "./row.js";
 
-interface BatchArguments extends Pick<BatchSpec, "file" | "task" | "out" | "schema" | "restart"> {
+interface BatchArguments extends Pick<BatchSpec, "file" | "task" | "out" | "schema" | "check" | "restart"> {
   retry_failed?: boolean;
 }
 

@@ -20,6 +20,7 @@ export interface Identity {
   agent: string;
   task: string;
   schema?: object;
+  check?: string;
   digest: string;
 }
 
@@ -81,16 +82,18 @@ export async function withPlan<T>(
     const input = await readInput(source, template);
     if (definition.inputs) await checkInputs(definition, input);
     const agent = definition.name;
+    const check = spec.check?.trim() ? spec.check : undefined;
     return use({
       spec,
       place,
       input,
       target,
       schema,
-      identity: { root: place.root, agent, task: spec.task, schema: json, digest: input.digest },
+      identity: { root: place.root, agent, task: spec.task, schema: json, check, digest: input.digest },
       delegationFor: (cells) => ({
         agent,
         task: template.fill(cells),
+        check,
         inputs: definition.inputs && inputsOf(definition, cells),
       }),
     });

@@ -28,7 +28,7 @@ export type Attempt = { usage: Usage } & ({ result: RowResult } | { halt: string
 export interface RowJob {
   /** The same until the row has a result. */
   id: string;
-  delegation: Pick<Delegation, "agent" | "task" | "inputs">;
+  delegation: Pick<Delegation, "agent" | "task" | "inputs" | "check">;
   schema?: ResultSchema;
 }
 
@@ -72,13 +72,13 @@ export function workspaceOf(run: Run): Workspace {
 
 /** Turns a row's worktree into a patch. One too large to carry stays where it is. */
 async function takePatch(run: Run, worktree: NonNullable<Report["worktree"]>): Promise<Partial<RowResult>> {
-  const { discardWorktree, worktreePatch } = await import("../changes/worktrees.js");
+  const { removeWorktree, worktreePatch } = await import("../changes/worktrees.js");
   const workspace = workspaceOf(run);
   try {
     const patch = await worktreePatch(workspace, worktree);
     if (Buffer.byteLength(patch) > MOST_PATCH_BYTES) throw new Error("it is larger than 16 MB");
     // The work is in hand, and a worktree that stays does not change that.
-    await discardWorktree(workspace, worktree).catch(() => {});
+    await removeWorktree(workspace, worktree).catch(() => {});
     return { patch };
   } catch (error) {
     return { outcome: "failed", error: `It has no patch (${messageOf(error)}). The work is in ${worktree.path}.` };

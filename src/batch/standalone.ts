@@ -20,7 +20,8 @@ async function runPlan(run: Run, plan: BatchPlan, options: BatchOptions): Promis
 
 export async function runBatch(supervisor: Supervisor, options: BatchOptions): Promise<BatchResult> {
   // The supervisor refuses whatever is left that it does not know, so a misspelt option is an error.
-  const { file, agent, task, out, schema, retryFailed, restart, queue, onProgress, onFailure, ...ofRun } = options;
+  const { file, agent, task, out, schema, check, retryFailed, restart, queue, onProgress, onFailure, ...ofRun } =
+    options;
   const run = await openForRows(supervisor, ofRun);
   try {
     return await withPlan(run.project, options, (plan) => runPlan(run, plan, options));

@@ -25,6 +25,7 @@ const manifestShape = z.object({
   agent: z.string(),
   task: z.string(),
   schema: z.optional(z.unknown()),
+  check: z.optional(z.string()),
   digest: z.string(),
   rows: z.int(),
   /** The digests that the file at `out` may have if it is ours. */
@@ -160,6 +161,7 @@ export class BatchStore {
       earlier.root !== identity.root && `the workspace has changed (it was ${earlier.root})`,
       earlier.agent !== identity.agent && `the agent has changed (it was ${oneLine(earlier.agent)})`,
       earlier.task !== identity.task && `the task has changed (it was "${oneLine(earlier.task, 300)}")`,
+      earlier.check !== identity.check && `the check has changed (it was "${oneLine(earlier.check ?? "", 300)}")`,
       !sameSchema && "the schema has changed",
       earlier.digest !== identity.digest &&
         `the input has changed (${input.source.shown} ${earlier.digest && (await this.#firstDifference())})`,

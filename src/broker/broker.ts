@@ -62,7 +62,7 @@ export class Broker {
   constructor(
     private readonly grant: Grant,
     private readonly recorder: Recorder,
-    private readonly requests: Requests,
+    private readonly requests: Pick<Requests, "ask">,
   ) {}
 
   /** Whether a call is at work that has its own deadline or waits for others. */

@@ -41,7 +41,11 @@ const isSettled = (verdicts: Judged[]): boolean =>
   verdicts.some(({ action }) => action === "deny") || verdicts.every(({ action }) => action === "allow");
 
 /** Judges a call, and asks once for all of it where a rule says so. Throws `Denied` unless it may go ahead. */
-export async function permit(pending: PendingCall, accesses: Access[], requests: Requests): Promise<Judged[]> {
+export async function permit(
+  pending: PendingCall,
+  accesses: Access[],
+  requests: Pick<Requests, "ask">,
+): Promise<Judged[]> {
   const { caller, tool, args, signal } = pending;
   const judgeAll = (): Judged[] =>
     accesses

@@ -1,14 +1,22 @@
 import { mkdirSync, readdirSync, readlinkSync, rmSync, symlinkSync } from "node:fs";
-import { basename, join } from "node:path";
+import { basename, dirname, join, resolve } from "node:path";
+import { isInside } from "../base/paths.js";
 import { look, TimeSlice } from "../files/disk.js";
 import { DEPENDENCY_FOLDERS } from "../files/folder.js";
-import type { Git } from "../files/git.js";
+import { type Git, gitDirsOf } from "../files/git.js";
+import { overlap } from "../files/locks.js";
+import { PROTECTED_PATHS } from "../policy/secrets.js";
 import { isSecretFile } from "../secrets/names.js";
 import { ignoredIn } from "./ignored.js";
 import { copy, isFileOrLink, isPlainWay } from "./versions.js";
+import { filesBelow, ignoredEntries, stagedSubmodules } from "./worktree-files.js";
+import type { Checkout } from "./worktree-state.js";
 
 /** Folders that tools write among the packages. A worktree makes its own. */
 const CACHE = /^\.(cache|vite|vite-temp|vitest|tmp|git)$/;
+
+/** How much git-ignored data a worktree gets a copy of. */
+const MOST_IGNORED = { bytes: 64 * 2 ** 20, files: 5000 };
 
 /** Fills `to` with links to what `from` holds. It is a real folder, so that a rule such as `node_modules/` fits it. */
 function linkEntries(from: string, to: string): void {
@@ -23,7 +31,7 @@ function linkEntries(from: string, to: string): void {
   }
 }
 
-async function copyUncommitted(root: string, path: string, names: string[]): Promise<void> {
+async function copyFiles(root: string, path: string, names: string[]): Promise<void> {
   const slice = new TimeSlice();
   for (const name of names) {
     if (isPlainWay(path, join(path, name))) rmSync(join(path, name), { force: true, recursive: true });
@@ -52,33 +60,110 @@ async function removeSecrets(git: Git, path: string): Promise<void> {
 /** The `node_modules` around a file. Without a rule that ignores it, git lists each of its files as untracked. */
 const packagesAround = (name: string): string | undefined => /^(?:.*?\/)??node_modules(?=\/)/s.exec(name)?.[0];
 
-/** Gives an empty worktree the checkout's files as they are now, without secrets. Returns the uncommitted ones. */
-export async function fillWorktree(git: Git, root: string, path: string, head: string): Promise<string[]> {
-  const [modified, untracked, ignored, staged] = await Promise.all([
-    git.fields(root, ["diff-index", "-z", "--name-only", head, "--"]),
-    git.fields(root, ["ls-files", "-z", "--others", "--exclude-standard"]),
-    ignoredIn(git, root),
-    git.fields(root, ["ls-files", "-z", "--stage"]),
-  ]);
-  await git.text(path, ["read-tree", "-u", "--reset", head]);
-  const submodules = staged.filter((entry) => entry.startsWith("160000")).map((entry) => entry.replace(/^.*?\t/, ""));
-  const uncommitted = [
-    ...modified.filter((name) => !submodules.includes(name)),
-    // A nested repository is listed as a folder.
-    ...untracked.filter((name) => !name.endsWith("/") && !packagesAround(name)),
-  ];
-  await copyUncommitted(root, path, uncommitted);
-  await removeSecrets(git, path);
+const isPackages = (name: string): boolean => DEPENDENCY_FOLDERS.has(basename(name)) || basename(name) === "vendor";
 
-  const isPackages = (name: string) => DEPENDENCY_FOLDERS.has(basename(name)) || basename(name) === "vendor";
-  const linked = new Set([
-    ...ignored.flatMap((name) => (name.endsWith("/") ? name.slice(0, -1) : [])).filter(isPackages),
-    ...untracked.flatMap((name) => packagesAround(name) ?? []),
-    ...submodules,
+/** What a worktree needs beyond git's commit. Names are relative to the checkout. */
+interface Extras {
+  files: string[];
+  packages: string[];
+  ignored: string[];
+}
+
+/** Of the repository at `prefix`, and of its submodules. Without `head`, all of its files are extras. */
+async function extrasOf(git: Git, root: string, prefix: string, head?: string): Promise<Extras> {
+  const folder = join(root, prefix);
+  const [changed, untracked, allIgnored, ignored, submodules] = await Promise.all([
+    git.fields(folder, head ? ["diff-index", "-z", "--name-only", head, "--"] : ["ls-files", "-z"]),
+    git.fields(folder, ["ls-files", "-z", "--others", "--exclude-standard"]),
+    ignoredIn(git, folder),
+    ignoredEntries(git, folder),
+    stagedSubmodules(git, folder),
   ]);
-  for (const name of linked) {
+  const checkedOut = submodules.filter((name) => gitDirsOf(join(folder, name)));
+  const inner = await Promise.all(checkedOut.map((name) => extrasOf(git, root, join(prefix, name))));
+  const all = (key: keyof Extras, own: string[]): string[] => [
+    ...own.map((name) => join(prefix, name)),
+    ...inner.flatMap((extras) => extras[key]),
+  ];
+  return {
+    files: all("files", [
+      ...changed.filter((name) => !submodules.includes(name)),
+      // A nested repository is listed as a folder.
+      ...untracked.filter((name) => !name.endsWith("/") && !packagesAround(name)),
+    ]),
+    packages: all("packages", [
+      ...allIgnored.flatMap((name) => (name.endsWith("/") ? name.slice(0, -1) : [])).filter(isPackages),
+      ...untracked.flatMap((name) => packagesAround(name) ?? []),
+    ]),
+    ignored: all(
+      "ignored",
+      ignored.filter((name) => !isPackages(name)),
+    ),
+  };
+}
+
+/** Parts ignored files and folders into the files to copy, and the entries that are too large. The smallest come first. */
+function withinLimit(root: string, entries: string[]): { files: string[]; absent: string[] } {
+  const sized = entries.map((entry) => {
+    const found = { entry, files: [] as string[], bytes: 0 };
+    for (const name of filesBelow(root, entry)) {
+      found.bytes += look(join(root, name))?.size ?? 0;
+      if (found.files.push(name) > MOST_IGNORED.files || found.bytes > MOST_IGNORED.bytes) break;
+    }
+    return found;
+  });
+  const [files, absent]: [string[], string[]] = [[], []];
+  let bytes = 0;
+  for (const found of sized.sort((a, b) => a.bytes - b.bytes)) {
+    if (bytes + found.bytes > MOST_IGNORED.bytes || files.length + found.files.length > MOST_IGNORED.files) {
+      absent.push(found.entry);
+    } else {
+      bytes += found.bytes;
+      files.push(...found.files);
+    }
+  }
+  return { files, absent };
+}
+
+function linkPackages(root: string, path: string, names: string[]): void {
+  for (const name of new Set(names)) {
     const [from, to] = [join(root, name), join(path, name)];
     if (look(from)?.isDirectory() && isPlainWay(path, join(to, "any"))) linkEntries(from, to);
   }
-  return uncommitted;
+}
+
+/**
+ * Gives an empty worktree the checkout's files as they are now, without secrets. `copied` are those that `head` does
+ * not hold, and `absent` the ignored files and folders that were too large.
+ */
+export async function fillWorktree(
+  { git, root, stateDir }: Checkout,
+  path: string,
+  head: string,
+): Promise<{ copied: string[]; absent: string[] }> {
+  const [extras] = await Promise.all([
+    extrasOf(git, root, "", head),
+    git.text(path, ["read-tree", "-u", "--reset", head]),
+  ]);
+  const isRetinues = (entry: string): boolean =>
+    [stateDir, path].some((own) => overlap(own, resolve(root, entry))) ||
+    PROTECTED_PATHS.some((name) => isInside(join(root, name), resolve(root, entry)));
+  const ignored = withinLimit(
+    root,
+    extras.ignored.filter((entry) => !isRetinues(entry)),
+  );
+  const copied = [...extras.files, ...ignored.files];
+  await copyFiles(root, path, copied);
+  await removeSecrets(git, path);
+  linkPackages(root, path, extras.packages);
+  return { copied, absent: ignored.absent };
+}
+
+/** The same for a workspace without a commit, whose files are all copied. */
+export async function fillFolder({ root, stateDir }: Checkout, path: string): Promise<void> {
+  const names = [...filesBelow(root, "")].filter((name) => !isInside(stateDir, join(root, name)));
+  await copyFiles(root, path, names);
+  const folders = new Set(names.map((name) => dirname(name)));
+  const packages = [...folders].flatMap((folder) => [...DEPENDENCY_FOLDERS].map((name) => join(folder, name)));
+  linkPackages(root, path, packages);
 }

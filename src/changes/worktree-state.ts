@@ -1,12 +1,16 @@
+// Retinue's own record of a worktree: where it began, and what has changed in it since.
 import { randomUUID } from "node:crypto";
-import { appendFileSync, cpSync, readFileSync, rmSync } from "node:fs";
+import { appendFileSync, cpSync, readdirSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { join, relative } from "node:path";
 import { RetinueError } from "../base/errors.js";
+import { readBlobs } from "../files/blobs.js";
 import { look } from "../files/disk.js";
 import type { Trees } from "../files/folder.js";
 import { type Git, gitDirsOf } from "../files/git.js";
 import type { PathLocks } from "../files/locks.js";
-import { isPlainWay } from "./versions.js";
+import { isSecretFile } from "../secrets/names.js";
+import { type Content, contentAt, isPlainWay } from "./versions.js";
+import { filesBelow, ignoredEntries, stagedSubmodules } from "./worktree-files.js";
 
 /** The part of a workspace that the record of changes and worktrees use. */
 export interface Checkout {
@@ -22,26 +26,47 @@ export interface Worktree {
   branch: string;
 }
 
-/** Where a worktree began. */
+/** Where a worktree began, or was last moved to. */
 export interface Start {
   head: string;
   /** The tree of `head` with the person's uncommitted changes. */
   tree: string;
+  /** `tree` without what the set-up command did. */
+  beforeSetup?: string;
+  /** The files that were given conflict markers. */
+  marked?: string[];
+  /** The files in conflict that cannot hold markers, until their author has looked at them. */
+  undecided?: string[];
+  /** A tree whose work is safe elsewhere. */
+  saved?: string;
 }
 
+/** A larger git-ignored file is left where it is, and keeps its worktree there. */
+const MOST_IGNORED_FILE_BYTES = 64 * 2 ** 20;
+
 /**
- * Retinue's own record of a worktree, beside it and so out of its agent's reach. Snapshots have an index and an
- * object folder there, so they add nothing to the person's repository.
+ * The record lies beside the worktree, and so out of its agent's reach. Snapshots have an index and an object folder
+ * there, so they add nothing to the person's repository.
  */
 export const recordOf = (worktreePath: string, name = ""): string => join(`${worktreePath}.record`, name);
 
 export const startOf = ({ path }: Worktree): Start => JSON.parse(readFileSync(recordOf(path, "start.json"), "utf8"));
 
-/** Marks files as work even where git ignores them, since the person or a file tool wrote them on purpose. */
+export function setStart({ path }: Worktree, start: Start): void {
+  writeFileSync(recordOf(path, "start.new"), JSON.stringify(start));
+  renameSync(recordOf(path, "start.new"), recordOf(path, "start.json"));
+}
+
+export const withNuls = (names: readonly string[]): string => names.map((name) => `${name}\0`).join("");
+
+/** Marks files as work even in a build folder, since a file tool wrote them on purpose. */
 export function noteWritten(worktreePath: string, paths: readonly string[]): void {
   const names = paths.map((path) => relative(worktreePath, path)).filter((name) => !name.startsWith("../"));
-  if (look(recordOf(worktreePath))) appendFileSync(recordOf(worktreePath, "written"), `${names.join("\0")}\0`);
+  if (look(recordOf(worktreePath))) appendFileSync(recordOf(worktreePath, "written"), withNuls(names));
 }
+
+const writtenIn = (path: string): string[] =>
+  readFileSync(recordOf(path, "written"), "utf8").split("\0").filter(Boolean);
 
 /** The variables with which git sees the snapshots' objects. */
 export function snapshotEnv({ path }: Worktree): Record<string, string> {
@@ -49,60 +74,179 @@ export function snapshotEnv({ path }: Worktree): Record<string, string> {
   return { GIT_OBJECT_DIRECTORY: recordOf(path, "objects") };
 }
 
-/** Brings `index` up to date with the worktree's files, and returns their tree. */
-export async function snapshotInto(git: Git, worktree: Worktree, index: string): Promise<string> {
+export interface Snapshot {
+  tree: string;
+  /** What is in the worktree and cannot be in a tree. While there is any, the worktree is never removed. */
+  omitted: string[];
+}
+
+/** Release 0.1.0 filled a submodule with links, and its snapshots do not look inside. */
+const holdsMoreThanLinks = (folder: string): boolean =>
+  look(folder)?.isDirectory() === true &&
+  readdirSync(folder, { withFileTypes: true }).some((entry) => !entry.isSymbolicLink());
+
+/**
+ * Brings `index` up to date with the worktree's files, and `also`. Ignored files and those of submodules and nested
+ * repositories count like any other. Only package and build folders are left out.
+ */
+export async function snapshotInto(
+  git: Git,
+  worktree: Worktree,
+  index: string,
+  also: string[] = [],
+): Promise<Snapshot> {
   const { path } = worktree;
   const env = { ...snapshotEnv(worktree), GIT_INDEX_FILE: index };
-  const [present, recorded] = await Promise.all([
-    git.fields(path, ["ls-files", "-z", "--cached", "--others", "--exclude-standard"]),
-    git.fields(path, ["ls-files", "-z", "--cached"], { env }),
+  const [staged, present, ignored, submodules] = await Promise.all([
+    git.fields(path, ["ls-files", "-z", "--cached"]),
+    git.fields(path, ["ls-files", "-z", "--cached", "--others", "--exclude-standard"], { env }),
+    ignoredEntries(git, path, env),
+    stagedSubmodules(git, path, env),
   ]);
-  const written = readFileSync(recordOf(path, "written"), "utf8").split("\0").filter(Boolean);
-  const names = [...new Set([...recorded, ...present, ...written].map((name) => name.replace(/\/$/, "")))];
+  const omitted = submodules.filter((name) => holdsMoreThanLinks(join(path, name)));
+  const filesOf = (entry: string): string[] => [...filesBelow(path, entry, (name) => omitted.push(name))];
+  const fits = (name: string): boolean =>
+    (look(join(path, name))?.size ?? 0) <= MOST_IGNORED_FILE_BYTES || !omitted.push(name);
+  const names = new Set([
+    // Git lists a nested repository as a folder.
+    ...present.flatMap((name) => (name.endsWith("/") ? filesOf(name) : name)),
+    ...ignored.flatMap(filesOf).filter(fits),
+    ...[...staged, ...writtenIn(path), ...also].filter((name) => !look(join(path, name))?.isDirectory()),
+  ]);
+  for (const name of names) if (name.includes("\ufffd") && !look(join(path, name))) omitted.push(name);
   const update = (flags: string[], names: string[]) =>
-    git.text(path, ["update-index", ...flags, "-z", "--stdin"], {
-      env,
-      input: names.map((name) => `${name}\0`).join(""),
-    });
+    git.text(path, ["update-index", ...flags, "-z", "--stdin"], { env, input: withNuls(names) });
   // Unlike `git add`, this runs no git inside a nested repository. It fails on a path behind a link, though.
-  const displaced = new Set(names.filter((name) => !isPlainWay(path, join(path, name))));
+  const displaced = new Set([...names].filter((name) => !isPlainWay(path, join(path, name))));
   if (displaced.size > 0) await update(["--force-remove"], [...displaced]);
   await update(
     ["--add", "--remove", "--replace"],
-    names.filter((name) => !displaced.has(name)),
+    [...names].filter((name) => !displaced.has(name)),
   );
-  return git.text(path, ["write-tree"], { env });
+  // A tracked name that is not UTF-8 is in every worktree, and matters only if its file has changed.
+  const garbled = omitted.some((name) => name.includes("\ufffd"));
+  const differing = ["ls-files", "-z", "--modified", "--others", "--exclude-standard"];
+  const unrecorded = new Set(garbled ? [...(await git.fields(path, differing, { env })), ...ignored] : []);
+  return {
+    tree: await git.text(path, ["write-tree"], { env }),
+    omitted: omitted.filter((name) => !present.includes(name) || !name.includes("\ufffd") || unrecorded.has(name)),
+  };
 }
 
 /** Git trusts an entry only if it is older than the index, so a copy must keep the index's time. */
 export const copyIndex = (from: string, to: string): void => cpSync(from, to, { preserveTimestamps: true });
 
-/** The tree of the worktree's files as they are now, committed or not. */
-export async function snapshot(git: Git, worktree: Worktree): Promise<string> {
-  const index = recordOf(worktree.path, `index-${randomUUID()}`);
+/** Lends `use` the path for an index that lasts no longer. */
+export async function withIndex<T>({ path }: Worktree, use: (index: string) => Promise<T>): Promise<T> {
+  const index = recordOf(path, `index-${randomUUID()}`);
   try {
-    copyIndex(recordOf(worktree.path, "index"), index);
-    return await snapshotInto(git, worktree, index);
+    return await use(index);
   } finally {
     rmSync(index, { force: true });
   }
 }
 
-/** One file that the agent changed. A mode is git's, and 0 where there was or is no file. */
-export interface WorkItem {
+/** The worktree's files as they are now, committed or not. */
+export const snapshot = (git: Git, worktree: Worktree): Promise<Snapshot> =>
+  withIndex(worktree, (index) => {
+    copyIndex(recordOf(worktree.path, "index"), index);
+    return snapshotInto(git, worktree, index);
+  });
+
+/** One file that differs between two trees. A mode is git's, and 0 where there is no file. */
+export interface TreeChange {
   name: string;
-  baseMode: number;
-  baseId: string;
-  mode: number;
+  before: { mode: number; id: string };
+  after: { mode: number; id: string };
 }
 
-export async function workOf(git: Git, worktree: Worktree): Promise<WorkItem[]> {
-  const compare = ["diff-tree", "-r", "-z", "--no-renames", startOf(worktree).tree, await snapshot(git, worktree)];
-  const fields = await git.fields(worktree.path, compare, { env: snapshotEnv(worktree) });
+/** Two trees, and how git finds their objects. */
+export interface TreePair {
+  cwd: string;
+  env: Record<string, string>;
+  from: string;
+  to: string;
+}
+
+const SUBMODULE = 0o160000;
+
+export async function treeChanges(git: Git, { cwd, env, from, to }: TreePair): Promise<TreeChange[]> {
+  const fields = await git.fields(cwd, ["diff-tree", "-r", "-z", "--no-renames", from, to], { env });
+  const side = (octal = "", id = "") => {
+    const mode = Number.parseInt(octal, 8);
+    return { mode: mode === SUBMODULE ? 0 : mode, id };
+  };
   return fields.flatMap((field, index) => {
     if (index % 2 === 1) return [];
-    const [baseMode = "", mode = "", baseId = ""] = field.slice(1).split(" ");
-    const name = fields[index + 1] ?? "";
-    return [{ name, baseId, baseMode: Number.parseInt(baseMode, 8), mode: Number.parseInt(mode, 8) }];
+    const [modeBefore, modeAfter, idBefore, idAfter] = field.slice(1).split(" ");
+    const [before, after] = [side(modeBefore, idBefore), side(modeAfter, idAfter)];
+    return before.mode === 0 && after.mode === 0 ? [] : [{ name: fields[index + 1] ?? "", before, after }];
   });
+}
+
+/** What someone did to one file. A side is absent where there is no file. */
+export interface FileChange {
+  name: string;
+  base: Content | undefined;
+  result: Content | undefined;
+  /** Git ignores it, and only a command wrote it. Where it does not fit, the rest lands without it. */
+  isByproduct?: boolean;
+}
+
+export async function withContents(git: Git, { cwd, env }: TreePair, changes: TreeChange[]): Promise<FileChange[]> {
+  const ids = changes.flatMap(({ before, after }) => [before, after].flatMap(({ mode, id }) => (mode ? id : [])));
+  const blobs = await readBlobs(git, cwd, ids, { env });
+  const contentOf = (name: string, { mode, id }: TreeChange["before"]): Content | undefined => {
+    const bytes = blobs.get(id);
+    if (mode && !bytes) throw new RetinueError("git_failed", `Git no longer has a version of ${name} (${id}).`);
+    return mode && bytes ? { bytes, mode } : undefined;
+  };
+  return changes.map(({ name, before, after }) => ({
+    name,
+    base: contentOf(name, before),
+    result: contentOf(name, after),
+  }));
+}
+
+/** What has been done in a worktree. */
+export interface Work extends TreePair, Pick<Snapshot, "omitted"> {
+  files: TreeChange[];
+  /** Those of `files` that git ignores, and of these, the ones that no file tool wrote. */
+  ignored: string[];
+  byproducts: string[];
+}
+
+export async function workOf(git: Git, worktree: Worktree): Promise<Work> {
+  const { path } = worktree;
+  const { tree, omitted } = await snapshot(git, worktree);
+  const pair = { cwd: path, env: snapshotEnv(worktree), from: startOf(worktree).tree, to: tree };
+  // A tracked secret is in the trees and not on disk, and the checkout's may have moved on.
+  const files = (await treeChanges(git, pair)).filter(({ name }) => !isSecretFile(name) || look(join(path, name)));
+  const ignored = await ignoredAmong(
+    git,
+    path,
+    files.map(({ name }) => name),
+  );
+  const written = new Set(writtenIn(path));
+  return { ...pair, omitted, files, ignored, byproducts: ignored.filter((name) => !written.has(name)) };
+}
+
+async function ignoredAmong(git: Git, path: string, names: string[]): Promise<string[]> {
+  const plain = names.filter((name) => isPlainWay(path, join(path, name))).map((name) => `./${name}`);
+  if (plain.length === 0) return [];
+  const options = { input: withNuls(plain), accepts: (code: number) => code <= 1 };
+  const matched = await git.fields(path, ["check-ignore", "--no-index", "-z", "--stdin"], options);
+  const tracked = new Set(matched.length > 0 ? await git.fields(path, ["ls-files", "-z", "--cached"]) : []);
+  return matched.map((name) => name.slice(2)).filter((name) => !tracked.has(name));
+}
+
+/** The work with its contents. Results come from `folder` if it is given, since git converts line ends. */
+export async function changesOf(git: Git, work: Work, folder?: string): Promise<FileChange[]> {
+  const byproducts = new Set(work.byproducts);
+  return (await withContents(git, work, work.files)).map(({ name, base, result }) => ({
+    name,
+    base,
+    result: result && folder ? (contentAt(join(folder, name)) ?? result) : result,
+    isByproduct: byproducts.has(name),
+  }));
 }

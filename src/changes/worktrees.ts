@@ -1,25 +1,28 @@
+// Making worktrees, and removing those that hold no work.
 import { isUtf8 } from "node:buffer";
 import { randomBytes } from "node:crypto";
-import { mkdirSync, realpathSync, writeFileSync } from "node:fs";
+import { existsSync, mkdirSync, readdirSync, realpathSync, rmdirSync, rmSync, writeFileSync } from "node:fs";
 import { rm } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { Refused, RetinueError } from "../base/errors.js";
-import { isInside } from "../base/paths.js";
+import { foldersUp, realPath } from "../config/place.js";
 import { look } from "../files/disk.js";
 import { type Git, type GitSetting, gitDirsOf } from "../files/git.js";
-import { type Applied, type Applier, applyWork } from "./worktree-apply.js";
-import { fillWorktree } from "./worktree-fill.js";
+import { worktreeFoldersOf } from "../policy/worktrees.js";
+import { stagedSubmodules } from "./worktree-files.js";
+import { fillFolder, fillWorktree } from "./worktree-fill.js";
 import {
   type Checkout,
   copyIndex,
-  noteWritten,
   recordOf,
-  type Start,
-  snapshot,
+  setStart,
   snapshotEnv,
   snapshotInto,
   startOf,
+  type TreePair,
+  type Work,
   type Worktree,
+  withNuls,
   workOf,
 } from "./worktree-state.js";
 
@@ -27,135 +30,234 @@ export type { Worktree };
 
 const INSTEAD = "Delegate without `worktree`, and give the subagent its files with `owns`.";
 
+/** Who makes a worktree. */
+export interface Maker {
+  name: string;
+  run: string;
+  /** The user's home folder. */
+  home: string;
+  /** Prepares it. What this changes is part of its start, and no work. */
+  setUp?(path: string): Promise<void>;
+}
+
+/** Written before all else, so that whatever a kill leaves can be told from a live run's. */
+export interface Origin {
+  run: string;
+  at: number;
+  /** It is a copy for a check, and holds nobody's work. */
+  isCopy?: boolean;
+}
+
+/** Release 0.1.0 kept them in the last. */
+export const foldersOf = ({ root, stateDir }: Checkout, home: string): string[] => [
+  ...worktreeFoldersOf({ root, home }),
+  join(realPath(stateDir), "worktrees"),
+];
+
 /** Git's list of worktrees is not safe to change twice at once. The lock is on a path that no one writes. */
 const inTurn = <T>({ locks }: Checkout, work: () => Promise<T>): Promise<T> => locks.run(["\0worktrees"], work);
 
-async function commitOf(git: Git, cwd: string, revision: string): Promise<string> {
+export async function commitOf(git: Git, cwd: string, revision: string): Promise<string> {
   return git.text(cwd, ["rev-parse", "--quiet", "--verify", `${revision}^{commit}`], { accepts: (code) => code <= 1 });
 }
 
-/** A worktree on a new branch at the checkout's HEAD, with the person's uncommitted changes. */
-export async function createWorktree(workspace: Checkout, name: string): Promise<Worktree> {
-  const { root, stateDir, git } = workspace;
-  const common = gitDirsOf(root)?.common;
-  if (!common) throw new Refused(`A worktree needs a git repository, and ${root} is not one. ${INSTEAD}`);
-  const head = await commitOf(git, root, "HEAD");
-  if (!head) throw new Refused(`A worktree needs a commit to start from, and this repository has none. ${INSTEAD}`);
+/** A new worktree's path, with its record begun. Many tools pass over all that lies below a dot folder. */
+function reserve(workspace: Checkout, { name, run, home }: Maker, isCopy?: boolean): Worktree {
+  const stem = name.replace(/[^a-zA-Z0-9]+/g, "-").slice(0, 60);
+  const unique = `${stem}-${randomBytes(3).toString("hex")}`.replace(/^-+/, "");
+  const folders = foldersOf(workspace, home).sort((a, b) => Number(a.includes("/.")) - Number(b.includes("/.")));
+  let failure: unknown;
+  for (const folder of folders) {
+    const path = join(folder, unique);
+    try {
+      mkdirSync(recordOf(path), { recursive: true, mode: 0o700 });
+      if (realpathSync(folder) !== folder) throw new Refused(`${folder} is a link. Remove it, or rename it.`);
+      const origin: Origin = { run, at: Date.now(), isCopy };
+      writeFileSync(recordOf(path, "origin.json"), JSON.stringify(origin));
+      const isInRepository = foldersUp(folder).some((above) => gitDirsOf(above));
+      if (isInRepository && !look(join(folder, ".gitignore"))) writeFileSync(join(folder, ".gitignore"), "*\n");
+      return { path, branch: `retinue/${unique}` };
+    } catch (error) {
+      failure = error;
+      if (look(recordOf(path))) rmSync(recordOf(path), { recursive: true });
+    }
+  }
+  throw failure;
+}
 
-  mkdirSync(join(stateDir, "worktrees"), { recursive: true, mode: 0o700 });
-  if (isInside(root, realpathSync(stateDir))) {
-    // Retinue's own folder lies in this repository, and is no part of the person's work.
+/** Checks out `head` with all that the checkout has beside it, and takes the first snapshot. */
+async function checkOut(workspace: Checkout, worktree: Worktree, head: string, how: string[]) {
+  const { root, stateDir, git } = workspace;
+  const { path } = worktree;
+  // Retinue's own folder may lie in this repository, and is no part of the person's work.
+  if (realPath(stateDir).startsWith(`${root}/`)) {
+    mkdirSync(stateDir, { recursive: true, mode: 0o700 });
     writeFileSync(join(stateDir, ".gitignore"), "*\n");
   }
-  const unique = `${name.replace(/[^a-zA-Z0-9]+/g, "-").slice(0, 60)}-${randomBytes(3).toString("hex")}`.replace(
-    /^-+/,
-    "",
-  );
-  const path = join(realpathSync(stateDir), "worktrees", unique);
-  const worktree = { path, branch: `retinue/${unique}` };
+  await inTurn(workspace, () => git.text(root, ["worktree", "add", "--no-checkout", ...how, path, head]));
+  const { copied, absent } = await fillWorktree(workspace, path, head);
+  const { own = path, common = path } = gitDirsOf(path) ?? {};
+  const index = recordOf(path, "index");
+  mkdirSync(recordOf(path, "objects/info"), { recursive: true });
+  writeFileSync(recordOf(path, "objects/info/alternates"), `${join(common, "objects")}\n`);
+  writeFileSync(recordOf(path, "written"), "");
+  copyIndex(join(own, "index"), index);
+  const submodules = await stagedSubmodules(git, path);
+  if (submodules.length > 0) {
+    // To a snapshot, a submodule is a folder like any other.
+    const options = { env: { ...snapshotEnv(worktree), GIT_INDEX_FILE: index }, input: withNuls(submodules) };
+    await git.text(path, ["update-index", "--force-remove", "-z", "--stdin"], options);
+  }
+  return { tree: (await snapshotInto(git, worktree, index, copied)).tree, absent };
+}
+
+/**
+ * A worktree on a new branch at the checkout's HEAD, with the person's uncommitted changes. `absent` names the
+ * git-ignored files and folders that were too large to copy.
+ */
+export async function createWorktree(
+  workspace: Checkout,
+  maker: Maker,
+): Promise<{ worktree: Worktree; absent: string[] }> {
+  const { root, git } = workspace;
+  if (!gitDirsOf(root)) throw new Refused(`A worktree needs a git repository, and ${root} is not one. ${INSTEAD}`);
+  const head = await commitOf(git, root, "HEAD");
+  if (!head) throw new Refused(`A worktree needs a commit to start from, and this repository has none. ${INSTEAD}`);
+  const worktree = reserve(workspace, maker);
   try {
-    const add = ["worktree", "add", "--no-checkout", "--no-track", "-b", worktree.branch, path, head];
-    await inTurn(workspace, () => git.text(root, add));
-    const uncommitted = await fillWorktree(git, root, path, head);
-    mkdirSync(recordOf(path, "objects/info"), { recursive: true });
-    writeFileSync(recordOf(path, "objects/info/alternates"), `${join(common, "objects")}\n`);
-    noteWritten(
-      path,
-      uncommitted.map((name) => join(path, name)),
-    );
-    copyIndex(join(gitDirsOf(path)?.own ?? path, "index"), recordOf(path, "index"));
-    const start: Start = { head, tree: await snapshotInto(git, worktree, recordOf(path, "index")) };
-    writeFileSync(recordOf(path, "start.json"), JSON.stringify(start));
-    return worktree;
+    const { tree, absent } = await checkOut(workspace, worktree, head, ["--no-track", "-b", worktree.branch]);
+    await maker.setUp?.(worktree.path);
+    const prepared = maker.setUp && (await snapshotInto(git, worktree, recordOf(worktree.path, "index")));
+    setStart(worktree, prepared ? { head, tree: prepared.tree, beforeSetup: tree } : { head, tree });
+    return { worktree, absent };
   } catch (error) {
-    await discardWorktree(workspace, worktree).catch(() => {});
+    await removeWorktree(workspace, worktree).catch(() => {});
     throw error;
   }
 }
 
-/** Removes a worktree and its branch if they are shown to hold no work. */
-export async function settleWorktree(
+/** Lends `use` a copy of the checkout as it is now. It has a `tree` where the workspace has a commit. */
+export async function withCopy<T>(
   workspace: Checkout,
-  worktree: Worktree,
-): Promise<{ kept: boolean; filesChanged: string[] }> {
-  const { git } = workspace;
-  const { path, branch } = worktree;
-  let filesChanged: string[] = [];
+  maker: Maker,
+  use: (copy: Worktree, tree: string | undefined) => Promise<T>,
+): Promise<T> {
+  const { root, git } = workspace;
+  const head = gitDirsOf(root) && (await commitOf(git, root, "HEAD"));
+  const copy = reserve(workspace, maker, true);
   try {
-    filesChanged = (await workOf(git, worktree)).map(({ name }) => name);
-    if (filesChanged.length > 0) return { kept: true, filesChanged };
-    const { head } = startOf(worktree);
-    const tips = await Promise.all([commitOf(git, path, "HEAD"), commitOf(git, path, `refs/heads/${branch}`)]);
-    if (tips.some((tip) => tip !== head)) return { kept: true, filesChanged };
-    await discardWorktree(workspace, worktree);
-    return { kept: false, filesChanged };
-  } catch {
-    return { kept: look(path) !== undefined, filesChanged };
+    if (head) return await use(copy, (await checkOut(workspace, copy, head, ["--detach"])).tree);
+    mkdirSync(copy.path);
+    await fillFolder(workspace, copy.path);
+    return await use(copy, undefined);
   } finally {
-    workspace.trees.forget(path);
+    await removeWorktree(workspace, copy).catch(() => {});
   }
 }
 
-function assertExists({ path }: Worktree): void {
-  if (look(path)) return;
-  throw new RetinueError("git_failed", `The worktree ${path} is gone: its work was applied or discarded already.`);
+/** Whether its branch has commits that its files need not show, since its agent left the branch. */
+export async function hasCommitsAside(git: Git, { path, branch }: Worktree): Promise<boolean> {
+  const query = ["merge-base", "--is-ancestor", `refs/heads/${branch}`, "HEAD"];
+  return (await git.run(path, query, { accepts: () => true })).code === 1;
 }
 
-/** The agent's work, commits included, in the form that `git apply` takes. */
-export async function worktreePatch({ git }: Checkout, worktree: Worktree): Promise<string> {
-  assertExists(worktree);
+async function holdsWork(git: Git, worktree: Worktree, { files, omitted, to }: Work): Promise<boolean> {
+  const { path, branch } = worktree;
+  const { head, saved } = startOf(worktree);
+  if (omitted.length > 0) return true;
+  if (to === saved) return hasCommitsAside(git, worktree);
+  if (files.length > 0) return true;
+  const tips = await Promise.all([commitOf(git, path, "HEAD"), commitOf(git, path, `refs/heads/${branch}`)]);
+  return tips.some((tip) => tip !== head);
+}
+
+export interface Settled {
+  kept: boolean;
+  filesChanged: string[];
+  /** All that it holds is git-ignored. */
+  onlyIgnored?: true;
+}
+
+/** Removes a worktree and its branch if they are shown to hold no work. */
+export async function settleWorktree(workspace: Checkout, worktree: Worktree): Promise<Settled> {
+  const { git } = workspace;
+  let filesChanged: string[] = [];
+  try {
+    const work = await workOf(git, worktree);
+    filesChanged = [...work.files.map(({ name }) => name), ...work.omitted];
+    if (await holdsWork(git, worktree, work)) {
+      const onlyIgnored = filesChanged.length > 0 && work.ignored.length === work.files.length;
+      return { kept: true, filesChanged, ...(onlyIgnored && { onlyIgnored }) };
+    }
+    await removeWorktree(workspace, worktree);
+    return { kept: false, filesChanged };
+  } catch {
+    return { kept: look(worktree.path) !== undefined, filesChanged };
+  } finally {
+    workspace.trees.forget(worktree.path);
+  }
+}
+
+/** In the form that `git apply` takes. */
+export async function patchOf(
+  git: Git,
+  { cwd, env, from, to }: TreePair,
+  flags: string[],
+  without: string[] = [],
+): Promise<string> {
   const compare = [
     "diff-tree",
     "-r",
-    "--binary",
     "--no-renames",
-    startOf(worktree).tree,
-    await snapshot(git, worktree),
+    ...flags,
+    from,
+    to,
+    "--",
+    ...without.map((name) => `:(exclude,literal)${name}`),
   ];
-  const env = snapshotEnv(worktree);
-  const { stdout } = await git.run(worktree.path, compare, { env });
-  if (isUtf8(stdout)) return stdout.toString();
+  const { stdout } = await git.run(cwd, compare, { env });
+  if (isUtf8(stdout) || !flags.includes("--binary")) return stdout.toString();
   // Text in another encoding would not survive as a string, so every file goes as binary.
-  const attributes = recordOf(worktree.path, "attributes");
+  const attributes = join(env.GIT_OBJECT_DIRECTORY ?? cwd, "..", "attributes");
   writeFileSync(attributes, "* -diff\n");
   const settings: GitSetting[] = [["core.attributesFile", attributes]];
-  return (await git.run(worktree.path, compare, { env, settings })).stdout.toString();
+  return (await git.run(cwd, compare, { env, settings })).stdout.toString();
 }
 
-/** Removes a worktree and its branch, whatever they hold. */
-export async function discardWorktree(workspace: Checkout, { path, branch }: Worktree): Promise<void> {
-  const { root, stateDir, git } = workspace;
-  if (dirname(path) !== join(realpathSync(stateDir), "worktrees") || !branch.startsWith("retinue/")) {
+/** The agent's work, commits included, byte for byte. */
+export async function worktreePatch({ git }: Checkout, worktree: Worktree): Promise<string> {
+  const work = await workOf(git, worktree);
+  if (work.omitted.length > 0) throw new RetinueError("git_failed", `no patch can hold ${work.omitted[0]}`);
+  return patchOf(git, work, ["--binary"]);
+}
+
+/** Removes a worktree, whatever it holds, and its branch unless that is to stay. */
+export async function removeWorktree(workspace: Checkout, { path, branch }: Worktree, keepBranch = false) {
+  const { root, git } = workspace;
+  if (!branch.startsWith("retinue/") || !existsSync(recordOf(path))) {
     throw new RetinueError("git_failed", `${path} is not one of this workspace's worktrees, so it is left alone.`);
   }
   workspace.trees.forget(path);
+  // From here on it counts as half made, so that the next run finishes what a kill interrupts.
+  if (keepBranch) writeFileSync(recordOf(path, "keep-branch"), "");
+  rmSync(recordOf(path, "start.json"), { force: true });
   await rm(path, { recursive: true, force: true, maxRetries: 3 });
-  await inTurn(workspace, async () => {
-    // Not `prune`, which would also drop the person's worktrees on a disk that is not mounted now.
-    await git.text(root, ["worktree", "remove", "--force", "--force", path], { accepts: () => true });
-    await git.text(root, ["update-ref", "-d", `refs/heads/${branch}`]);
-  });
+  if (gitDirsOf(root)) {
+    await inTurn(workspace, async () => {
+      // Not `prune`, which would also drop the person's worktrees on a disk that is not mounted now.
+      await git.text(root, ["worktree", "remove", "--force", "--force", path], { accepts: () => true });
+      if (!look(recordOf(path, "keep-branch"))) await git.text(root, ["update-ref", "-d", `refs/heads/${branch}`]);
+    });
+  }
   await rm(recordOf(path), { recursive: true, force: true });
+  removeIfEmpty(dirname(path));
 }
 
-/** Merges the agent's work into the checkout's files, all or nothing, and then removes the worktree. */
-export async function applyWorktree(
-  agent: Applier,
-  worktree: Worktree,
-  permit: (absolutePath: string) => Promise<void>,
-): Promise<Applied> {
-  assertExists(worktree);
-  const { git } = agent.workspace;
-  const work = await workOf(git, worktree);
-  for (const { name } of work) await permit(join(agent.workspace.root, name));
-  const result = await applyWork(agent, worktree, work);
-  if (result.conflicts.length > 0) return result;
+function removeIfEmpty(folder: string): void {
   try {
-    // This fails where the agent left its branch, whose commits then hold work that its files did not.
-    await git.text(worktree.path, ["merge-base", "--is-ancestor", `refs/heads/${worktree.branch}`, "HEAD"]);
-    await discardWorktree(agent.workspace, worktree);
+    if (readdirSync(folder).join() === ".gitignore") rmSync(join(folder, ".gitignore"));
+    rmdirSync(folder);
   } catch {
-    // The work has arrived, and a worktree that stays does not change that.
+    // It holds other worktrees.
   }
-  return result;
 }

@@ -30,7 +30,7 @@ function unknownKey(key: string, known: string[]): string {
   if (/^api_?key$/i.test(key)) advice = KEY_ADVICE;
   else if (Object.hasOwn(AGENT_DEFAULTS, key)) advice = "It belongs under [agents].";
   else if (Object.hasOwn(TOOL_RANGES, key)) advice = "It belongs under [tools].";
-  else if (/^(model|fallback_model|effort|sandbox|max_tokens|max_cost|imports|plugins)$/.test(key))
+  else if (/^(model|fallback_model|effort|sandbox|max_tokens|max_cost|check|worktree_setup|imports|plugins)$/.test(key))
     advice = "It belongs above the first [table].";
   return `is not a setting. ${advice}`;
 }
@@ -99,6 +99,8 @@ const SECTIONS: Record<keyof Settings, () => z.ZodMiniType> = {
   max_tokens: () => number(COUNT),
   max_cost: amount,
   add_dirs: strings,
+  check: name,
+  worktree_setup: name,
   encoding: () =>
     z.custom(
       (value) =>

@@ -130,6 +130,10 @@ export interface Config {
   max_cost?: number;
   /** Of the project's text files: of all, or by glob, where the last match wins. */
   encoding?: string | Record<string, string>;
+  /** A command that must pass for each agent that changed files, and for each landing. */
+  check?: string;
+  /** A command that prepares a new worktree. */
+  worktree_setup?: string;
   agents: AgentsSettings;
   /** What files, flags or the program set under `agents`, without the defaults. A value here may equal its default. */
   writtenAgents: Partial<AgentsSettings>;
@@ -159,7 +163,7 @@ export interface Config {
 /** One layer of config, as `config.toml`, flags or a host program write it. */
 export interface Settings
   extends Partial<
-    Pick<Config, "model" | "fallback_model" | "effort" | "sandbox" | "max_tokens" | "max_cost" | "encoding" | "models">
+    Pick<Config, "model" | "fallback_model" | "effort" | "sandbox" | "max_tokens" | "max_cost" | "check" | "worktree_setup" | "encoding" | "models">
   > {
   agents?: Partial<AgentsSettings>;
   tools?: Partial<ToolsSettings>;

@@ -24,6 +24,8 @@ export function splitWidening(settings: Settings, base: Settings): { narrow: Set
   };
   const narrows = (key: string, value: unknown, before: unknown): boolean => {
     if (key === "encoding") return true;
+    // These are commands.
+    if (key === "check" || key === "worktree_setup") return false;
     if (typeof value === "number") return before === undefined || value <= Number(before);
     if (typeof value === "boolean") return !value || before === true;
     if (typeof value !== "string") return false;

@@ -6,7 +6,7 @@ import type { Refusal } from "../protocol/calls.js";
 import { statusText } from "../protocol/calls.js";
 import type { EventOf, Notice, RunEvent } from "../protocol/events.js";
 import { totalTokens, type Usage } from "../protocol/messages.js";
-import type { Evidence, Report } from "../protocol/report.js";
+import { type CheckFindings, checkText, type Evidence, type Report, type TurnResult } from "../protocol/report.js";
 import type { Affected, CallSummary } from "./state.js";
 
 export const seconds = (ms: number): string =>
@@ -54,12 +54,35 @@ function findingText({ file, line, command, note, unsupported, unchecked }: Evid
   return oneLine(unsupported ? `${what}, but ${unsupported}` : `not checked: ${what}, and ${unchecked}`, 300);
 }
 
+export function workText({ worktree, fate }: Report): string {
+  if (fate) return fate === "kept" ? `its work was kept on the branch ${worktree?.branch}` : `its work was ${fate}`;
+  return `its work is in ${worktree?.path} (branch ${worktree?.branch})`;
+}
+
+const CHECK_OUTPUT_LINES = 5;
+
+function checkLines({ check, checkNotes = [], checkOutput }: CheckFindings, withResult: boolean): string[] {
+  const output = checkOutput?.split("\n").filter((line) => line.trim() && !line.startsWith("[Exit code")) ?? [];
+  return [
+    ...(check && withResult ? [checkText(check)] : []),
+    ...output.slice(-CHECK_OUTPUT_LINES).map((line) => `| ${line}`),
+    ...checkNotes,
+  ].map((line) => oneLine(line, 400));
+}
+
+/** The lead's check, and the work that it left in worktrees. */
+export const turnLines = (result: TurnResult): string[] => [
+  ...checkLines(result, true).map((line, index) => (index === 0 ? `lead: ${line}` : `  ${line}`)),
+  ...(result.unlanded ? [`Not landed, so not in the checkout: the work of ${filesText(result.unlanded)}.`] : []),
+];
+
 /** A headline, then whatever a person should know beside the claim. */
 export function reportLines(report: Report): string[] {
   const { id, observed, reason, worktree } = report;
   const lastCommand = observed.commands.at(-1);
   const details = [
     reason && oneLine(reason, 400),
+    ...checkLines(report, report.check?.passed === true),
     report.lastActivity && `last activity: ${oneLine(report.lastActivity)}`,
     observed.filesChanged.length > 0 && `changed: ${filesText(observed.filesChanged)}`,
     lastCommand &&
@@ -67,7 +90,7 @@ export function reportLines(report: Report): string[] {
     ...observed.refused.slice(0, 5).map(refusalText),
     ...[...report.unsupported, ...(report.unchecked ?? [])].slice(0, 5).map(findingText),
     report.unread && `${plural(report.unread, "message")} left unread`,
-    worktree && `worked in ${worktree.path} (branch ${worktree.branch})`,
+    worktree && workText(report),
   ];
   const headline = `${oneLine(id)}: ${outcomeText(report)}, ${plural(observed.calls, "call")}, ${seconds(report.workedMs)}, ${tokensText(report.usage)}`;
   return [headline, ...details.flatMap((detail) => (detail ? `  ${detail}` : []))];
@@ -92,6 +115,15 @@ export function activityText(event: RunEvent, { call }: Affected): string | unde
       return "waits for a person";
     case "model_waiting":
       return `waits ${seconds(event.waitMs)}: ${oneLine(event.reason, 200)}`;
+    case "check_started":
+      return `says "${oneLine(event.says)}", and is checked: ${oneLine(event.commands.join(", "), 200)}`;
+    case "check_ended":
+      return (
+        event.check &&
+        `${event.check.passed ? "is accepted" : event.returned ? "is sent back" : "has failed"}: ${oneLine(checkText(event.check), 200)}`
+      );
+    case "work_settled":
+      return `its work was ${event.fate ?? "restored"}`;
     case "agent_restarted":
       return `is restarted: ${oneLine(event.reason, 200)}`;
     case "compacted":

@@ -3,7 +3,7 @@ import { SUBMIT_REPORT } from "../protocol/actor.js";
 import type { Facts, Request, SandboxMode } from "../protocol/calls.js";
 import type { EventOf, RunEvent } from "../protocol/events.js";
 import { addUsage, NO_USAGE, type Usage, type UserMessage } from "../protocol/messages.js";
-import type { Claim, Observed, Report } from "../protocol/report.js";
+import type { CheckFindings, Claim, Observed, Report, WorkFate } from "../protocol/report.js";
 
 const noneObserved = (): Observed => ({ calls: 0, refused: [], filesChanged: [], commands: [], changedMeanwhile: [] });
 
@@ -24,6 +24,15 @@ export class AgentRecord {
   readonly person: string[] = [];
   model = "";
   worktree: Report["worktree"];
+  fate: WorkFate | undefined;
+  landedFiles: string[] = [];
+  /** When it first started; for the lead, when the turn did. */
+  beganAt = 0;
+  /** The assignment's latest check, unless it has worked on since that passed. */
+  checked: CheckFindings = {};
+  /** How often a failed check has gone back to it in this assignment. */
+  checkReturns = 0;
+  isChecking = false;
   /** The mode that it first started in, or was last told of. */
   knownSandbox: SandboxMode | undefined;
   /** These four count for the assignment at hand: the task, or a follow-up. */
@@ -52,13 +61,14 @@ export class AgentRecord {
   /** The lead has no `queued`. */
   constructor(readonly queued?: EventOf<"agent_queued">) {}
 
-  /** Clocks stop while it is queued or waits for a person. */
+  /** Clocks stop while it is queued or waits for a person or a check. */
   get isWorking(): boolean {
-    return this.isRunning && this.requests.length === 0;
+    return this.isRunning && this.requests.length === 0 && !this.isChecking;
   }
 
   get activity(): string | undefined {
     if (this.requests.length > 0) return "waiting for the person";
+    if (this.isChecking) return `check: ${this.calls.at(-1)?.started.subject ?? "waiting"}`;
     return this.asking ? (this.asking.waiting ?? "waiting for the model") : this.calls.at(-1)?.activity;
   }
 
@@ -79,6 +89,7 @@ export class AgentRecord {
     switch (event.type) {
       case "turn_started":
         this.observed = noneObserved();
+        this.beganAt = event.at;
         this.#assign();
         if (event.message) this.mail.push(event.message);
         break;
@@ -97,6 +108,8 @@ export class AgentRecord {
         this.report = undefined;
         this.model = event.model;
         this.worktree = event.worktree;
+        this.fate = undefined;
+        this.beganAt ||= event.at;
         this.knownSandbox ??= event.sandbox;
         break;
       case "input":
@@ -120,6 +133,7 @@ export class AgentRecord {
         this.asking = undefined;
         this.usage = addUsage(this.usage, event.usage);
         this.turns++;
+        if (this.checked.check?.passed) this.checked = {};
         this.lastText = event.message.text || this.lastText;
         break;
       case "summarised":
@@ -145,6 +159,20 @@ export class AgentRecord {
         break;
       case "request_closed":
         this.#closeRequest(event);
+        break;
+      case "check_started":
+        this.isChecking = true;
+        break;
+      case "check_ended":
+        this.isChecking = false;
+        this.checked = { check: event.check, checkNotes: event.checkNotes, checkOutput: event.checkOutput };
+        if (event.returned) this.checkReturns++;
+        break;
+      case "work_settled":
+        this.worktree = event.worktree;
+        this.fate = event.fate;
+        this.landedFiles = event.files ?? [];
+        this.report &&= { ...this.report, worktree: event.worktree, fate: event.fate };
         break;
       case "report_submitted":
         this.claim = event.claim;
@@ -174,14 +202,15 @@ export class AgentRecord {
   }
 
   #assign(): void {
-    this.turns = this.restarts = this.#workedMs = 0;
+    this.checked = {};
+    this.turns = this.restarts = this.checkReturns = this.#workedMs = 0;
     this.claim = this.report = undefined;
     this.lastText = "";
     this.unheard = false;
   }
 
   #halt(): void {
-    this.isRunning = false;
+    this.isRunning = this.isChecking = false;
     this.asking = undefined;
     this.calls = [];
     this.requests = [];

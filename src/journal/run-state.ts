@@ -51,6 +51,15 @@ export class RunState {
     return failuresFirst([...ids].flatMap((id) => this.subagents.get(id)?.report ?? []));
   }
 
+  /** Those of these subagents whose work the lead has left in their worktrees. Nothing if there are none. */
+  unlanded(ids: Iterable<string> = this.subagents.keys()): string[] | undefined {
+    const left = [...ids].filter((id) => {
+      const { queued, report } = this.subagents.get(id) ?? {};
+      return queued?.reportsBy !== "host" && report?.worktree && !report.fate && !report.onlyIgnored;
+    });
+    return left.length > 0 ? left : undefined;
+  }
+
   get isUnfinished(): boolean {
     return this.turn !== undefined || [...this.subagents.values()].some(({ report }) => !report || report.interrupted);
   }
@@ -80,6 +89,7 @@ export class RunState {
       case "settings_changed":
         this.changed.sandbox = event.sandbox ?? this.changed.sandbox;
         this.changed.plan = event.plan ?? this.changed.plan;
+        this.changed.check = event.check ?? this.changed.check;
         this.changed.model = event.model ?? this.changed.model;
         this.changed.effort = event.effort ?? this.changed.effort;
         break;
@@ -123,6 +133,11 @@ export class RunState {
       case "agent_ended":
         this.turn?.ended.add(event.agent);
         if (event.report.failed) this.unansweredFailures.add(event.agent);
+        break;
+      case "work_settled":
+        // The call that landed them may have been killed before its result.
+        for (const path of event.files ?? [])
+          for (const files of [this.filesChanged, this.turn?.filesChanged]) files?.add(path);
         break;
       case "agent_closed":
         if (this.subagents.get(event.agent)?.report?.failed) this.closedFailures++;

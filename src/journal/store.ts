@@ -33,6 +33,16 @@ export class RunStore implements RecordedRuns {
     }
   }
 
+  has(run: string): boolean {
+    return existsSync(this.#pathOf(run));
+  }
+
+  /** The runs that a process has open. */
+  live(): string[] {
+    const names = existsSync(this.#locks) ? readdirSync(this.#locks).map((file) => file.replace(/@.*/, "")) : [];
+    return names.filter((run) => this.has(run) && isLocked(this.#locks, run));
+  }
+
   find(run?: string): string {
     if (run && /^[\w-]+$/.test(run) && existsSync(this.#pathOf(run))) return run;
     const matches = this.#files().filter((file) => file.run.includes(run ?? ""));

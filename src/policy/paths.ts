@@ -15,11 +15,14 @@ import {
   type RuleMatches,
 } from "./rulebook.js";
 import { keyOf, type Layer, type Place } from "./rules.js";
+import { READS_WORKTREES, worktreeFoldersOf } from "./worktrees.js";
 
 const OUTSIDE = {
   read: "This path is outside the workspace.",
   edit: "This path is outside the workspace, the only place that the sandbox lets agents write. Write in the workspace.",
 };
+
+const OTHERS_WORKTREE = "This belongs to a subagent's worktree. Its work reaches the checkout when the lead lands it.";
 
 const UNNORMALISED = /^[^/]|\/\/|\/\.{0,2}$|\/\.\.?\/|^$/;
 
@@ -30,6 +33,8 @@ export class PathJudge implements Judge {
   readonly #key: "read" | "edit";
   /** For an agent in a worktree: its place, were it in the main checkout. */
   readonly #checkout: Place | undefined;
+  readonly #readsWorktrees: boolean;
+  #worktreeFolders: string[] | undefined;
 
   constructor(
     layers: readonly Layer[],
@@ -38,6 +43,7 @@ export class PathJudge implements Judge {
   ) {
     this.rules = new Rulebook(layers, key, compilePaths);
     this.#key = keyOf(key) === "edit" ? "edit" : "read";
+    this.#readsWorktrees = this.#key === "read" && layers.includes(READS_WORKTREES);
     const root = layers.find(({ checkout }) => checkout)?.checkout;
     this.#checkout = root === undefined ? undefined : { ...place, root };
   }
@@ -64,6 +70,13 @@ export class PathJudge implements Judge {
     if (isInside(place.retinueHome, path) && !(inWorkspace && isInside(place.retinueHome, place.root))) {
       defaults.push(this.#ownFolder());
     }
+    const worktrees = inWorkspace ? undefined : this.#worktreeFolderAround(path);
+    if (worktrees) {
+      const [name, ...rest] = path.slice(worktrees.length + 1).split("/");
+      if (this.#readsWorktrees && name && !name.endsWith(".record"))
+        return this.judge(resolve(place.root, ...rest), counts, caution);
+      defaults.push({ action: "deny", key, pattern: worktrees, reason: OTHERS_WORKTREE, liftedBy: () => false });
+    }
     const inCheckout = this.#checkout !== undefined && isInside(this.#checkout.root, path);
     if (!inWorkspace && !inCheckout) {
       const pattern = "outside the workspace";
@@ -74,6 +87,11 @@ export class PathJudge implements Judge {
     const matched = this.rules.match(located, counts);
     if (inWorkspace || inCheckout) this.#hearAsInCheckout(matched, path, counts);
     return conclude(matched, defaults, path);
+  }
+
+  #worktreeFolderAround(path: string): string | undefined {
+    this.#worktreeFolders ??= worktreeFoldersOf(this.#checkout ?? this.place);
+    return this.#worktreeFolders.find((folder) => isInside(folder, path));
   }
 
   #hearAsInCheckout(matched: RuleMatches, path: string, counts?: (entry: RuleEntry) => boolean): void {

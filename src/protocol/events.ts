@@ -1,7 +1,7 @@
 import type { Access, Action, Answer, Facts, Request, SandboxMode, Verdict } from "./calls.js";
 import type { ForwardedPort } from "./jobs.js";
 import type { Attachment, Message, Reply, ToolMessage, Usage, UserMessage } from "./messages.js";
-import type { Claim, Delegation, Report, RunResult, TurnResult } from "./report.js";
+import type { CheckFindings, Claim, Delegation, Report, RunResult, TurnResult, WorkFate } from "./report.js";
 
 /** The id of a run's lead. A subagent's id is its role's name and a number, such as `explorer-2`. */
 export const LEAD = "lead";
@@ -111,8 +111,20 @@ export type RecordedEvent =
   | { type: "agent_restarted"; agent: string; reason: string }
   /** For subagents only; the lead's work ends with `turn_ended`. */
   | { type: "agent_ended"; agent: string; report: Report }
+  /** The agent has offered its answer, which begins with `says`. Its clock stands still until `check_ended`. */
+  | { type: "check_started"; agent: string; commands: string[]; says: string }
+  /** With `returned`, the failure went back to the agent. */
+  | ({ type: "check_ended"; agent: string; returned: boolean } & CheckFindings)
+  /** Without a `fate`, work that was kept or discarded is in this worktree again. `files` are those that landed. */
+  | {
+      type: "work_settled";
+      agent: string;
+      worktree: { path: string; branch: string };
+      fate?: WorkFate;
+      files?: string[];
+    }
   | { type: "agent_closed"; agent: string }
-  | { type: "settings_changed"; plan?: boolean; sandbox?: SandboxMode; model?: string; effort?: string }
+  | { type: "settings_changed"; check?: string; plan?: boolean; sandbox?: SandboxMode; model?: string; effort?: string }
   | ({ type: "notice"; agent?: string } & Notice)
   | ({ type: "turn_ended" } & TurnResult)
   | ({ type: "run_ended" } & RunResult);

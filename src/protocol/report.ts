@@ -24,6 +24,8 @@ export interface Delegation {
   fork?: boolean;
   /** One of the configured models, in the place of the role's. */
   model?: string;
+  /** A command that Retinue runs when the subagent reports. A failure goes back to it, up to three times. */
+  check?: string;
   timeoutSeconds?: number;
   maxTokens?: number;
   /** The id of the failed subagent that this one replaces. */
@@ -61,7 +63,32 @@ export interface Observed {
   changedMeanwhile: string[];
 }
 
-export interface Report {
+export interface CheckResult {
+  command: string;
+  passed: boolean;
+  /** `null` when it was killed or never ran. */
+  exitCode: number | null;
+}
+
+export interface CheckFindings {
+  /** Of several checks, the first that failed, or else the most specific. */
+  check?: CheckResult;
+  /** What bears on it, such as changed tests, or a failure on the starting tree too. */
+  checkNotes?: string[];
+  /** The start and the end of a failed check's output. */
+  checkOutput?: string;
+}
+
+export function checkText({ command, passed, exitCode }: CheckResult): string {
+  const failure = exitCode === null ? "failed, as it did not run to its end" : `failed with exit ${exitCode}`;
+  return `the check ${JSON.stringify(command.slice(0, 300))} ${passed ? "passed" : failure}`;
+}
+
+export type WorkAction = "land" | "keep" | "discard" | "restore";
+
+export type WorkFate = "landed" | "kept" | "discarded";
+
+export interface Report extends CheckFindings {
   id: string;
   agent: string;
   task: string;
@@ -88,9 +115,12 @@ export interface Report {
   person: string[];
   /** How many messages from the lead or the person it ended without reading. */
   unread?: number;
-  /** Where its unapplied work is kept. */
+  /** Where its work is or, once that has a `fate`, was. */
   worktree?: { path: string; branch: string };
-  /** It counts as a failure: it says so, or it neither completed nor was stopped on purpose, and no retry cleared it. */
+  fate?: WorkFate;
+  /** All that its worktree holds is git-ignored, so it does not count as work that was forgotten. */
+  onlyIgnored?: true;
+  /** It counts as a failure: its check failed, it says so, or it neither completed nor was stopped on purpose, and no retry cleared it. */
   failed: boolean;
   model: string;
   usage: Usage;
@@ -99,7 +129,7 @@ export interface Report {
 }
 
 /** How the lead's work on one prompt ended. */
-export interface TurnResult {
+export interface TurnResult extends CheckFindings {
   outcome: Outcome;
   answer: string;
   /** The answer is a plan, which waits for the person's approval. */
@@ -111,6 +141,8 @@ export interface TurnResult {
   reports: Report[];
   /** The lead's own record. */
   observed: Observed;
+  /** The subagents whose worktrees the lead neither landed, kept nor discarded. Absent when there are none. */
+  unlanded?: string[];
   /** By any agent. */
   filesChanged: string[];
 }

@@ -17,7 +17,7 @@ export const DEFAULT_LEAD: AgentDefinition = {
 
 export const delegating = (agents: readonly AgentDefinition[], models: string[]): string => `# Delegating
 Split work that is large and independent: wide reading, separate questions, noisy test runs, changes to separate files. Keep small, sequential or unclear work yourself.
-A subagent sees only your brief, unless it is a fork. Give its goal, scope, the context it needs, limits, and what counts as done. Set limits as parameters, which are enforced; give parallel writers separate \`owns\`.
+A subagent sees only your brief, unless it is a fork. Give its goal, scope, the context it needs, limits, and what counts as done. Set limits as parameters, which are enforced; give parallel writers separate \`owns\`, or worktrees where they overlap. Give a writer a \`check\`, such as the tests, and land worktrees with one too. Land, keep or discard each worktree.
 Merge reports, do not paste them. List failures first: a missing result is not "no problems found". Join duplicates, recheck conflicts in the code, and keep each finding's evidence. Trust what Retinue observed over what a subagent claims. Retry a failure once at most, with a narrower brief. Run the final checks yourself, and say what was not checked.
 Agents:
 ${describeAgents(agents)}${models.length > 1 ? `\nModels: ${oneLine(models.join(", "), 300)}` : ""}`;

@@ -10,6 +10,7 @@ import { limitLayers } from "../policy/limits.js";
 import { policyOf } from "../policy/policy.js";
 import type { Layer, Place } from "../policy/rules.js";
 import type { Scope } from "../policy/scope.js";
+import { READS_WORKTREES } from "../policy/worktrees.js";
 import type { SandboxMode } from "../protocol/calls.js";
 import type { Delegation } from "../protocol/report.js";
 import type { Tool } from "../tools/tool.js";
@@ -26,6 +27,7 @@ export interface RightsSources {
   /** Its paths are real and absolute, in the person's checkout. */
   limits?: Limits;
   worktree?: string;
+  isLead?: boolean;
   commandLayers?: Layer[];
   approvals?: Layer;
 }
@@ -66,6 +68,7 @@ export function scopeOf(sources: RightsSources): Scope {
     ...limitLayers({ source: "the delegation", ...narrowed }),
     ...(sources.commandLayers ?? []),
     ...(approvals ? [approvals] : []),
+    ...(sources.isLead && !worktree ? [READS_WORKTREES] : []),
   ];
   return { ...place, ...narrowed, sandbox: mode, policy: policyOf(layers, place) };
 }

@@ -151,6 +151,7 @@ export class Roles {
       definitions,
       limits,
       worktree,
+      isLead: definition === this.lead,
       commandLayers,
       approvals: this.#approvals,
     };

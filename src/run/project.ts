@@ -27,6 +27,8 @@ import type { SetupStatus } from "../protocol/status.js";
 import { isOffered, modelOf, type RightsSources, sandboxOf, scopeOf, timeAndTurnsOf } from "../roles/rights.js";
 import type { RoleProject } from "../roles/roles.js";
 import type { Tool } from "../tools/tool.js";
+import { Workspace } from "../workspace/workspace.js";
+import { clearLeftovers } from "./leftovers.js";
 
 export interface ProjectSource {
   place: Place;
@@ -125,6 +127,11 @@ export class LoadedProject implements Project, RoleProject {
     const summary = summaryOf(await this.status(undefined, false));
     replaceFile(marker, "");
     return summary;
+  }
+
+  async clearLeftovers(): ReturnType<Project["clearLeftovers"]> {
+    const workspace = new Workspace(this.place.root, this.stateDir, this.source.env);
+    return clearLeftovers(this, workspace).finally(() => workspace.close());
   }
 
   get chosenModel(): string | undefined {

@@ -2,7 +2,16 @@ import type { ActorPool } from "../actor/pool.js";
 import { ActorRunner, type RunnerAgent, type RunnerTask } from "../actor/runner.js";
 import type { Extension } from "../api/extension.js";
 import { resultCheckOf } from "../api/result-check.js";
-import type { AgentView, CommandInfo, PromptOptions, Run, RunOptions, TaskOptions, Typed } from "../api/types.js";
+import type {
+  AgentView,
+  ApplyOptions,
+  CommandInfo,
+  PromptOptions,
+  Run,
+  RunOptions,
+  TaskOptions,
+  Typed,
+} from "../api/types.js";
 import { onAbort, sharedController } from "../base/async.js";
 import { messageOf, RetinueError } from "../base/errors.js";
 import { Requests } from "../broker/requests.js";
@@ -21,6 +30,8 @@ import { closeShells } from "../sandbox/shells.js";
 import type { Admission } from "../team/admission.js";
 import type { Agent } from "../team/agent.js";
 import { applyChanges } from "../team/apply-changes.js";
+import type { CheckParts } from "../team/checks/agent.js";
+import { judgeCheck } from "../team/checks/commands.js";
 import { Lead } from "../team/lead.js";
 import { leadTools } from "../team/lead-tools.js";
 import { mailOf } from "../team/mail.js";
@@ -30,6 +41,7 @@ import type { History, Workspace } from "../workspace/workspace.js";
 import { viewOf } from "./agent-view.js";
 import { Commands } from "./commands.js";
 import { RunJobs } from "./jobs.js";
+import { clearLeftovers } from "./leftovers.js";
 import { Mentions } from "./mentions.js";
 import { approval, PLANNING, PLANNING_ENDED } from "./plan-mode.js";
 import type { LoadedProject } from "./project.js";
@@ -58,11 +70,14 @@ export class LiveRun implements Run {
   readonly #mentions: Mentions;
   readonly #commands: Commands;
   readonly #lead: Lead;
+  readonly #checkParts: CheckParts;
   readonly #turns: LeadTurns;
   readonly #history: History | undefined;
   /** Work that must end before the journal is closed. */
   readonly #pending = new Set<Promise<unknown>>();
   readonly #ending = sharedController();
+  /** Ends the person's landings, and is replaced at each stop. */
+  #applying = sharedController();
   /** Counted, so that a delegation that was still being prepared is stopped too. */
   #stops = 0;
   #attaching: Promise<void> | undefined;
@@ -76,7 +91,7 @@ export class LiveRun implements Run {
   ) {
     const { workspace, pool, gateway, extensions, admission } = resources;
     const { env, userFiles, tools: common = [] } = project.source;
-    const ofLead = () => leadTools(this.#lead, this.#roles, recorder);
+    const ofLead = () => leadTools(this.#lead, this.#checkParts);
     const tools = { run: this, env, userFiles, common, extensions, ofLead, ofSubagent: [submitReport(recorder)] };
     const roles = new Roles(project, tools, recorder, options.agent);
     const requests = new Requests(recorder, options, (rules, save) => this.#allow(rules, save));
@@ -84,10 +99,14 @@ export class LiveRun implements Run {
       new ActorRunner(agent, task, { pool, gateway, recorder, requests });
     this.#roles = roles;
     this.#requests = requests;
-    this.#lead = new Lead({ recorder, roles, workspace, env, startActor }, requests, {
-      lead: admission.leads.share(1),
-      subagents: admission.subagents.share(project.config.agents.max_threads),
-    });
+    this.#checkParts = { recorder, roles, requests, approvedCommands: new Set() };
+    this.#lead = new Lead(
+      { ...this.#checkParts, workspace, env, startActor },
+      {
+        lead: admission.leads.share(1),
+        subagents: admission.subagents.share(project.config.agents.max_threads),
+      },
+    );
     this.#mentions = new Mentions(this.#lead, roles, recorder, common);
     const allCommands = async () =>
       (await Promise.all(extensions.map((extension) => extension.commands?.(this) ?? []))).flat();
@@ -96,6 +115,10 @@ export class LiveRun implements Run {
     this.#turns = new LeadTurns(this.#lead, roles, recorder, this.#mentions, this.#commands, () =>
       this.#history?.startTurn(),
     );
+    const uses = [...recorder.state.subagents.values()].flatMap(({ worktree, fate }) =>
+      worktree && !fate ? worktree.path : [],
+    );
+    this.#track(clearLeftovers(project, workspace, { run: this.id, since: Date.now(), uses }));
     recorder.onFailure = () => void this.close().catch(() => {});
     recorder.feed.on((event) => {
       if (event.type === "request_opened" || event.type === "request_closed") this.#agent(event.agent).clockChanged();
@@ -272,11 +295,34 @@ export class LiveRun implements Run {
     team.forget(subagent);
   }
 
-  async applyChanges(agent: string): Promise<ToolResult> {
+  async applyChanges(agents: string | string[], { action, check }: ApplyOptions = {}): Promise<ToolResult> {
     this.#assertOpen();
-    const applying = this.#lead.callAside(applyChanges(this.#lead), { id: agent }, this.#ending.signal);
+    const { signal } = this.#applying;
+    const args = { ids: [agents].flat(), action, check };
+    const applying = this.#lead.callAside(applyChanges(this.#lead, this.#checkParts), args, signal).then((result) => {
+      const isNews = this.recorder.state.lead.hasHistory && !signal.aborted;
+      const note = `[Retinue] The person called apply_agent_changes. Its result:\n${quote(result.text.slice(0, 2000))}`;
+      if (isNews) this.#lead.post(mailOf(this.recorder, "retinue", note));
+      return result;
+    });
     this.#track(applying);
     return applying;
+  }
+
+  async worktreeDiff(agent: string): Promise<string> {
+    const lead = this.#lead;
+    const { workDiff } = await import("../team/landing/actions.js");
+    return lead.workspace.secrets.redact(await workDiff(lead, lead.team.get(agent)), lead, lead.env);
+  }
+
+  get check(): string | undefined {
+    return this.recorder.state.changed.check || undefined;
+  }
+
+  setCheck(command: string | undefined): void {
+    this.#assertOpen();
+    if (command !== undefined) judgeCheck(command, [this.#lead.definition, this.#lead.scope]);
+    this.recorder.record({ type: "settings_changed", check: command ?? "" });
   }
 
   setSandbox(mode: SandboxMode): void {
@@ -353,6 +399,7 @@ export class LiveRun implements Run {
       ...(reason !== undefined && { outcome: "crashed" as const, reason }),
       run: this.id,
       reports: state.reports(),
+      unlanded: state.unlanded(),
       filesChanged: [...state.filesChanged],
       usage: state.usage,
     };
@@ -367,6 +414,8 @@ export class LiveRun implements Run {
   async #stopAll(cause: Ending): Promise<void> {
     const { team } = this.#lead;
     this.#stops++;
+    this.#applying.abort();
+    this.#applying = sharedController();
     this.#lead.stop(cause);
     await Promise.all([team.stop(team.atWork, cause), this.#turns.underWay]);
   }

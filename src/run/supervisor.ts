@@ -109,10 +109,10 @@ export class LiveSupervisor implements Supervisor {
 
   run<Result>(prompt: string, options: OpenOptions & PromptOptions<Result> = {}): Handle<Typed<RunResult, Result>> {
     return this.#handle(options, async (run) => {
-      const { reports, filesChanged } = await turnOf(run, prompt, options);
+      const { reports, filesChanged, unlanded } = await turnOf(run, prompt, options);
       const result = await run.close();
       // What earlier prompts led to has been answered for.
-      return (options.resume ? { ...result, reports, filesChanged } : result) as Typed<RunResult, Result>;
+      return (options.resume ? { ...result, reports, filesChanged, unlanded } : result) as Typed<RunResult, Result>;
     });
   }
 
@@ -230,6 +230,7 @@ export class LiveSupervisor implements Supervisor {
           lead: agent,
           settings: lasting(settings),
         });
+      if (options.check !== undefined) run.setCheck(options.check);
       if (options.plan) run.setPlanning(true);
       const introduction = options.introduce && (await project.introduction());
       if (introduction) recorder.notice({ message: introduction, isInfo: true });

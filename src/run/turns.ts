@@ -115,6 +115,8 @@ export class LeadTurns {
       reason,
       reports,
       observed: state.lead.observed,
+      ...state.lead.checked,
+      unlanded: state.unlanded(turn?.ended ?? []),
       filesChanged: [...(turn?.filesChanged ?? [])],
     };
   }

@@ -4,6 +4,8 @@ import { isInside } from "../base/paths.js";
 import { look } from "../files/disk.js";
 import type { Scope } from "../policy/scope.js";
 import { HOME_CREDENTIALS, PROTECTED_PATHS } from "../policy/secrets.js";
+import { READS_WORKTREES, worktreeFoldersOf } from "../policy/worktrees.js";
+import { isSecretFile } from "../secrets/names.js";
 import { type GitDirs, keptInGit } from "./git-mounts.js";
 import { existing, MountTable } from "./mounts.js";
 import type { PathRights } from "./path-rights.js";
@@ -76,6 +78,12 @@ export function planMounts({ scope, rights, ownedByOthers, git, gitWrite, cache,
   rights.outside.forEach(hide);
   for (const path of [checkout, git?.common, git?.own, root]) open("read", path);
   hide(scope.retinueHome);
+  // Worktrees hold no secret files, but they do hold copies of whatever else is masked in the checkout.
+  const seesWorktrees = scope.policy.layers.includes(READS_WORKTREES) && rights.unreadable.every(isSecretFile);
+  for (const folder of worktreeFoldersOf({ root: checkout ?? root, home })) {
+    if (seesWorktrees) open("read", folder);
+    else hide(folder);
+  }
   open("read", root);
   if (reads) {
     for (const path of [checkout, git?.common, git?.own, root]) if (path) hide(path);

@@ -8,8 +8,8 @@ import { oneLine } from "../base/text.js";
 import type { Config, Environment } from "../config/settings.js";
 import { Jobs } from "../exec/jobs.js";
 import type { AgentRecord } from "../journal/agent-record.js";
-import type { Recorder } from "../journal/recorder.js";
 import type { Owner, Scope } from "../policy/scope.js";
+import { movedInto } from "../policy/worktrees.js";
 import type { Ending } from "../protocol/actor.js";
 import type { Access, Facts } from "../protocol/calls.js";
 import { LEAD, type RunEvent } from "../protocol/events.js";
@@ -17,18 +17,17 @@ import { introduction } from "../protocol/identity.js";
 import { totalTokens, type UserMessage } from "../protocol/messages.js";
 import type { Report } from "../protocol/report.js";
 import type { Limits } from "../roles/rights.js";
-import type { Role, Roles } from "../roles/roles.js";
+import type { Role } from "../roles/roles.js";
 import type { Toolset } from "../roles/toolset.js";
 import { scopeFor } from "../sandbox/agent-scope.js";
 import { closeShells } from "../sandbox/shells.js";
 import type { Workspace } from "../workspace/workspace.js";
+import type { CheckParts } from "./checks/agent.js";
 import { mailOf } from "./mail.js";
 
 const MOST_MAIL = 100;
 
-export interface AgentParts {
-  recorder: Recorder;
-  roles: Roles;
+export interface AgentParts extends CheckParts {
   workspace: Workspace;
   env: Environment;
   startActor(agent: RunnerAgent, task: RunnerTask): ActorRunner;
@@ -39,6 +38,8 @@ export abstract class Agent implements RunnerAgent {
   abstract readonly definition: AgentDefinition;
   abstract readonly maxTurns: number;
   abstract readonly limitMs: number;
+  /** Its checks, the most specific first, without the config's. */
+  abstract readonly checks: string[];
   worktree: Report["worktree"];
   /** Set when the answer must fit a schema. */
   resultCheck: ResultCheck | undefined;
@@ -48,6 +49,7 @@ export abstract class Agent implements RunnerAgent {
   #assignment: { controller: AbortController; cause?: Ending; wasCorrected?: boolean } | undefined;
   #runner: ActorRunner | undefined;
   #jobs: Jobs | undefined;
+  #checking: Promise<void> | undefined;
   /** Kept until the run's rights change or it enters a worktree. */
   #rights: { version: number; worktree?: string; scope: Scope; role?: Promise<Role> } | undefined;
 
@@ -112,6 +114,10 @@ export abstract class Agent implements RunnerAgent {
     await closeShells(this.owner);
   }
 
+  scopeIn(worktree: string): Scope {
+    return this.parts.roles.scopeOf(this.definition, this.limits, worktree);
+  }
+
   async tools(): Promise<Toolset> {
     return (await this.#role()).tools;
   }
@@ -173,12 +179,17 @@ export abstract class Agent implements RunnerAgent {
     this.#runner?.deadlines.clockChanged();
   }
 
-  async mayFinish(text: string, _signal: AbortSignal): Promise<boolean> {
+  async mayFinish(text: string, signal: AbortSignal): Promise<boolean> {
     const checked = this.record.mail.length === 0 && this.resultCheck?.read(this.record.claim?.conclusion ?? text);
     if (checked && "problem" in checked && this.#assignment && !this.#assignment.wasCorrected) {
       this.#assignment.wasCorrected = true;
       const correction = `[Retinue] Your answer does not fit the schema: ${checked.problem}. Answer again, with the JSON alone.`;
       this.post(mailOf(this.parts.recorder, "retinue", correction));
+    }
+    const { checks, parts } = this;
+    if ((checks.length > 0 || this.config.check) && this.record.mail.length === 0 && !parts.roles.planning) {
+      this.#checking = import("./checks/gate.js").then(({ checkAnswer }) => checkAnswer(this, parts, text, signal));
+      await this.#checking;
     }
     this.isClosing ||= this.record.mail.length === 0;
     return this.isClosing;
@@ -227,7 +238,7 @@ export abstract class Agent implements RunnerAgent {
     const role = await unlessAborted(this.#role(), signal);
     const forked = delegation?.fork ? await unlessAborted(roles.roleOf(roles.lead, true), signal) : undefined;
     const { prompt, context } = (forked ?? role).system();
-    const system = `${introduction(isLead || forked ? LEAD : this.name)}. ${forked ? prompt : this.promptFrom(prompt)}\n\n${context}`;
+    const system = `${introduction(isLead || forked ? LEAD : this.name)}. ${forked ? prompt : this.promptFrom(prompt)}\n\n${forked ? context : movedInto(this.scope, context)}`;
     if (!compactOnly) this.#tellOfLostJobs();
     for (;;) {
       signal.throwIfAborted();
@@ -235,6 +246,7 @@ export abstract class Agent implements RunnerAgent {
       const runner = startActor(this, { system, model, tools: role.tools, shownTools: forked?.tools, compactOnly });
       this.#runner = runner;
       const ending = await runner.ended;
+      await this.#checking?.catch(() => {});
       this.#runner = undefined;
       this.isClosing = true;
       this.lastActivity = runner.lastActivity;

@@ -1,35 +1,49 @@
 import * as z from "zod/mini";
-import { oneLine } from "../base/text.js";
+import { described, jsonSchemaOf } from "../base/schema.js";
 import { defineTool, type Tool, ToolError } from "../tools/tool.js";
-import type { Lead } from "./lead.js";
+import type { CheckParts } from "./checks/agent.js";
+import { checkAccess, judgeCheck, noteApproval } from "./checks/commands.js";
+import type { Lander } from "./landing/actions.js";
 
-const input = z.object({ id: z.string() });
+export const APPLY_DESCRIPTION =
+  "Land worktree subagents' work, in order. A conflict or failed check goes back to its author first.";
 
-/** A subagent chose these names, so none may start a line of its own. */
-const listOf = (paths: string[]): string => paths.map((path) => oneLine(path, 300)).join(", ");
+export const APPLY_INPUT = z.object({
+  ids: z.optional(z.array(z.string())),
+  check: described(z.optional(z.string()), "Must pass on each combined tree"),
+  action: described(z.optional(z.enum(["land", "diff", "keep", "discard"])), "keep: on its branch"),
+});
 
-export const applyChanges = (lead: Lead): Tool =>
-  defineTool({
+const input = z.extend(APPLY_INPUT, {
+  id: z.optional(z.string()),
+  action: z.optional(z.enum(["land", "diff", "keep", "discard", "restore"])),
+});
+
+let parameters: object | undefined;
+
+export function applyChanges(lead: Lander, parts: CheckParts): Tool {
+  parameters ??= jsonSchemaOf(APPLY_INPUT);
+  return defineTool({
     name: "apply_agent_changes",
-    description: "Bring a worktree subagent's changes into the workspace.",
+    description: APPLY_DESCRIPTION,
     input,
+    parameters,
     sideEffects: true,
     waits: true,
-    access: () => [],
+    resumable: true,
+    access: ({ check, action = "land" }) => (action === "land" ? checkAccess(check) : []),
     available: ({ scope }) => scope.policy.offers("edit"),
-    async run(args, context) {
-      const { id, worktree, working } = lead.team.get(args.id);
-      if (working) throw new ToolError("not_ready", `${id} is still at work. Wait for it, or stop it.`);
-      if (!worktree) throw new ToolError("nothing_to_apply", `${id} has no changes in a worktree.`);
-      const { applyWorktree } = await import("../changes/worktrees.js");
-      const { applied, conflicts } = await applyWorktree(lead, worktree, (subject) =>
-        context.permit({ key: "edit", subject }),
-      );
-      context.observe({ changed: applied });
-      if (conflicts.length === 0) return `Applied: ${listOf(applied) || "nothing, since the workspace has it all"}.`;
-      throw new ToolError(
-        "conflict",
-        `Nothing was applied. These conflict with the workspace: ${listOf(conflicts)}. The work is kept on the branch ${worktree.branch}, in ${worktree.path}.`,
-      );
+    async run({ id, ids = [], check, action = "land" }, context) {
+      const subagents = [...new Set((id ? [id, ...ids] : ids).map((name) => lead.team.get(name)))];
+      if (subagents.length === 0) throw new ToolError("invalid_arguments", "Name the subagents in ids.");
+      // After a resume, one that a landing had sent back is at work again, and is waited for.
+      const busy = subagents.find(({ working, record }) => working && (action !== "land" || record.reports === 0));
+      if (busy && action !== "diff")
+        throw new ToolError("not_ready", `${busy.id} is still at work. Wait for it, or stop it.`);
+      if (action === "land" && check?.trim()) judgeCheck(check, [lead.definition, lead.scope]);
+      noteApproval(context, parts.approvedCommands);
+      const { WorkActions } = await import("./landing/actions.js");
+      return new WorkActions(lead, parts, context).run(action, subagents, check);
     },
-  });
+  }) as Tool;
+}

@@ -27,6 +27,7 @@ export const DELEGATE_INPUT = z.strictObject({
   worktree: described(flag, "Work in a separate git worktree"),
   fork: described(flag, "Start with your conversation"),
   model: z.optional(z.string()),
+  check: described(z.optional(z.string()), "Command that Retinue runs on its work; a failure goes back to it"),
   timeout_seconds: number,
   max_tokens: number,
 });
@@ -43,6 +44,7 @@ export const delegationOf = (args: z.infer<typeof DELEGATE_INPUT>): Delegation =
   worktree: args.worktree,
   fork: args.fork,
   model: args.model || undefined,
+  check: args.check?.trim() ? args.check : undefined,
   timeoutSeconds: args.timeout_seconds || undefined,
   maxTokens: args.max_tokens || undefined,
   retryOf: args.retry_of,
@@ -61,6 +63,7 @@ const shape = z.strictObject({
   worktree: flag,
   fork: flag,
   model: z.optional(z.string()),
+  check: z.optional(z.string()),
   timeoutSeconds: amount,
   maxTokens: amount,
   retryOf: z.optional(z.string()),

@@ -3,11 +3,11 @@
 import * as z from "zod/mini";
 import { findAgent, rosterIsComplete, searchAgents } from "../agents/find.js";
 import { unlessAborted } from "../base/async.js";
-import type { Recorder } from "../journal/recorder.js";
 import { DELEGATE } from "../protocol/actor.js";
-import type { Roles } from "../roles/roles.js";
 import { defineTool, type Tool, ToolError } from "../tools/tool.js";
 import { applyChanges } from "./apply-changes.js";
+import type { CheckParts } from "./checks/agent.js";
+import { checkAccess, noteApproval } from "./checks/commands.js";
 import { DELEGATE_INPUT, delegationOf } from "./delegation.js";
 import type { Lead } from "./lead.js";
 import { mailOf, marked } from "./mail.js";
@@ -23,7 +23,8 @@ const INPUTS = {
   find: z.object({ query: z.string() }),
 };
 
-export function leadTools(lead: Lead, roles: Roles, recorder: Recorder): Tool[] {
+export function leadTools(lead: Lead, parts: CheckParts): Tool[] {
+  const { roles, recorder } = parts;
   const { project } = roles;
   const { team, delivery } = lead;
   const plain = { isMessaging: true, sideEffects: false, access: () => [] };
@@ -37,8 +38,12 @@ export function leadTools(lead: Lead, roles: Roles, recorder: Recorder): Tool[] 
       input: DELEGATE_INPUT,
       key: "task",
       isMessaging: false,
-      access: (args) => [{ key: "task", subject: findAgent(project.agents, args.agent_name).name }],
+      access: (args) => [
+        { key: "task", subject: findAgent(project.agents, args.agent_name).name },
+        ...checkAccess(args.check),
+      ],
       async run(args, context) {
+        noteApproval(context, parts.approvedCommands);
         const reportsBy = args.background ? "mail" : "call";
         const subagent = team.delegate(delegationOf(args), { key: context.key, reportsBy, from: "lead" });
         if (subagent.queued.reportsBy === "mail") return `Started ${subagent.id}. Its report will follow as a message.`;
@@ -93,7 +98,7 @@ export function leadTools(lead: Lead, roles: Roles, recorder: Recorder): Tool[] 
         return { text, rest: "Call read_report again with a later offset." };
       },
     }),
-    applyChanges(lead),
+    applyChanges(lead, parts),
     defineTool({
       ...plain,
       name: "find_agents",

@@ -2,13 +2,13 @@ import type { AgentDefinition } from "../agents/definition.js";
 import { onAbort } from "../base/async.js";
 import { now } from "../base/clock.js";
 import { Broker } from "../broker/broker.js";
-import type { Requests } from "../broker/requests.js";
 import type { Ending } from "../protocol/actor.js";
 import { LEAD, type ToolResult } from "../protocol/events.js";
 import type { UserMessage } from "../protocol/messages.js";
 import type { Tool } from "../tools/tool.js";
 import type { RunSlots } from "./admission.js";
 import { Agent, type AgentParts } from "./agent.js";
+import { distinct } from "./checks/commands.js";
 import { ReportDelivery } from "./report-delivery.js";
 import type { Subagent } from "./subagent.js";
 import { Team } from "./team.js";
@@ -22,7 +22,6 @@ export class Lead extends Agent {
   /** Leads have slots of their own, so a waiting lead never starves its subagents. */
   constructor(
     parts: AgentParts,
-    private readonly requests: Requests,
     private readonly slots: { lead: RunSlots; subagents: RunSlots },
   ) {
     super(LEAD, parts.recorder.state.lead, parts);
@@ -32,6 +31,10 @@ export class Lead extends Agent {
 
   get definition(): AgentDefinition {
     return this.parts.roles.lead;
+  }
+
+  get checks(): string[] {
+    return distinct([this.parts.recorder.state.changed.check, this.definition.check]);
   }
 
   get maxTurns(): number {
@@ -84,7 +87,11 @@ export class Lead extends Agent {
   /** Makes a call on the person's word and outside the conversation, under the same policy and journal as any other. */
   async callAside(tool: Tool, args: object, signal?: AbortSignal): Promise<ToolResult> {
     const { recorder } = this.parts;
-    const broker = new Broker({ caller: this, toolNamed: () => tool, recorded: new Map() }, recorder, this.requests);
+    const broker = new Broker(
+      { caller: this, toolNamed: () => tool, recorded: new Map() },
+      recorder,
+      this.parts.requests,
+    );
     const stopListening = onAbort(signal, () => void broker.revoke());
     return broker.call(`aside:${now()}`, tool.name, JSON.stringify(args)).finally(stopListening);
   }

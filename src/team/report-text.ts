@@ -1,10 +1,10 @@
 // Reports as the lead reads them. Retinue's own lines come first, and every line that a subagent wrote is quoted, so
 // it cannot pose as them however the text is cut.
 
-import { oneLine, plural } from "../base/text.js";
+import { clip, oneLine, plural } from "../base/text.js";
 import { statusText } from "../protocol/calls.js";
 import { quote } from "../protocol/quote.js";
-import type { Claim, Evidence, Report } from "../protocol/report.js";
+import { type Claim, checkText, type Evidence, type Report } from "../protocol/report.js";
 
 const MOST_LISTED = 8;
 const MOST_LISTED_WHEN_ASKED = 30;
@@ -57,6 +57,9 @@ function heading(report: Report, most: number): string {
   return [
     `[Retinue] Report of ${id}: ${report.failed ? "FAILED, " : ""}${outcome}${status ? `, status ${status}` : ""}.`,
     report.reason && `Reason: ${oneLine(report.reason, 600)}`,
+    report.check?.passed && `Checked: ${checkText(report.check)}.`,
+    ...(report.checkNotes ?? []),
+    report.checkOutput && `The check's output: ${JSON.stringify(clip(report.checkOutput, most * 100, ""))}`,
     report.lastActivity && `Last activity: ${literal(report.lastActivity)}`,
     line("Unsupported evidence", report.unsupported, finding),
     line("Not checked", report.unchecked ?? [], finding),
@@ -65,7 +68,10 @@ function heading(report: Report, most: number): string {
     line("Changed meanwhile, by it or another", changedMeanwhile, literal),
     line("The person", report.person, literal),
     report.unread && `It ended with ${plural(report.unread, "message")} unread. A follow-up delivers them.`,
-    worktree && `Its work is in ${worktree.path}, on branch ${worktree.branch}. Bring it in with apply_agent_changes.`,
+    worktree &&
+      (report.fate
+        ? `Its work was ${report.fate}.`
+        : `Its work is in ${worktree.path}, on branch ${worktree.branch}. Land, keep or discard it with apply_agent_changes.`),
   ]
     .filter(Boolean)
     .join("\n");

@@ -1,4 +1,4 @@
-import { existsSync, mkdirSync } from "node:fs";
+import { mkdirSync } from "node:fs";
 import type { AgentDefinition } from "../agents/definition.js";
 import { briefFor } from "../agents/task.js";
 import { resultCheckOf } from "../api/result-check.js";
@@ -7,13 +7,13 @@ import type { AgentRecord } from "../journal/agent-record.js";
 import type { Ending } from "../protocol/actor.js";
 import type { EventOf } from "../protocol/events.js";
 import type { UserMessage } from "../protocol/messages.js";
-import type { Claim, Report, Status } from "../protocol/report.js";
+import { type CheckFindings, type Claim, checkText, type Report, type Status } from "../protocol/report.js";
 import { timeAndTurnsOf } from "../roles/rights.js";
 import { forgetSeen } from "../tools/files/versions.js";
 import type { RunSlots } from "./admission.js";
 import { Agent, type AgentParts } from "./agent.js";
+import { distinct } from "./checks/commands.js";
 import { review } from "./evidence/review.js";
-import { mailOf } from "./mail.js";
 import { claimText } from "./report-text.js";
 
 function statusOf({ outcome, text }: Ending, claim: Claim | undefined): Status | undefined {
@@ -51,6 +51,13 @@ export class Subagent extends Agent {
     return 1000 * Math.min(timeoutSeconds, timeAndTurnsOf(this.config, this.definition).timeoutSeconds);
   }
 
+  get checks(): string[] {
+    const { turn, addressee, changed } = this.parts.recorder.state;
+    // A prompt that goes straight to a subagent takes the lead's check along.
+    const ofRun = turn && addressee === this.id && changed.check;
+    return distinct([this.queued.delegation.check, ofRun, this.#definition?.check]);
+  }
+
   override get effort(): string | undefined {
     if (this.queued.delegation.fork) return this.parts.roles.lead.effort;
     return this.definition.effort ?? this.config.agents.default_subagent_reasoning_effort ?? super.effort;
@@ -68,7 +75,7 @@ export class Subagent extends Agent {
       const takePaths = owns && !isolated ? () => workspace.ownership.tryClaim(this.owner, owns) : undefined;
       release = await slots.enter(signal, takePaths);
       if (schema) this.resultCheck ??= await resultCheckOf(schema as Record<string, unknown>);
-      if (isolated) await this.#enterWorktree();
+      if (isolated) await this.#enterWorktree(signal);
       return this.work(signal);
     });
     this.isClosing = true;
@@ -89,21 +96,49 @@ export class Subagent extends Agent {
     return this.definition.template ? briefFor({ ...this.definition, prompt }, task, inputs).prompt : prompt;
   }
 
-  async #enterWorktree(): Promise<void> {
-    if (this.worktree && existsSync(this.worktree.path)) return;
-    const { createWorktree } = await import("../changes/worktrees.js");
-    this.worktree = await createWorktree(this.workspace, this.id);
+  /** Puts work that was kept or discarded into a new worktree. */
+  async restoreWorktree(signal: AbortSignal): Promise<void> {
+    const { newWorktree } = await import("./own-worktree.js");
+    const { worktree } = await newWorktree(this, this.parts, signal, this.worktree);
+    this.worktree = worktree;
+    this.parts.recorder.record({ type: "work_settled", agent: this.id, worktree });
+  }
+
+  async #enterWorktree(signal: AbortSignal): Promise<void> {
+    const { isInPlace, newWorktree } = await import("./own-worktree.js");
+    let absent: string[] = [];
+    if (!this.worktree || !isInPlace(this.worktree)) {
+      const kept = this.record.fate === "kept" ? this.worktree : undefined;
+      ({ worktree: this.worktree, absent } = await newWorktree(this, this.parts, signal, kept));
+    }
+    const { cwd, checkout } = this.scope;
     // An empty or ignored folder is not checked out.
-    mkdirSync(this.scope.cwd, { recursive: true });
-    const note = `[Retinue] You work in a git worktree of your own. Your current folder is ${this.scope.cwd}; use relative paths.`;
-    this.post(mailOf(this.parts.recorder, "retinue", note));
+    mkdirSync(cwd, { recursive: true });
+    const where = `You work in a git worktree of your own. Your current folder is ${cwd}; use relative paths. The main checkout, ${checkout}, has none of your changes, so run nothing there.`;
+    this.note("your worktree", where);
+    if (absent.length > 0) {
+      const names = JSON.stringify(absent.slice(0, 20));
+      this.note("absent files", `These git-ignored paths were too large to copy. Read them in the checkout: ${names}`);
+    }
   }
 
   async #leaveWorktree(worktree: NonNullable<Report["worktree"]>, report: Report): Promise<void> {
-    const { settleWorktree } = await import("../changes/worktrees.js");
-    const { kept, filesChanged } = await settleWorktree(this.workspace, worktree);
+    const { fate } = this.record;
+    // It never started on this assignment, so its earlier work is as it was.
+    if (fate && worktree.path === this.record.worktree?.path) return void Object.assign(report, { worktree, fate });
+    const { leaveWorktree } = await import("./own-worktree.js");
+    const { kept, filesChanged, onlyIgnored } = await leaveWorktree(this, worktree, report.outcome === "completed");
     report.worktree = this.worktree = kept ? worktree : undefined;
+    report.onlyIgnored = onlyIgnored;
     report.observed.filesChanged = [...new Set([...report.observed.filesChanged, ...filesChanged])];
+  }
+
+  /** One that was cut short before its check has not passed it. */
+  #checkFindings({ outcome }: Ending): CheckFindings {
+    const { checked, observed } = this.record;
+    if (checked.check || outcome === "completed" || outcome === "stopped") return checked;
+    const [command] = distinct([...this.checks, observed.filesChanged.length > 0 && this.config.check]);
+    return command ? { check: { command, passed: false, exitCode: null } } : {};
   }
 
   async #reportOn(ending: Ending): Promise<Report> {
@@ -122,6 +157,8 @@ export class Subagent extends Agent {
     const typed = completed ? this.resultCheck?.read(conclusion) : undefined;
     const misfit = typed && "problem" in typed ? `Its result does not fit the schema: ${typed.problem}.` : undefined;
     const status = statusOf(ending, claim);
+    const findings = interrupted ? {} : this.#checkFindings(ending);
+    const failedCheck = findings.check?.passed === false ? `Not done: ${checkText(findings.check)}.` : undefined;
     const isSteering = ({ mail }: UserMessage): boolean =>
       mail?.from !== "retinue" && mail?.id !== queued.message.mail?.id;
     return {
@@ -134,13 +171,15 @@ export class Subagent extends Agent {
       ...reviewed,
       result: typed && "value" in typed ? typed.value : undefined,
       observed: { ...observed, refused: [...observed.refused], commands: [...observed.commands] },
-      reason: reason ?? misfit,
+      ...findings,
+      reason: reason ?? misfit ?? failedCheck,
       modelFailure,
       lastActivity: completed ? undefined : this.lastActivity,
       interrupted,
       person: [...record.person],
       unread: record.mail.filter(isSteering).length || undefined,
-      failed: completed ? status === "failed" || misfit !== undefined : outcome !== "stopped",
+      failed:
+        failedCheck !== undefined || (completed ? status === "failed" || misfit !== undefined : outcome !== "stopped"),
       model: record.model,
       usage: record.usage,
       workedMs: Math.round(record.workedMs(now())),

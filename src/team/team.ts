@@ -12,6 +12,7 @@ import type { Delegation, Report } from "../protocol/report.js";
 import { limitsNote } from "../roles/prompts.js";
 import type { RunSlots } from "./admission.js";
 import type { AgentParts } from "./agent.js";
+import { checksNote, distinct, judgeCheck } from "./checks/commands.js";
 import { checkDelegation } from "./delegation.js";
 import { checkFork, forkBrief } from "./fork.js";
 import { mailOf } from "./mail.js";
@@ -77,12 +78,17 @@ export class Team {
     const verdict = roles.scopeOf(roles.lead).policy.decide("task", name);
     if (verdict.action === "deny")
       throw new RetinueError("invalid_usage", `${name} cannot be delegated to. ${describe(verdict)}`);
+    if (delegation.check !== undefined) {
+      const own = roles.scopeOf(definition, delegation);
+      judgeCheck(delegation.check, [roles.lead, roles.scopeOf(roles.lead)], [definition, own]);
+    }
+    const notes = limitsNote(given) + checksNote(distinct([delegation.check, definition.check]));
     const { prompt, message: task } = briefFor(definition, delegation.task, delegation.inputs);
     const target = roles.modelOf(definition, false, delegation);
     const model = target.label;
     if (delegation.fork) checkFork(definition, delegation, target, roles);
     const brief = (delegation.fork ? forkBrief(definition, delegation, prompt, roles) : "") + task;
-    const message = mailOf(recorder, from, brief + limitsNote(given) + (resultCheck?.note ?? ""), attachments);
+    const message = mailOf(recorder, from, brief + notes + (resultCheck?.note ?? ""), attachments);
     if (delegation.fork) message.topic = "your task";
     const instances = state.instances.get(name) ?? 0;
     const agent = `${name}-${instances + 1}`;
@@ -149,7 +155,9 @@ export class Team {
     }
     const delegation = checkDelegation(given, project.place);
     if (delegation.model) this.parts.roles.requireConfigured(delegation.model);
-    delegation.retryOf &&= this.get(delegation.retryOf).id;
+    const replaced = delegation.retryOf ? this.get(delegation.retryOf) : undefined;
+    delegation.retryOf = replaced?.id;
+    delegation.check ??= replaced?.queued.delegation.check;
     return delegation;
   }
 }

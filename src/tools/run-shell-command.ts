@@ -9,6 +9,7 @@ import { quoted } from "../exec/quote.js";
 import { realPathOf } from "../files/locate.js";
 import { policyOf } from "../policy/policy.js";
 import type { Scope } from "../policy/scope.js";
+import { entersCheckout } from "../policy/worktrees.js";
 import type { Access } from "../protocol/calls.js";
 import type { Backend } from "../sandbox/backend.js";
 import { grantsFor, hasFullAccess, limitOf, mayUseNetwork } from "../sandbox/grants.js";
@@ -120,6 +121,10 @@ export const runShellCommand = defineTool<Args>({
 async function accessOf(args: Args, caller: Caller): Promise<Access[]> {
   const { needsPerson } = await placeOf(args, caller);
   const subject = lineOf(args, caller);
+  if (entersCheckout(caller.scope, subject)) {
+    const remedy = `Run it in your worktree, ${caller.scope.root}, where each command starts.`;
+    throw new ToolError("refused", `That folder is the main checkout, which has none of your changes. ${remedy}`);
+  }
   const access: Access[] = [{ key: "bash", subject }];
   if (args.network) access.push({ key: "network", subject });
   if (args.outside_sandbox && needsPerson) access.push({ key: "outside_sandbox", subject, needsPerson });

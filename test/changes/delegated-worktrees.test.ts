@@ -117,25 +117,77 @@ sandboxed("a subagent can work when Retinue was started in a folder that git kno
   expect((await delegate(isolated)).observed.filesChanged).toEqual(["app/made"]);
 });
 
-test("the lead applies one subagent's work, and is told of the other's conflict", async () => {
-  const edit = ({ task }) =>
-    calls("edit_file", { path: "a", old_string: "old", new_string: task.match(/first|second/)[0] });
-  const apply = (id) => calls("apply_agent_changes", { id });
-  const both = callsAll(...["first", "second"].map((task) => delegation("worker", task, { worktree: true })));
-  const { run, model, root } = await harness(
-    {
-      lead: [both, apply("worker-1"), apply("worker-2"), says("Done.")],
-      worker: [calls("read_file", { path: "a" }), edit, says("Edited.")],
+sandboxed("a worktree's agent is told of its own folder, cannot run in the checkout, and sees no other's", async () => {
+  const { open, model, root } = await harness({
+    worker: ({ task, turn }) => {
+      const other = /look at (\S+)/.exec(task)?.[1];
+      if (turn > 0) return says("Done.");
+      if (!other) return write("mine", "private words");
+      const lines = [`cat ${other}/mine; ls ..`, `cd ${root} && true`].map((line) => [
+        "run_shell_command",
+        { command: line },
+      ]);
+      return callsAll(["read_file", { path: `${other}/mine` }], ...lines);
     },
-    { files: { a: "old\n" } },
-  );
-  const { reports } = await run();
-  expect(model.toolResults("lead").slice(2)).toEqual([
-    expect.stringContaining("Applied: a"),
-    expect.stringContaining("Nothing was applied"),
+    lead: ({ turn, task }) =>
+      turn > 0
+        ? says("Done.")
+        : callsAll(
+            ["read_file", { path: `${task}/mine` }],
+            ["run_shell_command", { command: `git -C ${task} status` }],
+          ),
+  });
+  const run = await open();
+  const { worktree } = await run.delegate({ ...isolated, task: "Go." });
+  await run.delegate({ ...isolated, task: `look at ${worktree.path}` });
+  const { body, results } = model.requests("worker").at(-1);
+  expect(JSON.stringify(body)).toContain(`Current folder: ${root}.worktrees/worker-2-`);
+  expect(results.map(({ text }) => text)).toEqual([
+    expect.stringMatching(/^Refused/),
+    expect.not.stringMatching(/private words|^worker-1/m),
+    expect.stringMatching(/^Refused.*main checkout/),
   ]);
-  expect(read(root, "a")).toBe("first\n");
-  expect(read(reports.find(({ id }) => id === "worker-2").worktree.path, "a")).toBe("second\n");
+  await run.prompt(worktree.path);
+  expect(model.toolResults("lead")).toEqual([
+    expect.stringContaining("private words"),
+    expect.stringContaining("mine"),
+  ]);
+});
+
+sandboxed("the set-up command prepares a worktree, and what it makes is no work", async () => {
+  const scripts = { worker: [command("cat made"), says("Done.")] };
+  const { delegate, model } = await harness(scripts, { config: { worktree_setup: "echo ready > made" } });
+  expect(await delegate({ ...isolated, readOnly: true })).toMatchObject({
+    worktree: undefined,
+    observed: { filesChanged: [] },
+  });
+  expect(model.toolResults("worker")[0]).toContain("ready");
+
+  const failing = await harness(scripts, { config: { worktree_setup: "echo no network; exit 7" } });
+  const report = await failing.delegate(isolated);
+  expect(report).toMatchObject({ failed: true, reason: expect.stringMatching(/worktree_setup.*no network/) });
+  expect(existsSync(`${failing.root}.worktrees`)).toBe(false);
+});
+
+test("after a kill, pruning removes the unchanged worktrees, and names the one that holds work", async () => {
+  const waiting = { idle: gate(), busy: gate() };
+  const { start, cli, root } = await harness({
+    lead: callsAll(...Object.keys(waiting).map((task) => delegation("worker", task, { worktree: true }))),
+    worker: ({ task, turn }) => {
+      const name = task.match(/idle|busy/)[0];
+      return name === "busy" && turn === 0 ? write("new") : (waiting[name].open() ?? hangs());
+    },
+  });
+  const branches = () => git(root, "branch", "--list", "retinue/*", "--format=%(refname:short)").split("\n");
+  const { child, done } = start(["run", "Go."]);
+  await Promise.all([waiting.idle.opened, waiting.busy.opened]);
+  await cli(["runs", "prune"]);
+  expect(branches()).toHaveLength(2);
+  child.kill("SIGKILL");
+  await done;
+  const { stdout } = await cli(["runs", "prune", "--older-than", "0"]);
+  expect(branches()).toEqual([expect.stringContaining("worker-2")]);
+  expect(read(/holds work: (\S+)/.exec(stdout)[1], "new")).toBe("agent\n");
 });
 
 test("outside a repository the lead is told to use owns", async () => {

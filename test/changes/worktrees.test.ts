@@ -1,21 +1,16 @@
 import { existsSync, realpathSync, writeFileSync } from "node:fs";
-import { join } from "node:path";
+import { dirname, join } from "node:path";
 import { expect, test } from "vitest";
-import {
-  applyWorktree,
-  createWorktree,
-  discardWorktree,
-  settleWorktree,
-  worktreePatch,
-} from "../../src/changes/worktrees.js";
+import { removeWorktree, settleWorktree, worktreePatch } from "../../src/changes/worktrees.js";
 import { folder, git, repository, writeFiles } from "../support/files.js";
 import { owner, picture, read, shell, workspaceAt } from "../workspace/setup.js";
+import { applyWorktree, newWorktree } from "./landing-rig.js";
 
 const LINES = "1\n2\n3\n4\n5\n6\n7\n8\n";
 
 async function start(root) {
   const { workspace, agent, home } = workspaceAt(root);
-  const worktree = await createWorktree(workspace, "worker-1");
+  const worktree = await newWorktree(workspace, "worker-1", home);
   const apply = (permit = async () => {}) => applyWorktree(agent(), worktree, permit);
   return { workspace, agent, home, worktree, path: worktree.path, apply };
 }
@@ -27,7 +22,7 @@ test("eight worktrees start at once from the current branch, and leave nothing b
   const root = repository({ a: "main" });
   await shell(root, "git checkout -qb feature; echo feature > a; git commit -qam Feature");
   const { workspace } = workspaceAt(root);
-  const worktrees = await Promise.all(Array.from({ length: 8 }, () => createWorktree(workspace, "same name/..")));
+  const worktrees = await Promise.all(Array.from({ length: 8 }, () => newWorktree(workspace, "same name/..")));
   for (const { path } of worktrees) {
     expect(git(path, "rev-parse", "HEAD")).toBe(git(root, "rev-parse", "feature"));
     expect(read(path, "a")).toBe("feature\n");
@@ -35,7 +30,7 @@ test("eight worktrees start at once from the current branch, and leave nothing b
   const settled = await Promise.all(worktrees.map((worktree) => settleWorktree(workspace, worktree)));
   expect(settled).toEqual(Array(8).fill({ kept: false, filesChanged: [] }));
   expect(leftovers(root)).toBe("");
-  expect(picture(join(workspace.stateDir, "worktrees"))).toEqual({});
+  expect(existsSync(`${root}.worktrees`)).toBe(false);
 });
 
 test("a worktree has the person's uncommitted work and no secrets, and adds no object to the repository", async () => {
@@ -69,7 +64,7 @@ test("a worktree uses the installed packages, with its own copy of a monorepo's,
   expect(git(path, "status", "--short")).toBe("");
   writeFiles(path, { "packages/own/index.js": "module.exports = 'new'" });
   expect(await shell(path, `'${process.execPath}' -p "require('left-pad') + require('@app/own')"`)).toBe("padnew\n");
-  await discardWorktree(workspace, worktree);
+  await removeWorktree(workspace, worktree);
   expect(picture(root)).toEqual(installed);
 });
 
@@ -90,27 +85,83 @@ test.each([
   expect(git(root, "branch", "--list", worktree.branch)).toContain(worktree.branch);
 });
 
-test("an ignored file is work if a file tool wrote it, and build output if a command did", async () => {
-  const root = repository({ ".gitignore": "out/\n" });
+test("an ignored file is work, unless a command wrote it in a build folder", async () => {
+  const root = repository({ ".gitignore": "out/\ndist/\nnode_modules/\n" });
   const { workspace, agent, worktree, path } = await start(root);
   const worker = agent("run/worker-1", { at: path, checkout: root });
-  await worker.run("mkdir out; touch out/built");
-  await worker.write("out/report", "findings");
-  expect(await settleWorktree(workspace, worktree)).toEqual({ kept: true, filesChanged: ["out/report"] });
+  await worker.run("mkdir -p out dist node_modules/p; touch out/report.csv dist/built node_modules/p/index.js");
+  await worker.write("dist/notes", "findings");
+  const filesChanged = ["dist/notes", "out/report.csv"];
+  expect(await settleWorktree(workspace, worktree)).toEqual({ kept: true, filesChanged, onlyIgnored: true });
 });
 
-test("submodules and packages that nobody ignored are linked, and are no change", async () => {
+test("new files in an ignored folder land, and the person's ignored data is not replaced", async () => {
+  const root = repository({ ".gitignore": "lib/\n*.sqlite\n*.log\n" });
+  writeFiles(root, { "dev.sqlite": "\0mine", "src/lib/old.ts": "old" });
+  const { path, apply } = await start(root);
+  expect(read(path, "src/lib/old.ts")).toBe("old");
+  writeFiles(path, { "src/main.ts": "main", "src/lib/util.ts": "util", "dev.sqlite": "\0test", "a.log": "agent" });
+  writeFiles(root, { "a.log": "person" });
+  expect((await apply()).applied).toEqual(["src/lib/util.ts", "src/main.ts"]);
+  expect([read(root, "dev.sqlite"), read(root, "a.log")]).toEqual(["\0mine", "person"]);
+  expect([read(path, "dev.sqlite"), read(path, "a.log")]).toEqual(["\0test", "agent"]);
+});
+
+test.each([
+  ["a repository of its own", "git init -q new; echo 1 > new/a"],
+  ["a name that is not UTF-8", `touch "$(printf 'caf\\351')"`],
+  ["a very large ignored file", "truncate -s 70M big.log"],
+])("a worktree with %s outlasts its landing", async (_, line) => {
+  const { workspace, worktree, path, apply } = await start(repository({ ".gitignore": "*.log\n" }));
+  await shell(path, line);
+  expect((await settleWorktree(workspace, worktree)).kept).toBe(true);
+  await apply();
+  expect(existsSync(path)).toBe(true);
+});
+
+function withSubmodule() {
   const root = repository();
-  git(root, "-c", "protocol.file.allow=always", "submodule", "--quiet", "add", repository({ "lib.c": "code" }), "lib");
+  git(
+    root,
+    "-c",
+    "protocol.file.allow=always",
+    "submodule",
+    "--quiet",
+    "add",
+    repository({ "lib.c": "code", gone: "" }),
+    "lib",
+  );
   git(root, "commit", "--quiet", "--message=Add a submodule");
+  return root;
+}
+
+test("submodules are copied and packages that nobody ignored are linked, and neither is a change", async () => {
+  const root = withSubmodule();
   writeFiles(root, { "web/node_modules/p/index.js": "package" });
   const { workspace, worktree, path } = await start(root);
-  expect(["lib/lib.c", "web/node_modules/p/index.js"].map((name) => realpathSync(join(path, name)))).toEqual([
-    join(root, "lib/lib.c"),
-    join(root, "web/node_modules/p/index.js"),
-  ]);
+  expect(read(path, "lib/lib.c")).toBe("code");
+  expect(realpathSync(join(path, "web/node_modules/p/index.js"))).toBe(join(root, "web/node_modules/p/index.js"));
   expect((await settleWorktree(workspace, worktree)).kept).toBe(false);
   expect(read(root, "lib/lib.c")).toBe("code");
+});
+
+test("work in a submodule is kept, and lands in it", async () => {
+  const root = withSubmodule();
+  const { workspace, worktree, path, apply } = await start(root);
+  await shell(path, "sed -i s/code/mended/ lib/lib.c; echo new > lib/new.c; rm lib/gone");
+  const filesChanged = ["lib/gone", "lib/lib.c", "lib/new.c"];
+  expect(await settleWorktree(workspace, worktree)).toEqual({ kept: true, filesChanged });
+  await apply();
+  expect(git(join(root, "lib"), "status", "--short")).toBe("D gone\n M lib.c\n?? new.c");
+});
+
+test("a worktree lies beside the checkout or, if that is below a dot folder, in the home folder", async () => {
+  const root = repository();
+  expect(dirname((await start(root)).path)).toBe(`${root}.worktrees`);
+  const hidden = join(folder(), ".hidden/project");
+  git(root, "clone", "--quiet", root, hidden);
+  const { path, home } = await start(hidden);
+  expect([path.startsWith(home), path.includes("/.")]).toEqual([true, false]);
 });
 
 test("a change to an ignored file that the person has staged is work", async () => {
@@ -132,8 +183,8 @@ test("applying does not remove a branch whose commits the agent's files do not s
 test("where Retinue's own folder lies in the repository, it is not copied into worktrees", async () => {
   const root = repository({ a: "0" });
   const { workspace } = workspaceAt(root, root);
-  await createWorktree(workspace, "first");
-  expect(Object.keys(picture((await createWorktree(workspace, "second")).path))).toEqual(["a"]);
+  await newWorktree(workspace, "first");
+  expect(Object.keys(picture((await newWorktree(workspace, "second")).path))).toEqual(["a"]);
 });
 
 test("the patch is the agent's work alone, byte for byte, also after a restart", async () => {
@@ -163,7 +214,6 @@ test("applying merges with what the person did meanwhile, spares the index, and 
   expect(picture(root)).toEqual(expected);
   expect(git(root, "ls-files", "--stage")).toBe(staged);
   expect(leftovers(root)).toBe("");
-  await expect(apply()).rejects.toThrow("applied or discarded already");
   expect((await history.undo()).kept).toEqual([]);
   expect(picture(root)).toEqual(before);
 });
@@ -237,6 +287,6 @@ test("without a repository or a commit, the refusal says what to do instead", as
 test("only the workspace's own worktrees can be discarded", async () => {
   const root = repository({ a: "0" });
   const { workspace } = await start(root);
-  await expect(discardWorktree(workspace, { path: root, branch: "retinue/x" })).rejects.toThrow("left alone");
+  await expect(removeWorktree(workspace, { path: root, branch: "retinue/x" })).rejects.toThrow("left alone");
   expect(read(root, "a")).toBe("0");
 });

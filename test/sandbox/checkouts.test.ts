@@ -1,7 +1,8 @@
 import { existsSync, renameSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
-import { applyWorktree, createWorktree, settleWorktree } from "../../src/changes/worktrees.js";
+import { settleWorktree } from "../../src/changes/worktrees.js";
+import { applyWorktree, newWorktree } from "../changes/landing-rig.js";
 import { folder, git, repository, writeFiles } from "../support/files.js";
 import { has } from "../support/programs.js";
 import { shell } from "../workspace/setup.js";
@@ -79,8 +80,8 @@ describe.skipIf(!has("bwrap")).each([
   test("an idle worktree goes, and a busy one's work comes back", async () => {
     const { root, workspace, agent, lead } = await project(await make(), { env });
     writeFiles(root, { "web/notes é.txt": "mine\n" });
-    expect((await settleWorktree(workspace, await createWorktree(workspace, "idle"))).kept).toBe(false);
-    const worktree = await createWorktree(workspace, "busy");
+    expect((await settleWorktree(workspace, await newWorktree(workspace, "idle"))).kept).toBe(false);
+    const worktree = await newWorktree(workspace, "busy");
     const { text } = await sh(agent({ worktree: worktree.path }), "echo c > web/a.txt; git status --short -uno");
     expect(text).toBe(" M web/a.txt\n[Exit code 0]");
     expect(await applyWorktree(lead, worktree, async () => {})).toEqual({ applied: ["web/a.txt"], conflicts: [] });
@@ -106,7 +107,7 @@ describe.skipIf(!has("bwrap"))("in a submodule", () => {
 
   test("a worktree can read its files, but not its secrets", async () => {
     const { workspace, agent } = await project(withSubmodule());
-    const { path } = await createWorktree(workspace, "reader");
+    const { path } = await newWorktree(workspace, "reader");
     const { text } = await sh(agent({ worktree: path }), "cat libs/one/web/a.txt; cat libs/one/.env");
     expect(text).toMatch(/^a\n/);
     expect(text).not.toContain("A=1");

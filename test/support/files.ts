@@ -14,7 +14,9 @@ export function writeFiles(root, files) {
 /** A folder that holds `files` and is removed when the test ends. */
 export function folder(files = {}) {
   const root = realpathSync(mkdtempSync(join(tmpdir(), "retinue-test-")));
-  onTestFinished(() => rmSync(root, { recursive: true, force: true, maxRetries: 5 }));
+  onTestFinished(() => {
+    for (const path of [root, `${root}.worktrees`]) rmSync(path, { recursive: true, force: true, maxRetries: 5 });
+  });
   writeFiles(root, files);
   return root;
 }

@@ -105,6 +105,11 @@ export const readIsolation: FieldReader = (field, draft) => {
   if (field.value !== "worktree") draft.warn(field, `${quoted(field.value)} is not supported. It gets a worktree.`);
 };
 
+export const readCheck: FieldReader = (field, draft) => {
+  const read = text((check) => (draft.mayWiden(field, "the check", check) ? { check } : {}));
+  read(field, draft);
+};
+
 export const readKind: FieldReader = (field, draft) => {
   if (field.key !== "kind" || field.value === "remote") {
     throw new SyntaxFault("it is a remote agent, and Retinue runs only local ones", lineOf(field));

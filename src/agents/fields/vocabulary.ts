@@ -43,6 +43,7 @@ const SETTINGS = byKey({
   "maxturns maxsteps steps": plain.readMaxTurns,
   "maxtimeminutes timeoutmins": plain.readMinutes,
   mode: plain.readRole,
+  check: plain.readCheck,
   inputschema: readInputSchema,
   example: readExample,
   query: text((query) => ({ template: { query } })),

@@ -18,6 +18,7 @@ export const jobShape = z.strictObject({
   inputs: z.optional(z.record(z.string(), z.unknown())),
   /** As JSON text. */
   schema: z.optional(z.string()),
+  check: z.optional(z.string()),
   readOnly: z.optional(z.boolean()),
   timeoutSeconds: z.optional(z.number()),
 });

@@ -111,7 +111,7 @@ class QueueWorker implements BatchWorker {
     try {
       if ("problem" in checked)
         throw new Error(`It does not understand the job (${checked.problem}). Use the same Retinue everywhere.`);
-      const { agent, task, inputs, schema, timeoutSeconds } = checked.value;
+      const { agent, task, inputs, schema, check, timeoutSeconds } = checked.value;
       const { definition, sandbox, model } = project.rights(agent);
       if (project.explain("task", definition.name).action !== "allow")
         throw new Error(`Its rules do not allow tasks for ${definition.name} without a person.`);
@@ -119,7 +119,7 @@ class QueueWorker implements BatchWorker {
         throw new Error(`${model} has no price there, so max_cost could not hold. Give it one in the config.`);
       // The checkout stays as it is for the next row: edits are made in a worktree, and come back as a patch.
       const readOnly = checked.value.readOnly || sandbox === "read-only" || !this.hasCommit;
-      const delegation = { agent, task, inputs, timeoutSeconds, readOnly, worktree: !readOnly };
+      const delegation = { agent, task, inputs, check, timeoutSeconds, readOnly, worktree: !readOnly };
       if (schema && schema !== this.#schema?.text) this.#schema = { text: schema, value: JSON.parse(schema) };
       const options = { schema: schema ? this.#schema?.value : undefined, signal: this.#stopping.signal };
       return await runRow(this.run, delegation, options);

@@ -1,7 +1,7 @@
 // A recorded run as text: the audit trail of all agents, or one agent's transcript.
 import { inert, oneLine, visible } from "../../base/text.js";
 import type { Answer, RunEvent } from "../../index.js";
-import { jobText, noticeText, refusalText, reportLines, tokensText } from "../wording.js";
+import { activityText, jobText, noticeText, refusalText, reportLines, tokensText } from "../wording.js";
 
 function answerText(answer: Answer | undefined): string {
   if (!answer) return "closed";
@@ -54,8 +54,13 @@ function happening(event: RunEvent): string | false | undefined {
       return reportLines(event.report)
         .map((line) => line.trim())
         .join("; ");
+    case "check_started":
+    case "check_ended":
+    case "work_settled":
+      return activityText(event, {});
     case "settings_changed":
       if (event.effort) return `effort set to ${event.effort}`;
+      if (event.check !== undefined) return `check set to ${event.check || "none"}`;
       return event.sandbox ? `mode set to ${event.sandbox}` : `model set to ${event.model}`;
     case "job_started":
     case "job_listening":

@@ -17,7 +17,7 @@ import { askingAtTerminal } from "./asking.js";
 import { type CommonOptions, EXIT, interruption } from "./common.js";
 import { LineWriter, showProgress } from "./progress.js";
 
-export type BatchFlags = Pick<BatchOptions, "task" | "out" | "retryFailed" | "restart" | "queue"> & {
+export type BatchFlags = Pick<BatchOptions, "task" | "out" | "check" | "retryFailed" | "restart" | "queue"> & {
   schema?: string;
   dryRun?: boolean;
   json?: boolean;
@@ -108,10 +108,10 @@ function summaryLines({ rows, succeeded, failed, left, refused, ran, usage, out,
 }
 
 export async function showBatch(supervisor: Supervisor, flags: CommonOptions & BatchFlags & BatchSpec): Promise<void> {
-  const { file, agent, task, out, schema, retryFailed, restart, queue, json, debug } = flags;
+  const { file, agent, task, out, schema, check, retryFailed, restart, queue, json, debug } = flags;
   const display = new BatchDisplay(process.stderr);
   const print = (value: object, lines: string[]): void => console.log(json ? JSON.stringify(value) : lines.join("\n"));
-  const options: BatchOptions = { file, agent, task, out, schema, retryFailed, restart, queue };
+  const options: BatchOptions = { file, agent, task, out, schema, check, retryFailed, restart, queue };
   options.onNotice = (notice) => display.add(`warning: ${noticeText(notice)}`);
   if (flags.dryRun) {
     const preview = await previewBatch(supervisor, options).finally(() => display.end());

@@ -68,6 +68,7 @@ const HEEDED: Record<string, string[] | "all"> = {
   mcp: "all",
   acp: "all",
   "runs resume": "all",
+  "runs work": "all",
   "runs show": ["--agent"],
   "runs diff": ["--agent"],
   "runs undo": ["--agent", "--yes"],

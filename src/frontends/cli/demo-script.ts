@@ -1,7 +1,8 @@
 // What the scripted model says in the demo. Where a step depends on a tool, it reads the real result.
 import { calls, callsAll, type Script, type ScriptedRequest, says } from "../../testing/index.js";
 
-export const DEMO_PROMPT = "Review the login change with auth_reviewer and test_auditor in parallel. Change nothing.";
+export const DEMO_PROMPT =
+  "Review the login change with auth_reviewer and test_auditor in parallel, and have a worker mend what they find.";
 
 const TEST_COMMAND = "node --test";
 
@@ -21,15 +22,31 @@ function testReport({ results }: ScriptedRequest) {
   });
 }
 
-function merged({ results }: ScriptedRequest) {
-  const passed = results.some(({ text }) => text.includes("All 3 tests pass"));
-  return says(`Both reviewers reported, and neither changed a file.
+const FINDING =
+  "`refresh` (src/auth/tokens.js:19) checked neither `revoked` nor `expires`, so logging out could be undone.";
+const NOT_CHECKED = "Not checked: the settings in .env, which the policy refused to let auth_reviewer read.";
 
-1. **High: logging out can be undone.** \`refresh\` (src/auth/tokens.js:19) checks neither \`revoked\` nor \`expires\`, so any token that was ever issued buys a new one. Use \`userOf(token)\` there. Found by reading, not by a test.
-2. **Medium: no test would catch it.** tests/auth/login.test.js:12 refreshes only a good token. ${passed ? `\`${TEST_COMMAND}\` ran and passed.` : "The tests could not be run here; `retinue doctor` says why."}
-
-Not checked: the settings in .env, which the policy refused to let auth_reviewer read.`);
+function afterReviews({ results }: ScriptedRequest) {
+  if (!results.some(({ text }) => text.includes("All 3 tests pass")))
+    return says(
+      `${FINDING} I left it, as the tests could not be run here; \`retinue doctor\` says why.\n\n${NOT_CHECKED}`,
+    );
+  const task = "Make refresh in src/auth/tokens.js refuse revoked and expired tokens.";
+  return calls("delegate_to_agent", { agent_name: "worker", task, owns: ["src/auth"], check: TEST_COMMAND });
 }
+
+function answer({ results }: ScriptedRequest) {
+  const passed = results.at(-1)?.text.includes("Checked:");
+  return says(`1. **High, and ${passed ? "mended" : "still open"}:** ${FINDING} The worker's first "all tests pass" was false. Retinue's check caught it and sent it back, and \`${TEST_COMMAND}\` ${passed ? "ran and passed on the second try" : "still fails"}.
+2. **Medium: no test would have caught the bug.** tests/auth/login.test.js:12 refreshes only a good token.
+
+${NOT_CHECKED}`);
+}
+
+const edit = (old_string: string, new_string: string) =>
+  calls("edit_file", { path: "src/auth/tokens.js", old_string, new_string });
+
+const claimsSuccess = calls("submit_report", { status: "success", conclusion: "Mended refresh. All tests pass." });
 
 export const DEMO_SCRIPTS: Record<string, Script> = {
   lead: [
@@ -37,7 +54,20 @@ export const DEMO_SCRIPTS: Record<string, Script> = {
       brief("auth_reviewer", "Check login, refresh and logout in src/auth for ways around them. Cite files and lines."),
       brief("test_auditor", "Run the tests in tests/auth, and name the behaviour of src/auth that they miss."),
     ),
-    merged,
+    afterReviews,
+    answer,
+  ],
+  worker: [
+    calls("read_file", { path: "src/auth/tokens.js" }),
+    // The mistake: it issues the new token for the old token, and not for its user. It runs no test.
+    edit(
+      "  const record = tokens.get(token);\n  return record ? issue(record.user) : undefined;",
+      "  const user = userOf(token);\n  return user ? issue(token) : undefined;",
+    ),
+    claimsSuccess,
+    edit("issue(token) :", "issue(user) :"),
+    calls("run_shell_command", { command: TEST_COMMAND }),
+    claimsSuccess,
   ],
   auth_reviewer: [
     calls("search_file_content", { pattern: "revoked" }),

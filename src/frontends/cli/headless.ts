@@ -1,17 +1,21 @@
 import { inert, oneLine } from "../../base/text.js";
 import type { Handle, RunOptions, RunResult } from "../../index.js";
-import { filesText, refusalText, reportLines, teamText, tokensText } from "../wording.js";
+import { filesText, refusalText, reportLines, teamText, tokensText, turnLines } from "../wording.js";
 import { askingAtTerminal } from "./asking.js";
 import { type CommonOptions, EXIT, interruption, OUTPUT_LOST } from "./common.js";
 import { LineWriter, showProgress } from "./progress.js";
 
-function summary({ run, outcome, reason, reports, observed, filesChanged, usage }: RunResult): string[] {
+function summary(result: RunResult): string[] {
+  const { run, outcome, reason, reports, observed, filesChanged, usage, check, unlanded } = result;
+  const caveat = `${check?.passed === false ? " but its check FAILED" : ""}${unlanded ? " with work NOT LANDED" : ""}`;
   const team = reports.length > 0 ? `${teamText(reports.length, reports.filter(({ failed }) => failed).length)}, ` : "";
   return [
     ...(reports.length > 0 ? ["", ...reports.flatMap(reportLines)] : []),
     ...observed.refused.slice(0, 5).map((refusal) => `lead: ${refusalText(refusal)}`),
     ...(filesChanged.length > 0 ? [`Files changed: ${filesText(filesChanged, 50)}`] : []),
-    `Run ${run}: ${outcome.replace("_", " ")}, ${team}${tokensText(usage)}.`,
+    ...turnLines(result),
+    ...(unlanded ? [`To read or land it: retinue runs work ${run} --agent ${unlanded.join()} [--action land]`] : []),
+    `Run ${run}: ${outcome.replace("_", " ")}${caveat}, ${team}${tokensText(usage)}.`,
     ...(reason ? [oneLine(reason, 1000)] : []),
   ];
 }
@@ -29,7 +33,8 @@ function answerOf({ outcome, answer, result, reports }: RunResult): string {
   return [answer, ...found].filter(Boolean).join("\n\n");
 }
 
-function exitCodeOf({ outcome, reports }: RunResult, signal: AbortSignal): number {
+function exitCodeOf({ outcome, check, unlanded, reports }: RunResult, signal: AbortSignal): number {
+  if (outcome === "completed" && (check?.passed === false || unlanded)) return EXIT.subagentFailed;
   if (outcome === "completed") return reports.some((report) => report.failed) ? EXIT.subagentFailed : EXIT.done;
   return signal.aborted && signal.reason !== OUTPUT_LOST ? EXIT.interrupted : EXIT.failed;
 }

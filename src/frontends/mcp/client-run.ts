@@ -69,8 +69,13 @@ export class ClientRun {
     throw new RetinueError("unknown_agent", `None of the last ${KEPT_REPORTS} reports has the id "${oneLine(id)}".`);
   }
 
-  async applyChanges(id: string): ReturnType<Run["applyChanges"]> {
-    return (await this.#opened()).applyChanges(id);
+  async applyChanges(...args: Parameters<Run["applyChanges"]>): ReturnType<Run["applyChanges"]> {
+    return (await this.#opened()).applyChanges(...args);
+  }
+
+  async diffOf(ids: string[]): Promise<string> {
+    const run = await this.#opened();
+    return (await Promise.all(ids.map((id) => run.worktreeDiff(id)))).join("");
   }
 
   async close(): Promise<void> {

@@ -1,4 +1,5 @@
 // What a client is offered. The tools are few and their size is bounded, however many agents are installed.
+
 import type { CallToolResult, Tool } from "@modelcontextprotocol/server";
 import * as z from "zod/mini";
 import { describeAgents, searchAgents } from "../../agents/find.js";
@@ -7,6 +8,7 @@ import { check, described, jsonSchemaOf } from "../../base/schema.js";
 import { clip } from "../../base/text.js";
 import { DELEGATE } from "../../protocol/actor.js";
 import type { Report } from "../../protocol/report.js";
+import { APPLY_DESCRIPTION, APPLY_INPUT } from "../../team/apply-changes.js";
 import { DELEGATE_INPUT, delegationOf } from "../../team/delegation.js";
 import { reportText, restOf } from "../../team/report-text.js";
 import type { ClientCall, ClientRun } from "./client-run.js";
@@ -94,10 +96,12 @@ export function toolsOf(clientRun: ClientRun): McpTool[] {
       },
     ),
     toolOf(
-      { name: "apply_agent_changes", description: "Bring a worktree subagent's changes into the workspace." },
-      z.object({ id: z.string() }),
-      async ({ id }) => {
-        const { text, error } = await clientRun.applyChanges(id);
+      { name: "apply_agent_changes", description: APPLY_DESCRIPTION },
+      z.extend(APPLY_INPUT, { id: z.optional(z.string()) }),
+      async ({ id, ids = [], action, check }) => {
+        const agents = id ? [id, ...ids] : ids;
+        if (action === "diff") return textResult(clip(await clientRun.diffOf(agents), bytes, "Ask for fewer at once."));
+        const { text, error } = await clientRun.applyChanges(agents, { action, check });
         return { ...textResult(text), isError: error !== undefined };
       },
     ),

@@ -58,6 +58,7 @@ function noteOn(event: RunEvent): Omit<Entry, "kind" | "at"> | undefined {
       return { title: "The run was resumed" };
     case "settings_changed":
       if (event.effort) return { title: "Effort changed", subject: event.effort };
+      if (event.check !== undefined) return { title: "Check changed", subject: event.check || "none" };
       return { title: event.sandbox ? "Mode changed" : "Model changed", subject: event.sandbox ?? event.model };
     case "notice":
       return { title: "Notice", text: event.message };

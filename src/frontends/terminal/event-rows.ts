@@ -4,7 +4,7 @@ import { inert, plural } from "../../base/text.js";
 import type { EventOf, Report, TurnResult } from "../../index.js";
 import { editsOf, type TextEdit } from "../edits.js";
 import type { CallSummary } from "../state.js";
-import { filesText, reportLines } from "../wording.js";
+import { filesText, reportLines, turnLines } from "../wording.js";
 import { diffRows } from "./diff.js";
 import { chopped, fit, hang, wrap } from "./lines.js";
 import { bold, cyan, dim, green, plain, red, type Style, yellow } from "./style.js";
@@ -97,7 +97,12 @@ export function reportRows(report: Report, columns: number): string[] {
   ];
 }
 
-export function turnRows({ outcome, reason, reports, filesChanged }: TurnResult, columns: number): string[] {
+export function turnRows(result: TurnResult, columns: number): string[] {
+  const { outcome, reason, reports, filesChanged, check, unlanded } = result;
+  const findings = [...turnLines(result), ...(unlanded ? ["/work reads, lands, keeps or discards it."] : [])].join(
+    "\n",
+  );
+  const isClean = check?.passed && !unlanded;
   const hasFailed = outcome !== "completed" && outcome !== "stopped";
   const ending = `The turn was cut short (${outcome.replace("_", " ")}). ${reason ?? ""}`;
   return [
@@ -105,6 +110,7 @@ export function turnRows({ outcome, reason, reports, filesChanged }: TurnResult,
     ...(hasFailed && !reports.some((report) => report.reason === reason)
       ? errorRows(`${ending}\n/continue tries again.`, columns)
       : []),
+    ...(findings ? (isClean ? marked(green("✓"), findings, columns) : errorRows(findings, columns)) : []),
     ...(filesChanged.length > 0 ? marked(yellow("±"), `Files changed: ${filesText(filesChanged, 50)}`, columns) : []),
   ];
 }

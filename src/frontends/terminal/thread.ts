@@ -1,7 +1,7 @@
 import { oneLine } from "../../base/text.js";
 import { type EventOf, LEAD, type RunEvent } from "../../index.js";
 import type { Affected } from "../state.js";
-import { seconds } from "../wording.js";
+import { activityText, seconds } from "../wording.js";
 import { callRows, delegationRows, marked, personRows, reportRows, turnRows, warningRows } from "./event-rows.js";
 import { hang } from "./lines.js";
 import { MarkdownStream } from "./markdown-stream.js";
@@ -69,6 +69,9 @@ export class Thread {
         if (this.#reply?.hasBegun) this.add(warningRows("That reply broke off, and is asked for again.", columns));
         this.#reply = undefined;
         if (event.waitMs >= 1000) this.#note(`Waiting ${seconds(event.waitMs)}: ${oneLine(event.reason, 300)}`);
+        break;
+      case "check_ended":
+        if (event.returned) this.add(warningRows(`This answer ${activityText(event, {})}.`, columns));
         break;
       case "turn_started":
         this.#turn = event;

@@ -10,6 +10,7 @@ export function register(program: Command): void {
     .requiredOption("--task <template>", 'the task, such as "Review {path}"; {name} is the cell in that column')
     .requiredOption("--out <file>", "the results: .csv, .tsv or .jsonl")
     .option("--schema <file>", "a JSON Schema that each result must fit")
+    .option("--check <command>", "a command that must pass for each row; a failure goes back to its subagent")
     .option("--dry-run", "check the files, show the first tasks and the count, and run nothing")
     .option("--retry-failed", "also run the rows that failed before")
     .option("--restart", "drop the results of the earlier batch at --out")

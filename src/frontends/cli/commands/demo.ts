@@ -36,7 +36,7 @@ export async function runDemo({ json, debug }: { json?: boolean; debug?: boolean
 export function register(program: Command): void {
   program
     .command("demo")
-    .description("watch two subagents review a sample change; the model is scripted, so it needs no key")
+    .description("watch subagents review and mend a sample change; the model is scripted, so it needs no key")
     .option("--json", "print one event a line")
     .action((_, command: Command) => runDemo(optionsOf(command)));
 }

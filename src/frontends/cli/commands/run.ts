@@ -10,6 +10,7 @@ interface RunFlags {
   resume?: string;
   plan?: boolean;
   schema?: string;
+  check?: string;
 }
 
 async function run(words: string[], command: Command): Promise<void> {
@@ -22,7 +23,7 @@ async function run(words: string[], command: Command): Promise<void> {
     command.error('error: missing required argument "prompt", as in: retinue run "Fix the failing test"');
   await withSupervisor(command, async (supervisor) => {
     const resume = flags.continue ? await latestConversation(supervisor) : flags.resume;
-    const more = { resume, input, schema, plan: flags.plan ?? false };
+    const more = { resume, input, schema, check: flags.check, plan: flags.plan ?? false };
     await follow((options) => supervisor.run(prompt, { ...options, ...more }), flags);
   });
 }
@@ -35,11 +36,12 @@ export function register(program: Command): void {
     .option("--json", "print one event a line, the last with the answer and the reports")
     .addOption(new Option("--continue", "go on with this workspace's latest conversation").conflicts("resume"))
     .option("--resume <run>", "go on with this one")
+    .option("--check <command>", "accept the answer only if this passes; a failure goes back to the lead")
     .option("--plan", "change nothing, and answer with a plan; --continue without --plan carries it out")
     .option("--schema <file>", "answer with JSON that fits this JSON Schema")
     .addHelpText(
       "after",
-      "\nExit codes: 0 done, 1 failed or cut short, 2 wrong usage or config, 3 answered but a subagent failed,\n130 interrupted.",
+      "\nExit codes: 0 done, 1 failed or cut short, 2 wrong usage or config, 3 answered, but a subagent or a check\nfailed or work was not landed, 130 interrupted.",
     )
     .action((words: string[], _, command: Command) => run(words, command));
 }

@@ -7,6 +7,7 @@ import { auditLine, transcriptBlock } from "../audit-text.js";
 import { numberFrom, optionsOf, projectOf, withSupervisor } from "../common.js";
 import { follow } from "../headless.js";
 import { register as registerReport } from "./runs-report.js";
+import { register as registerWork } from "./runs-work.js";
 
 const DAY_MS = 86_400_000;
 const RUN = "a run's id, or a part of it; by default the latest in this workspace";
@@ -42,8 +43,12 @@ async function prune(
   { olderThan, keep, json }: { olderThan: number; keep: number; json?: boolean },
   command: Command,
 ): Promise<void> {
-  const deleted = (await projectOf(command)).runs.prune({ before: Date.now() - olderThan * DAY_MS, keep });
-  console.log(json ? JSON.stringify({ deleted }) : `Deleted ${plural(deleted.length, "run")}.`);
+  const project = await projectOf(command);
+  const deleted = project.runs.prune({ before: Date.now() - olderThan * DAY_MS, keep });
+  const worktrees = await project.clearLeftovers();
+  const left = worktrees.map(({ path, branch }) => `Left, since it holds work: ${path} (branch ${branch})`);
+  const text = [`Deleted ${plural(deleted.length, "run")}.`, ...left].join("\n");
+  console.log(json ? JSON.stringify({ deleted, ...(left.length > 0 && { worktrees }) }) : text);
 }
 
 export function register(program: Command): void {
@@ -69,6 +74,7 @@ export function register(program: Command): void {
       withSupervisor(command, (supervisor) => follow((options) => supervisor.resume(run, options), optionsOf(command))),
     );
   registerReport(runs);
+  registerWork(runs);
   runs
     .command("prune")
     .description("delete old runs; a live one is never deleted")

@@ -14,6 +14,7 @@ import { chooseEffort, chooseModel, efforts, modelNames } from "./models.js";
 import { plan } from "./plan.js";
 import { resume } from "./resume.js";
 import { usageRows } from "./usage.js";
+import { afterWork, checkCommand, workCommand } from "./work.js";
 
 interface Command {
   name: string;
@@ -207,6 +208,14 @@ export const COMMANDS: Command[] = [
   },
   { name: "diff", summary: "what the agents changed in this run", run: diff },
   { name: "undo", summary: "take back the last turn's file changes", run: undo },
+  { name: "work", summary: "worktrees: diff, land, keep, discard or restore ID", next: afterWork, run: workCommand },
+  {
+    name: "check",
+    takes: "[COMMAND]",
+    summary: "what must pass before the lead may answer",
+    next: () => [],
+    run: checkCommand,
+  },
   {
     name: "usage",
     summary: "tokens in all, and each agent's share",

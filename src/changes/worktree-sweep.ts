@@ -1,0 +1,62 @@
+// Clears away what killed runs left of their worktrees.
+import { existsSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { basename, join } from "node:path";
+import { type Checkout, recordOf, type Worktree } from "./worktree-state.js";
+import { storeOf } from "./worktree-store.js";
+import { foldersOf, type Origin, removeWorktree, settleWorktree } from "./worktrees.js";
+
+/** The run that asks. It holds its own lock, and what it made since `since` or still uses is left alone. */
+export interface Asker {
+  run: string;
+  since: number;
+  uses: string[];
+}
+
+const entriesOf = (folder: string): string[] => (existsSync(folder) ? readdirSync(folder) : []);
+
+function originOf({ path }: Worktree): Origin | undefined {
+  try {
+    return JSON.parse(readFileSync(recordOf(path, "origin.json"), "utf8"));
+  } catch {
+    // Release 0.1.0 wrote none.
+    return undefined;
+  }
+}
+
+/**
+ * Removes the worktrees of runs that are not live, if they are unchanged or half made, and the stored work of runs
+ * that have been pruned. Returns those that stay for the work that they hold. With an `asker`, it does not look again
+ * at those that it has found work in before.
+ */
+export async function sweepWorktrees(
+  workspace: Checkout,
+  home: string,
+  runs: { live(): string[]; has(run: string): boolean },
+  asker?: Asker,
+): Promise<Worktree[]> {
+  for (const run of entriesOf(storeOf(workspace))) {
+    if (!runs.has(run)) rmSync(join(storeOf(workspace), run), { recursive: true, force: true });
+  }
+  const records = foldersOf(workspace, home).flatMap((folder) =>
+    entriesOf(folder).flatMap((name) => (name.endsWith(".record") ? join(folder, name) : [])),
+  );
+  const held: Worktree[] = [];
+  for (const record of records) {
+    const path = record.slice(0, -".record".length);
+    const worktree = { path, branch: `retinue/${basename(path)}` };
+    const origin = originOf(worktree);
+    const others = runs.live().filter((run) => run !== asker?.run);
+    const isAskers = asker && (asker.uses.includes(path) || (origin?.run === asker.run && origin.at >= asker.since));
+    if (isAskers || (origin ? others.includes(origin.run) : others.length > 0)) continue;
+    try {
+      if (origin?.isCopy || !existsSync(recordOf(path, "start.json"))) await removeWorktree(workspace, worktree);
+      else if ((asker && existsSync(recordOf(path, "has-work"))) || (await settleWorktree(workspace, worktree)).kept) {
+        writeFileSync(recordOf(path, "has-work"), "");
+        held.push(worktree);
+      }
+    } catch {
+      // Another run may be clearing it too. If not, the next one tries again.
+    }
+  }
+  return held;
+}

@@ -1,0 +1,177 @@
+// What the lead or the person can do with the work in subagents' worktrees.
+
+import { join } from "node:path";
+import { RetinueError } from "../../base/errors.js";
+import { oneLine } from "../../base/text.js";
+import { openConflicts, rebaseWorktree } from "../../changes/worktree-rebase.js";
+import { changesOf, startOf, type Work, type Worktree, workOf } from "../../changes/worktree-state.js";
+import { discardWork, findWork, isInPlace, keepWork, markLanded } from "../../changes/worktree-store.js";
+import { patchOf, settleWorktree } from "../../changes/worktrees.js";
+import type { ToolResult } from "../../protocol/events.js";
+import { quote } from "../../protocol/quote.js";
+import type { WorkAction, WorkFate } from "../../protocol/report.js";
+import type { ToolContext } from "../../tools/tool.js";
+import type { Checked, CheckParts } from "../checks/agent.js";
+import { distinct } from "../checks/commands.js";
+import { mailOf } from "../mail.js";
+import type { ReportDelivery } from "../report-delivery.js";
+import type { Subagent } from "../subagent.js";
+import type { Team } from "../team.js";
+import { type Candidate, MergeQueue, type Obstacle } from "./queue.js";
+import { authorText, landingText, listOf } from "./text.js";
+
+export interface Lander extends Checked {
+  readonly team: Team;
+  readonly delivery: ReportDelivery;
+}
+
+function worktreeOf({ id, record }: Subagent): Worktree {
+  if (record.worktree) return record.worktree;
+  throw new RetinueError("nothing_to_apply", `${id} has no changes in a worktree.`);
+}
+
+/** The files that the lead may read, as a unified diff. */
+export async function workDiff(lead: Checked, subagent: Subagent): Promise<string> {
+  const { workspace, scope, owner } = lead;
+  const worktree = subagent.worktree ?? worktreeOf(subagent);
+  if (subagent.record.fate === "landed" && !isInPlace(worktree))
+    throw new RetinueError("nothing_to_apply", `The work of ${subagent.id} has landed, and is in the checkout.`);
+  const work = await findWork(workspace, owner.run, worktree);
+  const names = work.files.map(({ name }) => name);
+  const mayRead = names.map((name) => scope.policy.decide("read", join(workspace.root, name)).action === "allow");
+  const withheld = names.filter((_, index) => !mayRead[index]);
+  const patch = await patchOf(workspace.git, work, ["--patch"], withheld);
+  const notShown = [...withheld, ...work.omitted];
+  return notShown.length > 0 ? `${patch}Also changed, and not shown: ${listOf(notShown)}\n` : patch;
+}
+
+/** One call of `apply_agent_changes`. Each action can be made again after a kill, and then finishes what it began. */
+export class WorkActions {
+  constructor(
+    private readonly lead: Lander,
+    private readonly parts: CheckParts,
+    private readonly context: ToolContext,
+  ) {}
+
+  async run(action: WorkAction | "diff", subagents: Subagent[], check: string | undefined): Promise<ToolResult> {
+    if (action === "land") return this.#land(subagents, check);
+    for (const subagent of subagents) if (action !== "diff") worktreeOf(subagent);
+    const texts: string[] = [];
+    for (const subagent of subagents) {
+      if (action === "diff") {
+        const diff = await workDiff(this.lead, subagent);
+        texts.push(`The work of ${subagent.id}:\n${quote(diff.trimEnd() || "No file differs.")}`);
+      } else texts.push(await this.#setAside(action, subagent));
+    }
+    return { text: texts.join("\n"), rest: "Read the files in its worktree for the rest." };
+  }
+
+  async #land(subagents: Subagent[], check: string | undefined): Promise<ToolResult> {
+    const { lead, parts, context } = this;
+    const checks = distinct([check, lead.config.check]);
+    const earlier = subagents.filter(({ record }) => record.fate === "landed");
+    const texts: string[] = [];
+    for (const subagent of earlier) texts.push(await this.#landedBefore(subagent));
+    const candidates = subagents.flatMap((subagent) => (earlier.includes(subagent) ? [] : this.#candidate(subagent)));
+    const landings = await new MergeQueue(lead, parts, checks, context).land(candidates);
+    const stuck = landings.filter(({ result }) => result.kind !== "landed");
+    const landed = landings.filter((landing) => !stuck.includes(landing));
+    const bytes = Math.max(300, lead.config.tools.max_result_bytes / (2 * landings.length));
+    texts.push(...[...stuck, ...landed].map((landing) => landingText(landing, bytes)));
+    const ran = checks.map((command) => JSON.stringify(oneLine(command))).join(" and ");
+    const checked = ran ? `${ran} passed on each combined tree first.` : "No check ran on the combined work.";
+    const result = stuck[0]?.result;
+    const account = texts.join("\n");
+    const text = landed.length === 0 ? account : `${account}${account.includes("\n") ? "\n" : " "}${checked}`;
+    return { text, error: result && ("code" in result ? result.code : result.kind) };
+  }
+
+  async #landedBefore(subagent: Subagent): Promise<string> {
+    const { id, record } = subagent;
+    const worktree = worktreeOf(subagent);
+    if (isInPlace(worktree)) await settleWorktree(this.lead.workspace, worktree);
+    return `Applied already: ${listOf(record.landedFiles) || "nothing"} (from ${id}).`;
+  }
+
+  #candidate(subagent: Subagent): Candidate {
+    const { workspace } = this.lead;
+    let work: Work;
+    return {
+      id: subagent.id,
+      changes: async () => {
+        await subagent.working;
+        const worktree = await this.#inPlace(subagent);
+        const files = openConflicts(worktree);
+        if (files.length > 0) return { kind: "conflict", files };
+        work = await workOf(workspace.git, worktree);
+        return changesOf(workspace.git, work, worktree.path);
+      },
+      returnToAuthor: (obstacle) => this.#returnTo(subagent, obstacle),
+      landed: async ({ files, leftOut }) => {
+        const worktree = worktreeOf(subagent);
+        if (leftOut.length === 0) markLanded(worktree, work);
+        await this.#record(subagent, "landed", files);
+        if (subagent.working || !(await settleWorktree(workspace, worktree)).kept) return;
+        const message = `The work of ${subagent.id} has landed. Its worktree stays at ${worktree.path}, since it holds more than could land.`;
+        this.parts.recorder.notice({ message });
+      },
+    };
+  }
+
+  /** Its worktree, which is made again if its work was kept or discarded. */
+  async #inPlace(subagent: Subagent): Promise<Worktree> {
+    if (!isInPlace(worktreeOf(subagent))) await subagent.restoreWorktree(this.context.signal);
+    else if (subagent.record.fate) await this.#record(subagent, undefined);
+    return worktreeOf(subagent);
+  }
+
+  async #returnTo(subagent: Subagent, obstacle: Obstacle): Promise<boolean> {
+    const { lead, parts, context } = this;
+    const { workspace, team, delivery } = lead;
+    const worktree = worktreeOf(subagent);
+    const maker = { name: "base", run: lead.owner.run, home: lead.scope.home };
+    if (openConflicts(worktree).length === 0) await rebaseWorktree(workspace, maker, worktree);
+    const before = (await workOf(workspace.git, worktree)).to;
+    const hadChoices = Boolean(startOf(worktree).undecided?.length);
+    // Output from the whole tree may show what it is not to read.
+    const bytes = subagent.queued.delegation.reads ? 0 : lead.config.tools.max_result_bytes;
+    delivery.mail([subagent]);
+    team.send(subagent, mailOf(parts.recorder, "retinue", authorText(obstacle, bytes)));
+    await delivery.wait([subagent], () => !subagent.working, context.signal);
+    const { report } = subagent.record;
+    if (report?.outcome !== "completed" || report.failed) {
+      delivery.mail([subagent]);
+      return false;
+    }
+    // The landing's own result stands for this report.
+    delivery.take([subagent], context, "");
+    return !subagent.record.worktree || hadChoices || (await workOf(workspace.git, worktree)).to !== before;
+  }
+
+  async #setAside(action: Exclude<WorkAction, "land">, subagent: Subagent): Promise<string> {
+    const { workspace, owner } = this.lead;
+    const { id, record, queued } = subagent;
+    if (record.fate === "landed") return `The work of ${id} has landed already. Undo takes that back.`;
+    if (action === "restore") return `The work of ${id} is in ${(await this.#inPlace(subagent)).path}.`;
+    const isDone = !isInPlace(worktreeOf(subagent)) && (action === "discard" || record.fate !== "discarded");
+    const worktree = isDone ? worktreeOf(subagent) : await this.#inPlace(subagent);
+    const staying = (names: string[]): string =>
+      names.length > 0 ? ` Its worktree stays at ${worktree.path}, since only that holds: ${listOf(names)}.` : "";
+    if (action === "discard") {
+      const branch = record.fate === "kept" && isDone ? ` The branch ${worktree.branch} stays.` : "";
+      const stays = await discardWork(workspace, owner.run, worktree);
+      await this.#record(subagent, "discarded");
+      return `Discarded the work of ${id}.${staying(stays)}${branch} Landing or keeping it brings it back.`;
+    }
+    const message = `${oneLine(queued.delegation.task, 72)}\n`;
+    const stays = isDone ? [] : await keepWork(workspace, owner.run, worktree, message);
+    await this.#record(subagent, "kept");
+    return `Kept the work of ${id} on the branch ${worktree.branch}. The checkout is unchanged.${staying(stays)}`;
+  }
+
+  async #record(subagent: Subagent, fate: WorkFate | undefined, files?: string[]): Promise<void> {
+    const { recorder } = this.parts;
+    recorder.record({ type: "work_settled", agent: subagent.id, worktree: worktreeOf(subagent), fate, files });
+    await recorder.sync();
+  }
+}

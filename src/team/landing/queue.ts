@@ -1,0 +1,142 @@
+// The merge queue. Each candidate is merged onto what has landed so far and checked away from the checkout.
+import { join } from "node:path";
+import { messageOf } from "../../base/errors.js";
+import { describeConflict, planMerge, writeEdits } from "../../changes/landing.js";
+import type { FileChange } from "../../changes/worktree-state.js";
+import type { ToolContext } from "../../tools/tool.js";
+import type { Checked, CheckParts } from "../checks/agent.js";
+import { MOST_RETURNS } from "../checks/gate.js";
+import { type CheckRun, failureInCopy } from "../checks/run.js";
+import { weakenings } from "../checks/weakening.js";
+
+/** How often a step starts again because someone wrote one of its files meanwhile. */
+const MOST_RESTARTS = 3;
+const MOST_DESCRIBED = 20;
+
+/** What an author can do something about. */
+export type Obstacle =
+  { kind: "conflict"; files: { name: string; text: string }[] } | { kind: "check_failed"; run: CheckRun };
+
+export interface Landed {
+  kind: "landed";
+  files: string[];
+  /** Git-ignored files that a command wrote, and that would have replaced the checkout's own. */
+  leftOut: string[];
+  notes: string[];
+}
+
+export type StepResult =
+  Landed | Obstacle | { kind: "base_fails"; run: CheckRun } | { kind: "error"; code: string; message: string };
+
+/** Work that waits to land: a subagent's worktree, or anything else that can list its changes. */
+export interface Candidate {
+  id: string;
+  /** Asked again for each try. */
+  changes(): Promise<FileChange[] | Obstacle>;
+  /** Hands an obstacle to the author, and resolves with whether there is something new to try. */
+  returnToAuthor?(obstacle: Obstacle): Promise<boolean>;
+  /** Called once its files are in the checkout. */
+  landed?(landed: Landed): Promise<void>;
+}
+
+export interface Landing {
+  id: string;
+  result: StepResult;
+  /** What went back to the author on the way. */
+  returned: Obstacle[];
+}
+
+export class MergeQueue {
+  /** `checks` run with the rights of `lead`, which also must be allowed each edit. */
+  constructor(
+    private readonly lead: Checked,
+    private readonly parts: CheckParts,
+    private readonly checks: string[],
+    private readonly context: Pick<ToolContext, "signal" | "permit" | "observe">,
+  ) {}
+
+  /** In order. One that cannot land does not hold up the rest. */
+  async land(candidates: Candidate[]): Promise<Landing[]> {
+    const landings: Landing[] = [];
+    for (const candidate of candidates) landings.push(await this.#landOne(candidate));
+    // One that passed has mended the base for those before it.
+    const lastLanded = landings.findLastIndex(({ result }) => result.kind === "landed");
+    for (const [index, candidate] of candidates.slice(0, Math.max(0, lastLanded)).entries()) {
+      if (landings[index]?.result.kind === "base_fails") landings[index] = await this.#landOne(candidate);
+    }
+    return landings;
+  }
+
+  async #landOne(candidate: Candidate): Promise<Landing> {
+    const { id } = candidate;
+    const returned: Obstacle[] = [];
+    try {
+      for (;;) {
+        // The lock is on a path that no one writes. Others may land while an author works.
+        const result = await this.lead.workspace.locks.run(["\0landing"], () => this.#step(candidate));
+        const isAuthors = result.kind === "conflict" || result.kind === "check_failed";
+        if (!isAuthors || !candidate.returnToAuthor || returned.length === MOST_RETURNS)
+          return { id, result, returned };
+        returned.push(result);
+        if (!(await candidate.returnToAuthor(result))) return { id, result, returned };
+      }
+    } catch (error) {
+      this.context.signal.throwIfAborted();
+      const code = String((error as { code?: unknown }).code ?? "failed");
+      return { id, result: { kind: "error", code, message: messageOf(error) }, returned };
+    }
+  }
+
+  async #step(candidate: Candidate): Promise<StepResult> {
+    const { lead, context } = this;
+    const { root, git, changes } = lead.workspace;
+    context.signal.throwIfAborted();
+    const offered = await candidate.changes();
+    if (!Array.isArray(offered)) return offered;
+    const isDenied = (key: string, name: string) => lead.scope.policy.decide(key, join(root, name)).action === "deny";
+    const barred = new Set(offered.filter(({ name, isByproduct }) => isByproduct && isDenied("edit", name)));
+    const work = offered.filter((change) => !barred.has(change));
+    for (const { name } of work) await context.permit({ key: "edit", subject: join(root, name) });
+
+    for (let restarts = 0; ; restarts++) {
+      const { edits, conflicts, leftOut } = planMerge(root, work);
+      if (conflicts.length > 0) {
+        const files = conflicts.map(async (conflict, index) => {
+          const isShown = index < MOST_DESCRIBED && !isDenied("read", conflict.name);
+          return { name: conflict.name, text: isShown ? await describeConflict(git, conflict) : "" };
+        });
+        return { kind: "conflict", files: await Promise.all(files) };
+      }
+      const failure = await this.#check((folder) => writeEdits(folder, edits));
+      if (failure) return this.#blame(failure);
+      context.signal.throwIfAborted();
+      const outdated = await changes.apply(
+        lead,
+        edits.map(({ name, from, to }) => ({ path: join(root, name), from, to })),
+      );
+      if (outdated.conflicts.length === 0) {
+        const files = edits.map(({ name }) => name);
+        const notes = this.checks.length > 0 ? weakenings(this.checks, work, lead.scope) : [];
+        const left = [...leftOut, ...[...barred].map(({ name }) => name)];
+        const landed: Landed = { kind: "landed", files, leftOut: left, notes };
+        context.observe({ changed: files });
+        await candidate.landed?.(landed);
+        return landed;
+      }
+      if (restarts === MOST_RESTARTS) {
+        return { kind: "error", code: "busy", message: "Its files keep changing in the checkout. Try again later." };
+      }
+    }
+  }
+
+  async #check(prepare: (folder: string) => void, checks = this.checks): Promise<CheckRun | undefined> {
+    if (checks.length === 0) return undefined;
+    return failureInCopy(this.lead, this.parts, checks, this.context.signal, ({ path }) => prepare(path));
+  }
+
+  async #blame(run: CheckRun): Promise<StepResult> {
+    if (run.couldNotRun)
+      return { kind: "error", code: "check_failed", message: `The check could not run: ${run.output}` };
+    return (await this.#check(() => {}, [run.command])) ? { kind: "base_fails", run } : { kind: "check_failed", run };
+  }
+}
