@@ -5,6 +5,7 @@ import type { RunStore } from "../journal/store.js";
 import type { Place } from "../policy/rules.js";
 import { worktreeFoldersOf } from "../policy/worktrees.js";
 import type { Report } from "../protocol/report.js";
+import { clearDeadScratch } from "../sandbox/scratch.js";
 import type { Workspace } from "../workspace/workspace.js";
 
 /** Clears away what killed and pruned runs left. Returns the worktrees that stay, since they hold work. */
@@ -14,6 +15,7 @@ export async function clearLeftovers(
   asker?: Asker,
 ): Promise<NonNullable<Report["worktree"]>[]> {
   const { stateDir } = workspace;
+  await clearDeadScratch(stateDir);
   const folders = [...worktreeFoldersOf(place), join(stateDir, "worktrees"), join(stateDir, "set-aside-work")];
   if (!folders.some((folder) => existsSync(folder))) return [];
   const { sweepWorktrees } = await import("../changes/worktree-sweep.js");

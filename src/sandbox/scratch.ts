@@ -13,9 +13,15 @@ const NOTICE = "# Retinue's sandbox hides this file, because reading it is not p
 const remove = (folder: string) => rm(folder, { recursive: true, force: true }).catch(() => {});
 
 const leftBehind = new FinalizationRegistry<() => void>((discard) => discard());
-const tidied = new Set<string>();
 
-/** One agent's files outside the workspace. They go with the agent or, once its process has died, with the next. */
+/** Removes the folders of agents whose process has ended. */
+export async function clearDeadScratch(stateDir: string): Promise<void> {
+  const [all, locks] = [join(stateDir, "sandbox/scratch"), join(stateDir, "sandbox/locks")];
+  const dead = existing(all) ? readdirSync(all).filter((name) => !isLocked(locks, name)) : [];
+  await Promise.all(dead.map((name) => remove(join(all, name))));
+}
+
+/** One agent's files outside the workspace. They go with the agent or, once its process has died, with the next run. */
 export class Scratch {
   readonly folder: string;
   /** The only part that commands can see. */
@@ -36,9 +42,6 @@ export class Scratch {
     writeFileSync(join(folder, "notice"), NOTICE);
     writeFileSync(join(folder, "npmrc"), NOTICE + npmSettings(this.#npmrc));
     leftBehind.register(this, discarder(folder, unlock));
-    if (tidied.has(home)) return;
-    tidied.add(home);
-    for (const other of readdirSync(all)) if (!isLocked(locks, other)) void remove(join(all, other));
   }
 
   /** The file that a masked one reads as. */

@@ -115,7 +115,7 @@ export abstract class Agent implements RunnerAgent {
   }
 
   scopeIn(worktree: string): Scope {
-    return this.parts.roles.scopeOf(this.definition, this.limits, worktree);
+    return this.parts.roles.scopeOf(this.definition, this.limits, worktree, this.parts.roles.commandLayers);
   }
 
   async tools(): Promise<Toolset> {
