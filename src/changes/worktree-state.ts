@@ -121,7 +121,8 @@ export async function snapshotInto(
   if (displaced.size > 0) await update(["--force-remove"], [...displaced]);
   await update(
     ["--add", "--remove", "--replace"],
-    [...names].filter((name) => !displaced.has(name)),
+    // A file that has become a folder must leave the index before that folder's files enter it.
+    [...names].filter((name) => !displaced.has(name)).sort(),
   );
   // A tracked name that is not UTF-8 is in every worktree, and matters only if its file has changed.
   const garbled = omitted.some((name) => name.includes("\ufffd"));

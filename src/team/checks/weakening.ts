@@ -81,7 +81,10 @@ export function weakenings(commands: string[], changes: FileChange[], { root, cw
     return found.length > 0 ? [`${what}: ${names.join(", ")}${more}.`] : [];
   };
   return [
-    ...sentence("It changed the check's script, or a file that the check names", changes.filter(isScript)),
+    ...sentence(
+      "It changed the check's script, or a file that the check names",
+      changes.filter((change) => isScript(change) && !tests.includes(change)),
+    ),
     ...sentence(
       "It changed existing tests",
       tests.filter(({ result }) => result),
