@@ -163,7 +163,19 @@ export interface Config {
 /** One layer of config, as `config.toml`, flags or a host program write it. */
 export interface Settings
   extends Partial<
-    Pick<Config, "model" | "fallback_model" | "effort" | "sandbox" | "max_tokens" | "max_cost" | "check" | "worktree_setup" | "encoding" | "models">
+    Pick<
+      Config,
+      | "model"
+      | "fallback_model"
+      | "effort"
+      | "sandbox"
+      | "max_tokens"
+      | "max_cost"
+      | "check"
+      | "worktree_setup"
+      | "encoding"
+      | "models"
+    >
   > {
   agents?: Partial<AgentsSettings>;
   tools?: Partial<ToolsSettings>;
