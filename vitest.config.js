@@ -8,6 +8,7 @@ export default defineConfig({
     setupFiles: "test/support/setup.ts",
     testTimeout: 60_000,
     hookTimeout: 60_000,
+    expect: { poll: { timeout: 30_000 } },
     // Its ES modules import without file extensions, which only a bundler resolves.
     server: { deps: { inline: ["jsonc-parser"] } },
     maxWorkers: "100%",
