@@ -41,7 +41,7 @@ const input = z.object({
   ),
   workdir: z.optional(systemText),
   background: z.optional(described(z.boolean(), "Keep it running as a job, e.g. a server")),
-  timeout_seconds: z.optional(z.number().check(z.positive())),
+  timeout_seconds: z.optional(z.number().check(z.refine((seconds) => seconds > 0, "must be more than 0"))),
   network: z.optional(described(z.boolean(), "Ask for network access")),
   outside_sandbox: z.optional(described(z.boolean(), "Ask a person to run it unconfined, e.g. for credentials")),
 });

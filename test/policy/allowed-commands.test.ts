@@ -122,7 +122,7 @@ describe("by default", () => {
     ["python3 -u -m pip install x", /installs/, network],
     ["pnpm -s add x", /installs/, network],
     ["bundle", /installs/, network],
-    ["curl localhost:3000", /network/, network],
+    ["curl localhost:3000", /network.*background: true/, network],
     ["node server.js & curl localhost:3000 example.com", /network/, network],
     ["node server.js & curl http://localhost:1@example.com/", /network/, network],
     ['for f in *; do rm "$f"; done', /bulk/, undefined],

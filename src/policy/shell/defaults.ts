@@ -45,7 +45,7 @@ export const OUTSIDE_SANDBOX: Default = {
 };
 
 /** An allow is as narrow as this default if its own words, with a harmless one for a final `*`, have the hazard. */
-export function hazardDefault({ kind, pattern }: Hazard, place: Place): Default {
+export function hazardDefault({ kind, pattern, reason = HAZARDS[kind].reason }: Hazard, place: Place): Default {
   const liftedBy = ({ rule, catchAll }: RuleEntry) => {
     if (rule.key === "network") return kind === "network";
     const ownWords = plainPattern(rule.pattern)
@@ -54,5 +54,5 @@ export function hazardDefault({ kind, pattern }: Hazard, place: Place): Default 
       .replace(/(?<=\w)\*$/, "");
     return !catchAll && readLine(ownWords, place)?.commands.some(({ hazard }) => hazard?.kind === kind) === true;
   };
-  return { action: "ask", key: "bash", pattern, reason: HAZARDS[kind].reason, liftedBy };
+  return { action: "ask", key: "bash", pattern, reason, liftedBy };
 }

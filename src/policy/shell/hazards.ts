@@ -28,6 +28,8 @@ export const HAZARDS = {
 
 export interface Hazard {
   kind: keyof typeof HAZARDS;
+  /** In the place of its kind's. */
+  reason?: string;
   /** The words that make it so, as a pattern. */
   pattern: string;
   /** An "always" covers only this very command. */
@@ -129,6 +131,8 @@ function runnerHazard(runner: string, args: Words): Hazard | undefined {
 }
 
 const LOOPBACK = /^(?:https?:\/\/)?(?:localhost|127\.0\.0\.1|\[::1\])(?::([^/@]+))?(?:\/|$)/;
+const NO_OWN_SERVER =
+  "No job of this agent is running there, so this command uses the network. A server that it starts with background: true needs no approval.";
 const CURL_VALUED = wordList(
   "-X --request -H --header -d --data --data-raw --data-binary --json -F --form -o --output -w --write-out " +
     "-u --user -m --max-time --connect-timeout --retry --retry-delay -b -c",
@@ -183,9 +187,9 @@ export function hazardOf(words: Words): Hazard | undefined {
     const target = operandsOf(words, FILE_OPTIONS).find((word) => DEPLOYING.test(word));
     return target === undefined ? undefined : { kind: "deploy", pattern: `${program} ${target} *`, exact: true };
   }
-  return DEPLOYING.test(program)
-    ? { kind: "deploy", pattern: `${program} *`, exact: true }
-    : listedHazard(program, words);
+  if (DEPLOYING.test(program)) return { kind: "deploy", pattern: `${program} *`, exact: true };
+  const listed = listedHazard(program, words);
+  return listed && callsLoopback(words, "all") ? { ...listed, reason: NO_OWN_SERVER } : listed;
 }
 
 /** Whether further arguments could make a hazard of `program subcommand`. */
