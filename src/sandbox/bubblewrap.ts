@@ -22,19 +22,21 @@ const ISOLATION = [
 
 // The first process of a command's namespace. When it exits, the kernel kills the rest, so it first asks them to end.
 // bubblewrap ties itself to its parent only once it is set up: had Retinue died before that, the first write fails.
+// Anywhere but in such a namespace, -1 would mean all of the user's processes, so it checks that it is the first.
 const FIRST_PROCESS = `
   printf '\\0' || exit
   trap 'stopping=1' TERM
-  exec 3>&2 2>/dev/null
+  exec 4>&2 2>/dev/null
   stopping=
-  bash --norc -c "$1" 2>&3 3>&-
+  bash --norc -c "$1" 2>&4 4>&-
   set -- $? "$2"
-  any() { kill -0 -1; }
+  all() { [ $$ = 1 ] && kill "$1" -1; }
+  any() { all -0; }
   nap() { command -p sleep "$1"; }
   while [ "$2" ] && [ ! "$stopping" ] && any; do nap 0.5; done
   if [ ! "$stopping" ] && any && nap 0.05 && any; then
-    printf '\\n%s\\n' ${quoted(LEFT_RUNNING)} >&3
-    kill -TERM -1
+    printf '\\n%s\\n' ${quoted(LEFT_RUNNING)} >&4
+    all -TERM
   fi
   for ((round = 0; round < ${GRACE_MS / 25}; round++)); do any && nap 0.025 || break; done
   exit "$1"`;
@@ -180,6 +182,8 @@ class BubblewrapSandbox implements Sandbox {
       errors ? opened("2>", errors.path) : "2>&1",
       `4< <(printf '%s\\0' ${args.map(quoted).join(" ")})`,
       filter ? `5< <(printf '${filter.toString("hex").replace(/../g, "\\x$&")}')` : "",
+      // Where bash first opened those two.
+      "63<&- 62<&-",
     ].join(" ");
   }
 }
