@@ -35,8 +35,36 @@ export class ScriptReports {
     if (!heading) return { id: STARTED.exec(result)?.[1] };
     const report = this.#firstReportOf(heading.id);
     if (!report) return { ...heading, text: result };
-    const { id, agent, outcome, status, failed, reason, text, unsupported, unchecked, observed, worktree } = report;
-    return { id, agent, outcome, status, failed, reason, text, unsupported, unchecked, observed, worktree };
+    const {
+      id,
+      agent,
+      outcome,
+      status,
+      failed,
+      reason,
+      text,
+      unsupported,
+      unchecked,
+      observed,
+      check,
+      checkNotes,
+      worktree,
+    } = report;
+    return {
+      id,
+      agent,
+      outcome,
+      status,
+      failed,
+      reason,
+      text,
+      unsupported,
+      unchecked,
+      observed,
+      check,
+      checkNotes,
+      worktree,
+    };
   }
 
   /** What the lead must know whatever the script returns. If the script failed, that includes the work it has lost. */
