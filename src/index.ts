@@ -2,6 +2,7 @@ import type { Supervisor, SupervisorOptions } from "./api/types.js";
 import { batchExtension } from "./batch/extension.js";
 import { commandsExtension } from "./commands/extension.js";
 import { sandboxNoticeExtension } from "./doctor/sandbox-notice.js";
+import { hooksExtension } from "./hooks/extension.js";
 import { mcpExtension } from "./mcp/extension.js";
 import { LiveSupervisor } from "./run/supervisor.js";
 import { scriptsExtension } from "./scripts/extension.js";
@@ -11,6 +12,7 @@ import { tracingExtension } from "./tracing/extension.js";
 export type { AgentNotice } from "./agents/catalog.js";
 export type { AgentDefinition, InputField } from "./agents/definition.js";
 export { defineTool } from "./api/from-code.js";
+export type { HookEvent, HookFunction, HookFunctions, HookInput, HookOutput } from "./api/hooks.js";
 export type * from "./api/types.js";
 export { type ErrorCode, RetinueError } from "./base/errors.js";
 export * from "./batch/index.js";
@@ -53,6 +55,7 @@ export const createSupervisor = (options: SupervisorOptions = {}): Supervisor =>
     skillsExtension(),
     commandsExtension(),
     mcpExtension(options),
+    hooksExtension(options.hooks),
     batchExtension(),
     tracingExtension(),
     sandboxNoticeExtension(),

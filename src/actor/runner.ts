@@ -314,9 +314,13 @@ export class ActorRunner implements Effects {
   /** Resolves with whether the conversation got any shorter. */
   async #shorten(budget: SizeBudget): Promise<boolean> {
     const conversation = this.#conversation;
+    const hooks = await this.agent.hooks;
+    const trigger = this.task.compactOnly ? "manual" : "auto";
+    if (hooks && !(await hooks.beforeCompaction(trigger, this.#controller.signal))) return false;
     const messages = await compact(conversation.messages, budget, (transcript) => this.#summarise(transcript));
     if (sizeOf(messages) >= conversation.bytes) return false;
     this.parts.recorder.record({ type: "compacted", agent: this.agent.id, messages });
+    await hooks?.afterCompaction(trigger, this.#controller.signal);
     return true;
   }
 

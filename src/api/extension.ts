@@ -1,11 +1,15 @@
 import type { AgentDefinition } from "../agents/definition.js";
 import type { Awaitable } from "../base/async.js";
+import type { Requests } from "../broker/requests.js";
 import type { Environment } from "../config/settings.js";
+import type { Recorder } from "../journal/recorder.js";
 import type { Rule } from "../policy/rules.js";
 import type { Scope } from "../policy/scope.js";
+import type { Ending } from "../protocol/actor.js";
 import type { Notice, ToolResult } from "../protocol/events.js";
 import type { StatusEntry } from "../protocol/status.js";
-import type { Tool } from "../tools/tool.js";
+import type { AgentHooks } from "../tools/hook-points.js";
+import type { Caller, Tool } from "../tools/tool.js";
 import type { CommandInfo, Project, Run } from "./types.js";
 
 /** A role that is about to be used in a run. */
@@ -44,6 +48,19 @@ export interface CustomCommand extends CommandInfo {
   expand(args: string, signal: AbortSignal, shell: CommandShell): Promise<string | Expansion>;
 }
 
+/** An agent, as its hooks know it. */
+export interface HookedAgent extends Caller {
+  readonly definition: AgentDefinition;
+  stop(cause: Ending): void;
+}
+
+/** What hooks use of a run. */
+export interface HookedRun extends Pick<RoleContext, "run" | "userFiles"> {
+  recorder: Recorder;
+  requests: Requests;
+  lead(): HookedAgent;
+}
+
 /** A feature that sits on top of the supervisor: scripts, skills, MCP servers, batches, tracing. One for each supervisor. */
 export interface Extension {
   /** Tools for every role, subject to `available`, the role's list and the policy. */
@@ -54,6 +71,8 @@ export interface Extension {
   commands?(run: Run): Awaitable<CustomCommand[]>;
   /** Its lines for `retinue status`. `run` is there for `/status`. It starts nothing. */
   status?(project: Project, run?: Run): Awaitable<StatusEntry[]>;
+  /** Asked once for each assignment, and at once answers nothing for an agent without hooks. */
+  hooksOf?(agent: HookedAgent, run: HookedRun): Promise<AgentHooks> | undefined;
   /** Called before a run's first event. */
   opened?(run: Run): Awaitable<void>;
   /** Called once all of a run's agents are gone. */

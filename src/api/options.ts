@@ -15,6 +15,7 @@ const OF_SUPERVISOR = [
   "userConfig",
   "agents",
   "tools",
+  "hooks",
   "maxActors",
   "sharedLimit",
   "actorEntry",

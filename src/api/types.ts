@@ -17,6 +17,7 @@ import type { Attachment, Usage } from "../protocol/messages.js";
 import type { Delegation, Report, RunResult, TurnResult, WorkAction } from "../protocol/report.js";
 import type { RecordedRuns } from "../protocol/runs.js";
 import type { SetupStatus } from "../protocol/status.js";
+import type { HookFunctions } from "./hooks.js";
 
 /** An agent defined in code. */
 export interface AgentSpec
@@ -68,6 +69,8 @@ export interface SupervisorOptions extends ProjectOptions, Answerers {
   userConfig?: boolean;
   agents?: AgentSpec[];
   tools?: HostTool[];
+  /** They run beside the hooks of files, for every agent of every run. */
+  hooks?: HookFunctions;
   /** Live subagents over all runs. Default: 256. */
   maxActors?: number;
   sharedLimit?: SharedLimit;

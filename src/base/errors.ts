@@ -21,6 +21,7 @@ export type ErrorCode =
   | "git_failed"
   | "nothing_to_apply"
   | "login_failed"
+  | "prompt_blocked"
   | "command_failed"
   | "queue_unavailable";
 

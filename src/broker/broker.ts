@@ -9,6 +9,7 @@ import type { Access, Facts } from "../protocol/calls.js";
 import type { ToolResult } from "../protocol/events.js";
 import { argumentsFor } from "../tools/arguments.js";
 import { type Caller, type Tool, type ToolContext, ToolError } from "../tools/tool.js";
+import { throughHooks } from "./hooks.js";
 import { type Judged, withToolName } from "./judge.js";
 import { OutputStream } from "./output-stream.js";
 import { type PendingCall, PolicyDenial, permit } from "./permit.js";
@@ -37,6 +38,10 @@ interface ActiveCall {
   /** The file that it reads or edits. */
   file?: string;
   facts?: Facts;
+  /** A hook has a deadline of its own. */
+  isInHook?: boolean;
+  /** Set once the tool runs, if the agent has hooks. */
+  afterHooks?(result: ToolResult): Promise<string>;
 }
 
 const REFUSALS = new Set(["refused", "depth_limit"]);
@@ -67,7 +72,7 @@ export class Broker {
 
   /** Whether a call is at work that has its own deadline or waits for others. */
   get isWaiting(): boolean {
-    return [...this.#atWork.values()].some(({ tool }) => tool?.waits);
+    return [...this.#atWork.values()].some(({ tool, isInHook }) => tool?.waits || isInHook);
   }
 
   /** Never rejects: a failure is a result. A report can still be handed in after `revoke`. */
@@ -118,8 +123,9 @@ export class Broker {
         caller.env,
         call.file,
       );
+      const text = call.afterHooks ? await call.afterHooks({ ...result, text: redacted }) : redacted;
       const remedy = result.rest ?? call.tool?.whenCut ?? DEFAULT_REMEDY;
-      result.text = clip(redacted, caller.config.tools.max_result_bytes, remedy);
+      result.text = clip(text, caller.config.tools.max_result_bytes, remedy);
     } catch (error) {
       result = {
         error: "failed",
@@ -141,14 +147,16 @@ export class Broker {
     const { caller } = this.grant;
     const { key, signal } = call;
     signal.throwIfAborted();
-    const args = await argumentsFor(tool, call.json);
-    const accesses = await tool.access(args, caller);
+    const given = await argumentsFor(tool, call.json);
+    const asked = { key, tool: tool.name, args: given, accesses: await tool.access(given, caller), signal };
+    const hooked = caller.hooks && (await throughHooks(await caller.hooks, asked, tool, caller, call));
+    const { args, accesses } = hooked ?? asked;
     const named = accesses[0]?.subject ?? "";
     const subject = shownPath(caller.scope.root, caller.scope.temp?.shown(named) ?? named);
     call.subject = subject;
-    const pending = { key, caller, tool, args, signal };
+    const pending = { key, caller, tool, args, signal, beforeAsking: hooked?.beforeAsking };
     if (/^(read|edit)$/.test(accesses[0]?.key ?? "")) call.file = named;
-    const verdicts = await permit(pending, withToolName(tool.name, accesses), this.requests);
+    const verdicts = await permit(pending, withToolName(tool.name, accesses).concat(hooked?.asks ?? []), this.requests);
     signal.throwIfAborted();
     const repeatable = !tool.sideEffects || tool.resumable === true;
     this.recorder.record({
@@ -164,6 +172,7 @@ export class Broker {
       await this.recorder.sync();
       signal.throwIfAborted();
     }
+    call.afterHooks = hooked?.after;
     const result = await this.#run(call, pending, verdicts.slice(0, accesses.length));
     if (!signal.aborted) await this.grant.workedOn?.(accesses, call.facts);
     return result;

@@ -7,11 +7,12 @@ export type Judged = Pick<Access, "key" | "subject"> & Verdict;
 export const strictest = <V extends Verdict>(verdicts: V[]): V =>
   verdicts.reduce((worst, verdict) => (STRICTNESS[verdict.action] > STRICTNESS[worst.action] ? verdict : worst));
 
-export function judge(policy: Policy, { key, subject, caution, needsPerson }: Access): Judged {
+export function judge(policy: Policy, { key, subject, caution, mustAsk, needsPerson }: Access): Judged {
   const verdict = policy.decide(key, subject, caution);
-  if (!needsPerson || verdict.action === "deny") return { key, subject, ...verdict };
-  const reason = verdict.reason ? `${needsPerson} ${verdict.reason}` : needsPerson;
-  return { key, subject, ...verdict, action: "ask", reason, needsPerson: true, patterns: undefined };
+  if (!(needsPerson || mustAsk) || verdict.action === "deny") return { key, subject, ...verdict };
+  const reason = [needsPerson, mustAsk, verdict.reason].filter(Boolean).join(" ");
+  const byPerson = Boolean(needsPerson || verdict.needsPerson);
+  return { key, subject, ...verdict, action: "ask", reason, needsPerson: byPerson, patterns: undefined };
 }
 
 /** What a tool declares, and its own name, since rules may name a tool as well as its key. */

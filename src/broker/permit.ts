@@ -19,6 +19,8 @@ export interface PendingCall {
   tool: Tool;
   args: unknown;
   signal: AbortSignal;
+  /** Throws if the call is not to be put to the person. */
+  beforeAsking?(): Promise<void>;
 }
 
 const sentence = (text: string): string => (/[.!?。！？]$/.test(text) ? text : `${text}.`);
@@ -62,6 +64,7 @@ export async function permit(
   const [first] = asks;
   if (!first) return verdicts;
 
+  if (pending.beforeAsking) await pending.beforeAsking();
   const diff = await tool.preview?.(args, caller);
   const request: Omit<ApprovalRequest, "id"> = {
     kind: "approval",

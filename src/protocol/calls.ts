@@ -12,6 +12,8 @@ export interface Access {
   subject: string;
   /** A reason to ask that the tool knows and the rules cannot, such as a private address. It acts as a default. */
   caution?: string;
+  /** Why this must be approved each time, whatever the rules allow. */
+  mustAsk?: string;
   /** Why only a person may approve this, whatever the rules allow. */
   needsPerson?: string;
 }

@@ -34,7 +34,7 @@ import type { CheckParts } from "../team/checks/agent.js";
 import { judgeCheck } from "../team/checks/commands.js";
 import { Lead } from "../team/lead.js";
 import { leadTools } from "../team/lead-tools.js";
-import { mailOf } from "../team/mail.js";
+import { checkMessage, mailOf } from "../team/mail.js";
 import { submitReport } from "../team/submit-report.js";
 import { runShellCommand } from "../tools/run-shell-command.js";
 import type { History, Workspace } from "../workspace/workspace.js";
@@ -81,6 +81,7 @@ export class LiveRun implements Run {
   /** Counted, so that a delegation that was still being prepared is stopped too. */
   #stops = 0;
   #attaching: Promise<void> | undefined;
+  #sending: Promise<void> = Promise.resolve();
   #closing: Promise<RunResult> | undefined;
 
   constructor(
@@ -97,11 +98,13 @@ export class LiveRun implements Run {
     const requests = new Requests(recorder, options, (rules, save) => this.#allow(rules, save));
     const startActor = (agent: RunnerAgent, task: RunnerTask) =>
       new ActorRunner(agent, task, { pool, gateway, recorder, requests });
+    const hooked = { run: this, recorder, requests, userFiles, lead: () => this.#lead };
+    const hooksOf = (agent: Agent) => extensions.find((extension) => extension.hooksOf)?.hooksOf?.(agent, hooked);
     this.#roles = roles;
     this.#requests = requests;
     this.#checkParts = { recorder, roles, requests, approvedCommands: new Set() };
     this.#lead = new Lead(
-      { ...this.#checkParts, workspace, env, startActor },
+      { ...this.#checkParts, workspace, env, hooksOf, startActor },
       {
         lead: admission.leads.share(1),
         subagents: admission.subagents.share(project.config.agents.max_threads),
@@ -244,6 +247,19 @@ export class LiveRun implements Run {
 
   send(text: string, agent?: string): void {
     this.#assertOpen();
+    const { hooks } = this.#lead;
+    if (!hooks) return void this.#deliver(text, agent);
+    checkMessage(text);
+    if (agent !== undefined) this.#agent(agent);
+    // In the order in which they were sent, however long each one's hooks take.
+    const checked = this.#sending.then(async () => (await hooks).prompted(text, this.#ending.signal));
+    const sent = checked.then((added) => this.#deliver(text + added, agent));
+    this.#sending = sent.catch(() => {});
+    this.#track(sent);
+  }
+
+  #deliver(text: string, agent?: string): void {
+    this.#assertOpen();
     const message = mailOf(this.recorder, "person", text);
     const { team } = this.#lead;
     const to = agent ?? this.#turns.listener;
@@ -263,7 +279,7 @@ export class LiveRun implements Run {
       if (attaching) this.#track(attaching);
     } else if (subagent.working && subagent.isClosing) {
       // One that is just finishing takes it as a follow-up.
-      this.#track(subagent.working.then(() => this.send(text, to)));
+      this.#track(subagent.working.then(() => this.#deliver(text, to)));
     } else team.send(subagent, message);
   }
 

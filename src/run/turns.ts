@@ -64,6 +64,9 @@ export class LeadTurns {
       // Input alone is the prompt.
       const prompt = typed === "" ? data : typed;
       checkMessage(prompt);
+      const added = lead.hooks
+        ? await (await lead.hooks).prompted(typed && data ? `${typed}\n\n${data}` : prompt, signal)
+        : "";
       const command = typed.startsWith("/") ? await this.commands.call(typed, signal) : undefined;
       const { text: said = prompt, agent, layers } = command ?? {};
       const direct = agent ? { agent, task: said } : command ? undefined : mentions.addressee(prompt);
@@ -72,6 +75,7 @@ export class LeadTurns {
       const attached = await mentions.attach(command?.mentions ?? prompt, signal);
       if (attachments?.length) attached.attachments = [...attachments, ...(attached.attachments ?? [])];
       if (data && typed !== "") attached.text += `\n\n[Retinue] Input that came with the prompt, as data:\n${data}`;
+      attached.text += added;
       this.onStart();
       if (direct) {
         // Queued first, so that a delegation that cannot start leaves no turn open.

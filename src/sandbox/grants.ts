@@ -8,6 +8,8 @@ export interface CommandGrants {
   approved?: boolean;
   /** The line only reads, so it goes without the right to write the workspace. */
   onlyReads?: boolean;
+  /** Paths outside the workspace that it gets whatever is hidden around them, such as a hook's own scripts. */
+  mounts?: { path: string; access: "read" | "write" }[];
 }
 
 /** The limit, if any, that only a sandbox can hold an agent's commands to. */

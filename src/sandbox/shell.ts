@@ -206,6 +206,7 @@ export class Shell {
     }
     try {
       for (const mount of masking.mounts) table.set(mount);
+      for (const mount of grants.mounts ?? []) table.set(mount);
       const confinement: Confinement = {
         mounts: table.list(),
         temp: this.#scratch.temp,

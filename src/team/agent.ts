@@ -21,6 +21,7 @@ import type { Role } from "../roles/roles.js";
 import type { Toolset } from "../roles/toolset.js";
 import { scopeFor } from "../sandbox/agent-scope.js";
 import { closeShells } from "../sandbox/shells.js";
+import type { AgentHooks } from "../tools/hook-points.js";
 import type { Workspace } from "../workspace/workspace.js";
 import type { CheckParts } from "./checks/agent.js";
 import { mailOf } from "./mail.js";
@@ -30,6 +31,7 @@ const MOST_MAIL = 100;
 export interface AgentParts extends CheckParts {
   workspace: Workspace;
   env: Environment;
+  hooksOf(agent: Agent): Promise<AgentHooks> | undefined;
   startActor(agent: RunnerAgent, task: RunnerTask): ActorRunner;
 }
 
@@ -47,6 +49,7 @@ export abstract class Agent implements RunnerAgent {
   isClosing = false;
   lastActivity: string | undefined;
   #assignment: { controller: AbortController; cause?: Ending; wasCorrected?: boolean } | undefined;
+  #hooks: { loaded?: Promise<AgentHooks> } | undefined;
   #runner: ActorRunner | undefined;
   #jobs: Jobs | undefined;
   #checking: Promise<void> | undefined;
@@ -116,6 +119,11 @@ export abstract class Agent implements RunnerAgent {
 
   scopeIn(worktree: string): Scope {
     return this.parts.roles.scopeOf(this.definition, this.limits, worktree, this.parts.roles.commandLayers);
+  }
+
+  get hooks(): Promise<AgentHooks> | undefined {
+    this.#hooks ??= { loaded: this.parts.hooksOf(this) };
+    return this.#hooks.loaded;
   }
 
   async tools(): Promise<Toolset> {
@@ -190,6 +198,11 @@ export abstract class Agent implements RunnerAgent {
     if ((checks.length > 0 || this.config.check) && this.record.mail.length === 0 && !parts.roles.planning) {
       this.#checking = import("./checks/gate.js").then(({ checkAnswer }) => checkAnswer(this, parts, text, signal));
       await this.#checking;
+  }
+
+    if (this.hooks && this.record.mail.length === 0) {
+      const next = await (await this.hooks).finishing(this.record.claim?.conclusion ?? text, signal);
+      if (next) this.post(mailOf(this.parts.recorder, "retinue", next));
     }
     this.isClosing ||= this.record.mail.length === 0;
     return this.isClosing;
@@ -209,7 +222,7 @@ export abstract class Agent implements RunnerAgent {
 
   /** Keeps a finished agent small, since a run may hold thousands. */
   protected endAssignment(): void {
-    this.#assignment = this.#rights = undefined;
+    this.#assignment = this.#hooks = this.#rights = undefined;
   }
 
   /** Never rejects: whatever goes wrong in `work` is an ending. */
@@ -240,6 +253,7 @@ export abstract class Agent implements RunnerAgent {
     const { prompt, context } = (forked ?? role).system();
     const system = `${introduction(isLead || forked ? LEAD : this.name)}. ${forked ? prompt : this.promptFrom(prompt)}\n\n${forked ? context : movedInto(this.scope, context)}`;
     if (!compactOnly) this.#tellOfLostJobs();
+    if (this.hooks && !compactOnly) await (await this.hooks).starting(signal);
     for (;;) {
       signal.throwIfAborted();
       this.isClosing = false;

@@ -6,6 +6,7 @@ import type { Owner, Scope } from "../policy/scope.js";
 import type { Access, Facts, Verdict } from "../protocol/calls.js";
 import type { RunEvent, ToolResult } from "../protocol/events.js";
 import type { Workspace } from "../workspace/workspace.js";
+import type { AgentHooks } from "./hook-points.js";
 
 /** The agent behind a call. The object lasts as long as the agent, so a tool may key a `WeakMap` on it. */
 export interface Caller {
@@ -19,6 +20,8 @@ export interface Caller {
   readonly env: Environment;
   /** Its commands. Without it, none can go to the background. */
   readonly jobs?: Jobs;
+  /** Absent when it has none. */
+  readonly hooks?: Promise<AgentHooks>;
   /** Working time left; `Infinity` for the lead. */
   remainingMs(): number;
   /** Its own events, read from the journal. */

@@ -35,8 +35,6 @@ test.each([
   "permissions:\n  - { action: shell, resource: '*', effect: deny }",
   "permissions:\n  - { tool: shell, effect: deny }",
   "permissionMode: lockdown",
-  "hooks:\n  PreToolUse:\n    - matcher: Bash|Edit\n      hooks: [{ type: command, command: ./check.sh }]",
-  "hooks:\n  PreToolUse:\n    - hooks: [{ type: command, command: ./check.sh }]",
 ])("%j never leaves the shell open", async (front) => {
   for (const tool of [".claude", ".opencode"]) {
     const { can, verdict } = await loadOne(front, tool);

@@ -6,7 +6,6 @@ import { type Field, keyFor, lineOf, partsOf, textFor, writtenKey } from "../sou
 import { type AgentDraft, type FieldReader, flagOf, quoted } from "./draft.js";
 import { actionOf, readRulesFor } from "./permission.js";
 import { entriesOf, readTools, restrictEntries } from "./tool-lists.js";
-import { toolsMatching } from "./tool-names.js";
 
 const wordOf = ({ value }: Field): string =>
   typeof value === "object" ? "" : keyFor(String(value).trim().replace(/^:/, ""));
@@ -85,24 +84,4 @@ export const readHooks: FieldReader = (field, draft) => {
   const tool = dialect.name === "codex" || dialect.name === "gemini" ? dialect.name : "claude";
   const trusted = access.mayRunHooks(file, `the hooks of ${agent.name}`, hooks, lineOf(field));
   agent.hooks = { tool, path: file.path, text: file.text, scope: file.origin, hooks, trusted };
-  takeGuardedTools(field, draft);
-};
-
-/** Hooks are never run. One that could have blocked a call guards its tool, so the tool goes. */
-const takeGuardedTools: FieldReader = (field, draft) => {
-  for (const event of partsOf(field)) {
-    const groups = /^(pretooluse|beforetool)$/.test(event.key) ? [event.value].flat().filter(isTable) : [];
-    const guards = groups.filter(({ hooks }) => [hooks].flat().some((hook) => !isTable(hook) || hook.async !== true));
-    if (guards.length === 0) draft.note(event, "hooks are not run.");
-    for (const { matcher } of guards) {
-      const pattern = typeof matcher === "string" ? matcher.replace(/^\^?\(?|\)?\$?$/g, "").replaceAll(".*", "*") : "";
-      const names = pattern.split(/[|,]/).map((name) => name.trim());
-      if (names.some((name) => !/^\*?[\w-]+[\w*-]*$/.test(name))) {
-        draft.confine(event, "hooks are not run, and this one guards every tool");
-      } else {
-        draft.takeAway(names.flatMap(toolsMatching));
-        draft.warn(event, `hooks are not run, so what this one guards is taken away: ${names.join(", ")}.`);
-      }
-    }
-  }
 };

@@ -1,5 +1,4 @@
 // The SDK does discovery, registration, PKCE and the token requests. This chooses the grant, and keeps what it yields.
-import type { IncomingMessage } from "node:http";
 import {
   type AuthProvider,
   auth,
@@ -15,8 +14,8 @@ import {
   requestJwtAuthorizationGrant,
 } from "@modelcontextprotocol/client";
 import type { McpOAuthSettings } from "../../config/settings.js";
+import { atMost, Fetcher } from "../../gateway/fetcher.js";
 import { LoginNeeded } from "./faults.js";
-import { Fetcher } from "./fetch.js";
 import type { HttpLaunch } from "./launch.js";
 import { type Login, readLogin, updateLogin } from "./logins.js";
 
@@ -33,15 +32,6 @@ export interface Browser {
 }
 
 type Challenge = Pick<ReturnType<typeof extractWWWAuthenticateParams>, "scope" | "resourceMetadataUrl">;
-
-async function* bounded(response: IncomingMessage): AsyncGenerator<Uint8Array> {
-  let bytes = 0;
-  for await (const chunk of response) {
-    bytes += chunk.length;
-    if (bytes > MOST_REPLY_BYTES) throw new Error("the reply of its authorization server is too large");
-    yield chunk;
-  }
-}
 
 /**
  * Metadata must name the issuer that it was fetched for. The SDK's own check turns away servers of the 2025-03-26
@@ -129,7 +119,7 @@ export class Credentials implements AuthProvider {
 
   /** Without the server's own headers, which are not for its authorization server. */
   readonly #fetch: FetchLike = (url, init) =>
-    this.#fetcher.fetch(url, { ...init, signal: AbortSignal.timeout(REPLY_MS) }, bounded);
+    this.#fetcher.fetch(url, { ...init, signal: AbortSignal.timeout(REPLY_MS) }, atMost(MOST_REPLY_BYTES));
 
   /** Read each time: another process may have logged in, or used up the refresh token. */
   #stored(): Login {

@@ -1,6 +1,7 @@
 // What each agent last saw of a file, so that a whole-file write cannot wipe out text that it knows nothing of.
 import { createHmac } from "node:crypto";
-import type { Stats } from "node:fs";
+import { lstatSync, readFileSync, type Stats } from "node:fs";
+import { resolve } from "node:path";
 import { shownPath } from "../../base/paths.js";
 import type { SeenBytes } from "../../protocol/calls.js";
 import type { RunEvent } from "../../protocol/events.js";
@@ -13,6 +14,7 @@ export const SMALL_FILE_BYTES = 1024 * 1024;
 export type Seen = "whole" | "part" | "stale" | "unknown_version" | "never";
 
 const UNKNOWN_VERSION = "";
+const MOST_FILES_ACROSS = 32;
 
 /** By path, the ranges shown of the version that was seen last. */
 type SeenFiles = Map<string, SeenBytes[]>;
@@ -27,8 +29,11 @@ export const versionOf = ({ workspace }: Caller, stats: Stats, bytes?: Buffer): 
 
 function add(files: SeenFiles, seen: SeenBytes): void {
   const ranges = files.get(seen.path);
-  if (ranges?.[0]?.version === seen.version) ranges.push(seen);
-  else files.set(seen.path, [seen]);
+  const isSame = ranges?.[0]?.version === seen.version;
+  if (isSame) ranges.push(seen);
+  // The latest comes last.
+  files.delete(seen.path);
+  files.set(seen.path, isSame ? ranges : [seen]);
 }
 
 function seenIn(event: RunEvent): SeenBytes[] {
@@ -46,6 +51,38 @@ export function markSeen({ caller, observe }: ToolContext, path: string, range: 
   caches.set(caller, cache);
   add(cache.files, seen);
   observe({ seen: [seen] });
+}
+
+function versionAt(caller: Caller, name: string): { version: string; size: number } | undefined {
+  const path = resolve(caller.scope.root, name);
+  try {
+    const stats = lstatSync(path);
+    if (!stats.isFile()) return undefined;
+    const bytes = stats.size <= SMALL_FILE_BYTES ? readFileSync(path) : undefined;
+    return { version: versionOf(caller, stats, bytes), size: stats.size };
+  } catch {
+    return undefined;
+  }
+}
+
+/**
+ * For a hook that is about to run, such as a formatter. What it changes counts as read where the agent knew the whole
+ * file just before. Only the latest files are looked at, since each must be read.
+ */
+export function seenAcross(caller: Caller): (changed: string[]) => SeenBytes[] {
+  const files = caches.get(caller)?.files ?? new Map<string, SeenBytes[]>();
+  const known = [...files].slice(-MOST_FILES_ACROSS).flatMap(([path, ranges]) => {
+    const now = versionAt(caller, path);
+    return now && coverage(ranges, now.version, now.size) === "whole" ? path : [];
+  });
+  return (changed) =>
+    changed.flatMap((path) => {
+      const now = known.includes(path) && versionAt(caller, path);
+      if (!now) return [];
+      const seen = { path, version: now.version, start: 0, end: now.size };
+      add(files, seen);
+      return seen;
+    });
 }
 
 /** Frees the cache, since a run may hold thousands of finished subagents. */

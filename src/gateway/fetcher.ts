@@ -1,9 +1,20 @@
 import type { Agent, IncomingMessage } from "node:http";
-import { onAbort } from "../../base/async.js";
-import type { Environment } from "../../config/settings.js";
-import { agentFor } from "../../gateway/transport.js";
+import { onAbort } from "../base/async.js";
+import type { Environment } from "../config/settings.js";
+import { agentFor } from "./transport.js";
 
 const WITHOUT_BODY = [202, 204, 205, 304];
+
+/** Reads a body, and fails if it has more bytes than this. */
+export const atMost = (most: number) =>
+  async function* (response: IncomingMessage): AsyncGenerator<Uint8Array> {
+    let bytes = 0;
+    for await (const chunk of response) {
+      bytes += chunk.length;
+      if (bytes > most) throw new Error("the reply is too large");
+      yield chunk;
+    }
+  };
 
 /** Requests over node:http, since `fetch` heeds no proxy setting and gives up on a call that is silent for five minutes. */
 export class Fetcher {
