@@ -267,7 +267,7 @@ export class LiveRun implements Run {
     // Reading what a message mentions takes time, and a later one must not overtake it.
     const earlier = (agent ?? LEAD) === LEAD && (this.#turns.opening ?? this.#attaching);
     if (earlier) {
-      this.#track(earlier.then(() => this.send(text, agent)));
+      this.#track(earlier.then(() => this.#deliver(text, agent)));
     } else if (!subagent) {
       const { signal } = this.#ending;
       const attaching = (

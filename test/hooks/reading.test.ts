@@ -40,7 +40,7 @@ test("whatever a file holds, reading it never throws, and nothing untrusted can 
 
 test("status names a hook that is not run, with its line", async () => {
   const { supervisor } = await withHooks({}, { FileChanged: [on("*", "true")] });
-  expect(await (await supervisor.project()).status()).toContainEqual(
+  expect((await (await supervisor.project()).status()).entries).toContainEqual(
     expect.objectContaining({
       kind: "hook",
       name: "FileChanged",
