@@ -194,15 +194,15 @@ export abstract class Agent implements RunnerAgent {
       const correction = `[Retinue] Your answer does not fit the schema: ${checked.problem}. Answer again, with the JSON alone.`;
       this.post(mailOf(this.parts.recorder, "retinue", correction));
     }
+    // Before the checks, since a hook may change files.
+    if (this.hooks && this.record.mail.length === 0) {
+      const next = await (await this.hooks).finishing(this.record.claim?.conclusion ?? text, signal);
+      if (next) this.post(mailOf(this.parts.recorder, "retinue", next));
+    }
     const { checks, parts } = this;
     if ((checks.length > 0 || this.config.check) && this.record.mail.length === 0 && !parts.roles.planning) {
       this.#checking = import("./checks/gate.js").then(({ checkAnswer }) => checkAnswer(this, parts, text, signal));
       await this.#checking;
-  }
-
-    if (this.hooks && this.record.mail.length === 0) {
-      const next = await (await this.hooks).finishing(this.record.claim?.conclusion ?? text, signal);
-      if (next) this.post(mailOf(this.parts.recorder, "retinue", next));
     }
     this.isClosing ||= this.record.mail.length === 0;
     return this.isClosing;
