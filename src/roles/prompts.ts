@@ -34,6 +34,12 @@ export function surroundings(scope: Scope, stateDir: string, instructions: strin
   return [`${GROUND_RULES}\n${where} System: ${process.platform}.`, ...instructions, ...remembered].join("\n\n");
 }
 
+/** For an agent in a worktree. Its folder and branch come in a message, so that its siblings have the same prompt. */
+export const withoutPlace = (context: string): string =>
+  context
+    .replace(/^Current folder: .*(?= System: )/m, "You work in a git worktree, which a message names.")
+    .replace(/ Git branch: .*(?= You have at most .*$)/, "");
+
 /** Tells a subagent its limits, so that it does not have to run into them. */
 export function limitsNote({ readOnly, offline, reads, owns, timeoutSeconds, maxTokens }: Delegation): string {
   const limits = [

@@ -16,6 +16,7 @@ import { LEAD, type RunEvent } from "../protocol/events.js";
 import { introduction } from "../protocol/identity.js";
 import { totalTokens, type UserMessage } from "../protocol/messages.js";
 import type { Report } from "../protocol/report.js";
+import { withoutPlace } from "../roles/prompts.js";
 import type { Limits } from "../roles/rights.js";
 import type { Role } from "../roles/roles.js";
 import type { Toolset } from "../roles/toolset.js";
@@ -251,7 +252,8 @@ export abstract class Agent implements RunnerAgent {
     const role = await unlessAborted(this.#role(), signal);
     const forked = delegation?.fork ? await unlessAborted(roles.roleOf(roles.lead, true), signal) : undefined;
     const { prompt, context } = (forked ?? role).system();
-    const system = `${introduction(isLead || forked ? LEAD : this.name)}. ${forked ? prompt : this.promptFrom(prompt)}\n\n${forked ? context : movedInto(this.scope, context)}`;
+    const placed = this.worktree && !forked ? movedInto(this.scope, withoutPlace(context)) : context;
+    const system = `${introduction(isLead || forked ? LEAD : this.name)}. ${forked ? prompt : this.promptFrom(prompt)}\n\n${placed}`;
     if (!compactOnly) this.#tellOfLostJobs();
     if (this.hooks && !compactOnly) await (await this.hooks).starting(signal);
     for (;;) {

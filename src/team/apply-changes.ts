@@ -11,7 +11,7 @@ export const APPLY_DESCRIPTION =
 export const APPLY_INPUT = z.object({
   ids: z.optional(z.array(z.string())),
   check: described(z.optional(z.string()), "Must pass on each combined tree"),
-  action: described(z.optional(z.enum(["land", "diff", "keep", "discard"])), "keep: on its branch"),
+  action: described(z.optional(z.enum(["land", "diff", "keep", "discard"])), "Default: land. keep: on its branch"),
 });
 
 const input = z.extend(APPLY_INPUT, {

@@ -114,7 +114,7 @@ export class Subagent extends Agent {
     const { cwd, checkout } = this.scope;
     // An empty or ignored folder is not checked out.
     mkdirSync(cwd, { recursive: true });
-    const where = `You work in a git worktree of your own. Your current folder is ${cwd}; use relative paths. The main checkout, ${checkout}, has none of your changes, so run nothing there.`;
+    const where = `You work in a git worktree of your own, on the branch ${this.worktree.branch}. Current folder: ${cwd}; use relative paths. The main checkout, ${checkout}, has none of your changes, so run nothing there.`;
     this.note("your worktree", where);
     if (absent.length > 0) {
       const names = JSON.stringify(absent.slice(0, 20));

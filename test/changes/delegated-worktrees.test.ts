@@ -142,6 +142,8 @@ sandboxed("a worktree's agent is told of its own folder, cannot run in the check
   await run.delegate({ ...isolated, task: `look at ${worktree.path}` });
   const { body, results } = model.requests("worker").at(-1);
   expect(JSON.stringify(body)).toContain(`Current folder: ${root}.worktrees/worker-2-`);
+  const systems = [...new Set(model.requests("worker").map(({ system }) => system))];
+  expect(systems).toEqual([expect.not.stringMatching(`${root}|Git branch`)]);
   expect(results.map(({ text }) => text)).toEqual([
     expect.stringMatching(/^Refused/),
     expect.not.stringMatching(/private words|^worker-1/m),
