@@ -28,6 +28,7 @@ export * from "./mcp/index.js";
 export { compilePolicy } from "./policy/policy.js";
 export type { Permission, Policy } from "./policy/rules.js";
 export type * from "./protocol/calls.js";
+export type * from "./protocol/changes.js";
 export { type EventOf, LEAD, type Notice, type RunEvent } from "./protocol/events.js";
 export { addUsage, NO_USAGE, totalTokens, type Usage } from "./protocol/messages.js";
 export type {

@@ -74,6 +74,10 @@ export class Conversation {
         if (entry && this.#results.has(entry[0])) this.#results.set(...entry);
         break;
       }
+      case "rewound":
+        this.#endAssignment();
+        this.#replace(event.messages);
+        break;
       case "compacted":
         this.#replace(event.messages);
         break;

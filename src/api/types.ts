@@ -11,6 +11,7 @@ import type { ProjectTrust } from "../config/trust.js";
 import type { SharedLimit } from "../gateway/session.js";
 import type { Permission, Place } from "../policy/rules.js";
 import type { Answer, SandboxMode, Verdict } from "../protocol/calls.js";
+import type { RewindOptions, RewindPoint, UndoOptions, UndoPlan, UndoResult } from "../protocol/changes.js";
 import type { RunEvent } from "../protocol/events.js";
 import type { JobView } from "../protocol/jobs.js";
 import type { Attachment, Usage } from "../protocol/messages.js";
@@ -85,7 +86,7 @@ export interface RunOptions extends ProjectOptions, Answerers {
   check?: string;
   /** Interrupts the run. */
   signal?: AbortSignal;
-  /** Keep what `Run.undo` and `Run.diff` need. */
+  /** Has no effect: every run keeps what `Run.undo` and `Run.diff` need. */
   undo?: boolean;
   /** Start in plan mode. For `run` on a resumed run that is in plan mode, `false` approves its plan. */
   plan?: boolean;
@@ -266,10 +267,20 @@ export interface Run extends Watchable {
   reloadAgents(): Promise<void>;
   /** Shortens the lead's conversation now. */
   compact(): Promise<void>;
-  /** What the agents changed in this run, as a unified diff. */
-  diff(): Promise<string>;
-  /** Takes back the file changes of the last turn that made any. `kept` has been changed again since. */
-  undo(): Promise<{ restored: string[]; kept: string[] }>;
+  /** What the agents changed in this run, or one of them, as a unified diff without secrets. */
+  diff(options?: { agent?: string }): Promise<string>;
+  /** Takes back the file changes of the last turn that made any, or all of one agent's. Others' changes stay. */
+  undo(options?: UndoOptions): Promise<UndoResult>;
+  /** Reverses the latest undo. */
+  redo(options?: Pick<UndoOptions, "force">): Promise<UndoResult>;
+  /** The prompts that `rewind` can go back to, oldest first. */
+  prompts(): RewindPoint[];
+  /** Takes the conversation, the files or both back to before a prompt. */
+  rewind(turn: number, options?: RewindOptions): Promise<UndoResult>;
+  /** These three say what would happen to each file, and change nothing. */
+  planUndo(options?: UndoOptions): Promise<UndoPlan>;
+  planRedo(options?: Pick<UndoOptions, "force">): Promise<UndoPlan>;
+  planRewind(turn: number): Promise<UndoPlan>;
   /** Interrupts what is still at work, so that a resume carries it on, and ends the run: as `crashed`, if given a `failure`. */
   close(failure?: string): Promise<RunResult>;
 }

@@ -1,201 +1,276 @@
-import type { Stats } from "node:fs";
-import { basename, dirname } from "node:path";
+import { systemCodeOf } from "../base/errors.js";
 import { isInside } from "../base/paths.js";
-import { type Blob, cleanBlobs } from "../files/blobs.js";
 import { isUnchanged, look, type Stamp, stampOf, TimeSlice } from "../files/disk.js";
-import { type Folder, LOCKED } from "../files/folder.js";
+import { type Folder, LOCKED, type Trees } from "../files/folder.js";
 import type { Git } from "../files/git.js";
-import { overlap } from "../files/locks.js";
-import { type SplitListing, Unignored } from "./unignored.js";
-import type { VersionStore } from "./version-store.js";
+import { generatedAmong, mayBeGenerated } from "./generated.js";
+import type { KnownVersions } from "./known-versions.js";
+import { MOST_FILE_BYTES, readVersion, type VersionStore } from "./version-store.js";
 import {
   type Change,
+  foldersAround,
+  folderVersion,
   isFileOrLink,
-  isPlainWay,
-  readVersionInSlices,
+  isUnsaved,
   sameVersion,
-  unreadVersion,
+  unsavedVersion,
   type Version,
 } from "./versions.js";
 
+/** A change, and the time that the file system gives for it. */
+export interface SeenChange extends Change {
+  at: number;
+}
+
+/** By absolute path. */
+export type SeenChanges = Map<string, SeenChange>;
+
 interface Entry {
   version: Version;
-  stamp: Stamp | undefined;
-  /** Where its content can be had. */
-  savedIn: VersionStore | "git" | undefined;
+  /** Of a file, unless it changed too lately to be trusted. */
+  stamp?: Stamp;
+  /** Of a folder that is not left out, by name. */
+  children?: Map<string, Entry>;
 }
 
-/** The entries of one folder, by path. */
-type FolderEntries = Map<string, Entry>;
+/** A name in a folder, with the folder's entries. */
+interface Place {
+  parent: Folder;
+  entries: Map<string, Entry>;
+  name: string;
+}
 
-/** The most that one sweep reads of files that it has not seen change. */
-const MOST_SWEPT_BYTES = 2 ** 29;
+interface FoundFile extends Place {
+  path: string;
+  mode: number;
+  size: number;
+  ctimeMs: number;
+  mtimeMs: number;
+  stamp: Stamp | undefined;
+}
 
-/** The last known version of each file of one tree that git does not ignore. */
+/** What one look at the tree has found, and has yet to deal with. */
+interface Pass {
+  changes: SeenChanges;
+  files: FoundFile[];
+  folders: Place[];
+  /** A file that changed has another name, under which no event comes. */
+  sawHardLink: boolean;
+}
+
+export interface IndexOptions {
+  root: string;
+  git: Git;
+  trees: Trees;
+  /** Retinue's own folder, which may lie in the tree. */
+  skipped: string;
+  /** Without one, files are told apart and not saved. */
+  store?: VersionStore;
+}
+
+/** The most that one pass saves. The smallest files come first. */
+const MOST_SAVED_BYTES = 2 * 2 ** 30;
+
+/** The last known version of all in one tree but `.git` and the package and build folders. */
 export class FileIndex {
+  /** The files whose content is not saved, each with the reason. */
+  readonly unsaved = new Map<string, string>();
+  /** The package and build folders. */
+  readonly leftOut = new Set<string>();
+  /** The folders below the root that hold a repository of their own. */
+  readonly repositories = new Set<string>();
+  /** Rises when a folder comes or goes, or an ignore file changes. */
+  shape = 0;
   readonly #top: Folder;
-  readonly #unignored: Unignored;
-  readonly #pages = new Map<string, FolderEntries>();
-  /** How each folder was divided when it was last swept. */
-  readonly #swept = new Map<string, SplitListing>();
-  readonly #paths = new WeakMap<SplitListing, string[]>();
-  #clean: { blobs: Map<string, Blob>; asOf: number } | undefined;
-  #bytesLeft = 0;
+  readonly #entries = new Map<string, Entry>();
+  readonly #takeEvents: () => string[] | undefined;
+  /** Only for the first pass. */
+  #known: KnownVersions | undefined;
 
   constructor(
-    private readonly git: Git,
-    top: Folder,
-    private readonly retinueHome: string,
+    private readonly options: IndexOptions,
+    known?: KnownVersions,
   ) {
-    this.#top = top;
-    this.#unignored = new Unignored(git, top, retinueHome);
+    this.#top = options.trees.of(options.root);
+    this.#takeEvents = options.trees.follow(options.root);
+    this.#known = known;
   }
 
-  /** Brings the record of all that is `within` up to date, and returns what had changed. */
-  async sweep(within: readonly string[], store: VersionStore | undefined): Promise<Map<string, Change>> {
+  /** Catches up by events or, if any may have been lost, by a sweep. The first call finds everything new. */
+  async update(): Promise<SeenChanges> {
+    await this.options.trees.settle();
+    return this.#pass(this.#takeEvents());
+  }
+
+  /** Looks at every file, and so finds what raises no event. */
+  sweep(): Promise<SeenChanges> {
+    return this.#pass(undefined);
+  }
+
+  /** Looks at these paths alone, and all below them. */
+  check(paths: readonly string[]): Promise<SeenChanges> {
+    return this.#pass(paths.filter((path) => isInside(this.options.root, path)));
+  }
+
+  async #pass(paths: readonly string[] | undefined, changes: SeenChanges = new Map()): Promise<SeenChanges> {
+    const pass: Pass = { changes, files: [], folders: [], sawHardLink: false };
     const slice = new TimeSlice();
-    const [folders] = await Promise.all([this.#unignored.walk(within, slice), this.#learnClean()]);
-    const changes = new Map<string, Change>();
-    this.#bytesLeft = MOST_SWEPT_BYTES;
-    const isWithin = (path: string) => within.some((part) => isInside(part, path));
-    const listed = new Map<FolderEntries, string[]>();
-    for (const [folder, sorted] of folders) {
-      const page = this.#pageOf(folder.path);
-      const all = this.#pathsOf(folder, sorted);
-      const found: string[] = [];
-      for (const path of isWithin(folder.path) ? all : all.filter(isWithin)) {
+    const { root } = this.options;
+    if (!paths || paths.includes(root)) await this.#visitFolder(this.#top, this.#entries, pass, slice);
+    else {
+      const named = new Set(paths);
+      for (const path of named) {
         if (slice.isDue) await slice.pause();
-        const known = page.get(path);
-        const stats = look(path);
-        if (isFileOrLink(stats)) found.push(path);
-        if (known && stats && isUnchanged(known.stamp, stats) && (!store || isSaved(known, store))) continue;
-        const change = await this.#update(page, path, stats, store, false);
-        if (change) changes.set(path, change);
+        const around = foldersAround(root, path);
+        const place = around.some((folder) => named.has(folder)) ? undefined : this.#placeOf(path);
+        if (place) this.#visit(place, pass);
       }
-      listed.set(page, found);
     }
-    for (const path of this.#swept.keys()) if (isWithin(path)) this.#swept.delete(path);
-    for (const [folder, sorted] of folders) this.#swept.set(folder.path, sorted);
-    for (const [folder, page] of this.#pages) {
+    while (pass.folders.length > 0) await this.#visitFolders(pass, slice);
+    await this.#readFiles(pass, slice);
+    return paths && pass.sawHardLink ? this.#pass(undefined, changes) : changes;
+  }
+
+  /** Nothing, if the path lies in a folder that is left out or is not known. A new folder has an event of its own. */
+  #placeOf(path: string): Place | undefined {
+    const names = path.slice(this.#top.prefix.length).split("/");
+    const name = names.pop() as string;
+    let [parent, entries]: [Folder | undefined, Entry["children"]] = [this.#top, this.#entries];
+    for (const step of names) {
+      entries = entries?.get(step)?.children;
+      parent = entries && parent?.child(step);
+    }
+    return parent && entries && { parent, entries, name };
+  }
+
+  #visit(place: Place, pass: Pass): void {
+    const { parent, entries, name } = place;
+    const path = parent.prefix + name;
+    if ((name === ".git" && parent === this.#top) || path === this.options.skipped) return;
+    const stats = look(path);
+    const known = entries.get(name);
+    if (stats?.isDirectory()) pass.folders.push(place);
+    else if (!isFileOrLink(stats)) {
+      // What lies in a folder that has been locked is out of sight, not gone.
+      if (known && (stats || parent.list() !== LOCKED)) this.#set(place, undefined, pass);
+    } else if (!isUnchanged(known?.stamp, stats)) {
+      const { mode, size, ctimeMs, mtimeMs } = stats;
+      pass.files.push({ parent, entries, name, path, mode, size, ctimeMs, mtimeMs, stamp: stampOf(stats) });
+      pass.sawHardLink ||= stats.nlink > 1;
+    }
+  }
+
+  async #visitFolder(parent: Folder, entries: Map<string, Entry>, pass: Pass, slice: TimeSlice): Promise<void> {
+    const listing = parent.list();
+    if (listing === LOCKED) return;
+    const names = [...listing.files, ...listing.links, ...listing.folders.map(({ name }) => name)];
+    const isSame = entries.size === 0 || (entries.size === names.length && names.every((name) => entries.has(name)));
+    for (const name of isSame ? names : new Set([...names, ...entries.keys()])) {
       if (slice.isDue) await slice.pause();
-      const found = listed.get(page);
-      if (found?.length === page.size || !within.some((part) => overlap(part, folder))) continue;
-      const seen = new Set(found);
-      for (const [path, { version }] of page) {
-        if (slice.isDue) await slice.pause();
-        if (seen.has(path) || !isWithin(path)) continue;
-        page.delete(path);
-        const isThere = isFileOrLink(look(path)) && isPlainWay(this.#top.path, path);
-        if (!isThere && !this.#isOutOfSight(path)) changes.set(path, { before: version, after: undefined });
-      }
-      if (page.size === 0) this.#pages.delete(folder);
+      this.#visit({ parent, entries, name }, pass);
     }
-    return changes;
   }
 
-  /** Brings the record of one file up to date, ignored or not, and returns how it had changed. */
-  check(path: string, store: VersionStore | undefined): Promise<Change | undefined> {
-    return this.#update(this.#pageOf(dirname(path)), path, look(path), store, true);
-  }
-
-  /** The outermost folders that git ignores, those of submodules included. */
-  async ignoredFolders(): Promise<string[]> {
-    const found: string[] = [];
-    for (const { listing, ignored, isGuessed } of (
-      await this.#unignored.walk([this.#top.path], new TimeSlice())
-    ).values()) {
-      if (isGuessed || ignored.size === 0) continue;
-      for (const { name, path } of listing.folders) {
-        if (ignored.has(name) && name !== ".git" && path !== this.retinueHome) found.push(path);
+  /** Goes down as far as it can without git, and then asks about all the new folders that may be generated. */
+  async #visitFolders(pass: Pass, slice: TimeSlice): Promise<void> {
+    const doubtful: Place[] = [];
+    for (let place = pass.folders.pop(); place; place = pass.folders.pop()) {
+      if (this.leftOut.has(pathOf(place))) continue;
+      if (!place.entries.get(place.name)?.children && mayBeGenerated(place.name)) doubtful.push(place);
+      else await this.#enter(place, pass, slice);
+    }
+    const generated = await generatedAmong(this.options.git, this.options.root, doubtful.map(pathOf));
+    for (const place of doubtful) {
+      if (!generated.has(pathOf(place))) await this.#enter(place, pass, slice);
+      else {
+        this.#set(place, undefined, pass);
+        place.entries.set(place.name, { version: folderVersion(0) });
+        this.leftOut.add(pathOf(place));
+        this.shape++;
       }
     }
-    return found;
   }
 
-  versionOf(path: string): Version | undefined {
-    return this.#pages.get(dirname(path))?.get(path)?.version;
+  async #enter(place: Place, pass: Pass, slice: TimeSlice): Promise<void> {
+    const stats = look(pathOf(place));
+    const folder = place.parent.child(place.name);
+    // It has come or gone this instant, and the next update will hear of that.
+    if (!folder || !stats?.isDirectory()) return;
+    const children = place.entries.get(place.name)?.children ?? new Map();
+    this.#set(place, { version: folderVersion(stats.mode), children }, pass, stats.ctimeMs);
+    await this.#visitFolder(folder, children, pass, slice);
   }
 
-  #pageOf(folder: string): FolderEntries {
-    const page = this.#pages.get(folder) ?? new Map();
-    this.#pages.set(folder, page);
-    return page;
+  #set(place: Place, entry: Entry | undefined, pass: Pass, at = Date.now()): void {
+    const { entries, name } = place;
+    const old = entries.get(name);
+    if (entry) entries.set(name, entry);
+    else entries.delete(name);
+    this.#note(pathOf(place), old, entry, pass, at);
   }
 
-  async #update(
-    page: FolderEntries,
-    path: string,
-    stats: Stats | undefined,
-    store: VersionStore | undefined,
-    isWanted: boolean,
-  ): Promise<Change | undefined> {
-    const known = page.get(path);
-    const before = known?.version;
-    if (!isFileOrLink(stats)) {
-      page.delete(path);
-      return before && { before, after: undefined };
+  #note(path: string, old: Entry | undefined, entry: Entry | undefined, pass: Pass, at: number): void {
+    if (old?.children !== entry?.children) {
+      for (const [name, child] of old?.children ?? []) this.#note(`${path}/${name}`, child, undefined, pass, at);
+      this.shape++;
     }
-    const seemsSame = sameVersion(before, unreadVersion(stats));
-    const entry = await this.#entryOf(path, stats, known, store, isWanted || (!!known && !seemsSame));
-    page.set(path, entry);
-    const after = entry.version;
-    if (before) return seemsSame || sameVersion(before, after) ? undefined : { before, after };
-    // A file that was there but out of sight is not new, and undo must not take it for new.
-    return this.#isOutOfSight(path) ? undefined : { before, after, within: this.#knownFolderOf(path) };
+    if (old && !isUnsaved(entry?.version)) this.unsaved.delete(path);
+    const known = old && this.leftOut.delete(path) ? undefined : old?.version;
+    if (sameVersion(known, entry?.version)) return;
+    if (path.endsWith("/.gitignore")) this.shape++;
+    if (path.endsWith("/.git")) this.repositories[entry ? "add" : "delete"](path.slice(0, -"/.git".length));
+    const { before } = pass.changes.get(path) ?? { before: known };
+    if (sameVersion(before, entry?.version)) pass.changes.delete(path);
+    else pass.changes.set(path, { before, after: entry?.version, at });
   }
 
-  async #entryOf(
-    path: string,
-    stats: Stats,
-    known: Entry | undefined,
-    store: VersionStore | undefined,
-    isWanted: boolean,
-  ): Promise<Entry> {
-    const stamp = stampOf(stats);
-    const blob = this.#clean?.blobs.get(path);
-    this.#clean?.blobs.delete(path);
-    if (blob?.size === stats.size && stats.ctimeMs < (this.#clean?.asOf ?? 0)) {
-      return { stamp, version: { id: blob.id, mode: stats.mode }, savedIn: "git" };
+  async #readFiles(pass: Pass, slice: TimeSlice): Promise<void> {
+    const known = this.#known;
+    this.#known = undefined;
+    await known?.ready;
+    const unread: FoundFile[] = [];
+    for (const file of pass.files) {
+      if (slice.isDue) await slice.pause();
+      const { path, mode, stamp } = file;
+      const id = stamp && known?.idOf(path, stamp);
+      if (id) this.#set(file, { version: { id, mode }, stamp }, pass, file.ctimeMs);
+      else unread.push(file);
     }
-    if (!isWanted && stats.size > this.#bytesLeft) return { stamp, version: unreadVersion(stats), savedIn: store };
-    const { version, bytes } = await readVersionInSlices(path, stats);
-    this.#bytesLeft -= bytes?.length ?? 0;
-    const isInGit = blob?.id === version.id || (known?.savedIn === "git" && known.version.id === version.id);
-    if (bytes && !isInGit) await store?.keep(version.id, bytes);
-    return { stamp, version, savedIn: isInGit ? "git" : store };
-  }
-
-  async #learnClean(): Promise<void> {
-    if (this.#clean) return;
-    // Git compares times in whole seconds, and a file may change while it looks.
-    const asOf = Date.now() - 2000;
-    this.#clean = { asOf, blobs: await cleanBlobs(this.git, this.#top.path).catch(() => new Map()) };
-  }
-
-  #pathsOf(folder: Folder, sorted: SplitListing): string[] {
-    const { listing, ignored } = sorted;
-    const paths =
-      this.#paths.get(sorted) ??
-      [...listing.files, ...listing.links].filter((name) => !ignored.has(name)).map((name) => folder.prefix + name);
-    this.#paths.set(sorted, paths);
-    return paths;
-  }
-
-  /** Whether the last sweep passed a path by, as ignored or in a locked folder. */
-  #isOutOfSight(path: string): boolean {
-    for (let at = path; at.length > this.#top.path.length; at = dirname(at)) {
-      const around = this.#swept.get(dirname(at));
-      if (around?.listing === LOCKED || around?.ignored.has(basename(at))) return true;
+    let bytesLeft = MOST_SAVED_BYTES;
+    for (const file of unread.sort((a, b) => a.size - b.size)) {
+      if (slice.isDue) await slice.pause();
+      bytesLeft -= file.size;
+      const version = await this.#versionOf(file, bytesLeft >= 0);
+      if (!version) continue;
+      const old = file.entries.get(file.name);
+      // Saved at last, it is still the file that it was.
+      if (old && sameVersion(old.version, unsavedVersion(file))) old.version = version;
+      // A file that could not be saved is tried again at the next sweep.
+      const stamp = isUnsaved(version) && file.size <= MOST_FILE_BYTES ? undefined : file.stamp;
+      this.#set(file, { version, stamp }, pass, file.ctimeMs);
+      if (stamp) known?.learn(file.path, version.id, stamp);
     }
-    return false;
+    known?.write();
   }
 
-  /** The innermost folder around a path that an earlier sweep found. */
-  #knownFolderOf(path: string): string {
-    let folder = dirname(path);
-    while (folder.length > this.#top.path.length && !this.#swept.has(folder)) folder = dirname(folder);
-    return folder;
+  /** Nothing, if the file has gone this instant. */
+  async #versionOf(file: FoundFile, hasRoom: boolean): Promise<Version | undefined> {
+    const { path, size } = file;
+    const { store } = this.options;
+    let reason = size > MOST_FILE_BYTES ? "it is over 256 MiB" : "there is more data than checkpoints hold";
+    try {
+      if (hasRoom && size <= MOST_FILE_BYTES) {
+        const version = await (store ? store.save(path, file) : readVersion(path, file));
+        if (!isUnsaved(version)) return version;
+      }
+    } catch (error) {
+      if (!look(path)) return undefined;
+      const code = systemCodeOf(error);
+      reason = code === "ENOSPC" || code === "EDQUOT" ? "the disk is full" : `copying it failed with ${code}`;
+    }
+    if (store) this.unsaved.set(path, reason);
+    return unsavedVersion(file);
   }
 }
 
-const isSaved = ({ savedIn }: Entry, store: VersionStore): boolean => savedIn === "git" || savedIn === store;
+const pathOf = ({ parent, name }: Place): string => parent.prefix + name;

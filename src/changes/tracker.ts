@@ -1,166 +1,377 @@
-import { dirname, join } from "node:path";
+import { basename, dirname, resolve } from "node:path";
+import { messageOf } from "../base/errors.js";
 import { isInside, shownPath } from "../base/paths.js";
-import { look, TimeSlice } from "../files/disk.js";
-import type { Folder } from "../files/folder.js";
+import { TimeSlice } from "../files/disk.js";
+import type { Folder, Trees } from "../files/folder.js";
+import { type Git, gitDirsOf } from "../files/git.js";
+import { PathLocks } from "../files/locks.js";
 import { isSameOwner, type Owner, type Scope, type ScopedAgent } from "../policy/scope.js";
-import type { ChangeLog } from "./change-log.js";
-import { FileIndex } from "./file-index.js";
-import { VersionStore } from "./version-store.js";
-import { type Change, sameVersion } from "./versions.js";
-import { type Checkout, noteWritten } from "./worktree-state.js";
+import { gitFolderOf } from "./change-log.js";
+import { type Checkpoints, orRefuse } from "./checkpoints.js";
+import { CommandSteps, canWrite, credited, type OpenCommand, type WriteArea } from "./credit.js";
+import { FileIndex, type SeenChange, type SeenChanges } from "./file-index.js";
+import { Head } from "./head.js";
+import { ignoredIn } from "./ignored.js";
+import { KnownVersions } from "./known-versions.js";
+import { type Change, isFileChange, sameVersion } from "./versions.js";
 
 export interface Attributed<T> {
   value: T;
   changed: string[];
-  /** Changed while the command ran, when another agent's command could have done it too. */
+  /** Changed while the command ran, when another agent's command could have done it too, or it was a job. */
   changedMeanwhile: string[];
 }
 
-export interface WriteArea {
-  writable: readonly string[];
-  /** Parts of `writable` that are mounted read-only. */
-  except: readonly string[];
+export interface CommandTraits {
+  /** The shell line. */
+  line?: string;
+  /** It may write git's own folder. */
+  gitWrite?: boolean;
+  /** It is a job: it keeps no owner waiting, and all that it changes is `changedMeanwhile`. */
+  background?: boolean;
 }
 
-interface RunningCommand extends WriteArea {
-  owner: Owner;
+/** What the record needs to know of a live run. */
+export interface RecordedRun {
+  /** The `seq` of its latest `turn_started`, or 0. */
+  turn(): number;
+  isInTurn(): boolean;
+  notice(message: string): void;
+}
+
+/** One of a file's latest changes. */
+export interface PastChange extends SeenChange {
+  /** When it was found, by `performance.now()`. */
+  foundAt: number;
+  /** Who most likely made it. Absent for the person, another process, or one of several. */
+  by?: Owner;
+  /** A command made it whose line does not name the file, as a build does. */
+  isSideEffect?: boolean;
+}
+
+interface RunningCommand extends OpenCommand, CommandTraits {
+  isEnding?: boolean;
   /** For each path, the change since the command began, and whether another could have had a part in it. */
   changes: Map<string, Change & { isShared: boolean }>;
 }
 
-const canWrite = ({ writable, except }: WriteArea, path: string): boolean =>
-  writable.some((part) => isInside(part, path)) && !except.some((part) => isInside(part, path));
+interface TrackedTree {
+  root: string;
+  index: FileIndex;
+  head: Head;
+  /** It is no worktree, so its changes are the person's to undo. */
+  isRecorded: boolean;
+  /** Its first pass has been made. */
+  isKnown?: boolean;
+  ignored?: { shape: number; folders: Promise<string[]> };
+}
 
-const existingFolderOf = (path: string): string =>
-  look(dirname(path)) ? dirname(path) : existingFolderOf(dirname(path));
+const BETWEEN_TURNS = "it was changed between turns, while only a job ran";
+const MOST_READ_ONLY = 100;
+const MOST_PAST_CHANGES = 16;
+const MOST_PAST_FILES = 10_000;
+/** The file system's clock may lag by this. */
+const TICK_MS = 20;
 
 /**
- * Works out who changed what. A tree is swept as each command starts and ends, so whatever a sweep finds was
- * changed while exactly the commands that are running now were running.
+ * Works out who changed what. The index is brought up to date as each command starts and ends, so whatever it finds
+ * was changed while exactly the commands that are running now were running.
  */
 export class Tracker {
-  readonly #indexes = new WeakMap<Folder, FileIndex>();
+  readonly #trees = new WeakMap<Folder, TrackedTree>();
+  readonly #locks = new PathLocks();
   readonly #running = new Set<RunningCommand>();
-  readonly #waiting = new Map<
-    string,
-    { requests: { writable: readonly string[]; after(): void }[]; done: Promise<void> }
-  >();
-  #store: VersionStore | undefined;
+  readonly #waiting = new Map<string, { next: (() => void)[]; done: Promise<void> }>();
+  readonly #past = new Map<string, PastChange[]>();
+  /** By run, the commands that have ended since its last sweep. */
+  readonly #ended = new Map<string, (OpenCommand & { from: number; until: number })[]>();
+  /** Unsaved files that commands may write: they made them, or the person has agreed. */
+  readonly writableUnsaved = new Set<string>();
 
   constructor(
-    private readonly checkout: Checkout,
-    private readonly histories: ReadonlyMap<string, ChangeLog>,
+    private readonly workspace: { root: string; git: Git; trees: Trees },
+    readonly checkpoints: Checkpoints,
+    readonly runs: ReadonlyMap<string, RecordedRun>,
   ) {}
 
-  get store(): VersionStore {
-    this.#store ??= new VersionStore(this.checkout.git, this.checkout.root, join(this.checkout.stateDir, "undo"));
-    return this.#store;
-  }
-
-  /** Runs a write to `paths`, whose locks the caller holds. */
-  async write<T>(agent: ScopedAgent, paths: readonly string[], write: () => T | Promise<T>): Promise<T> {
-    const index = this.#indexOf(agent.scope);
-    const store = this.#storeFor(agent.scope);
-    const starts = [];
-    for (const path of paths) {
-      const change = await index.check(path, store);
-      if (change) this.#attribute(path, change);
-      starts.push({ path, before: index.versionOf(path), within: existingFolderOf(path) });
-    }
-    if (agent.scope.checkout) noteWritten(agent.scope.root, paths);
-    try {
-      return await write();
-    } finally {
-      for (const { path, before, within } of starts) {
-        await index.check(path, store);
-        const after = index.versionOf(path);
-        if (!sameVersion(before, after)) this.#historyOf(agent.owner, path)?.record(path, { before, after, within });
-      }
-    }
-  }
-
-  async during<T>(agent: ScopedAgent, area: WriteArea, run: () => Promise<T>): Promise<Attributed<T>> {
-    const command: RunningCommand = { owner: agent.owner, ...area, changes: new Map() };
-    await this.#sweep(agent.scope, area, () => this.#running.add(command));
+  async during<T>(
+    agent: ScopedAgent,
+    area: WriteArea,
+    run: () => Promise<T>,
+    traits: CommandTraits,
+  ): Promise<Attributed<T>> {
+    const { owner, scope } = agent;
+    const { runs } = this;
+    const roots = [scope.root, ...area.writable.filter((path) => !isInside(scope.root, path))];
+    const open = {
+      owner,
+      ...area,
+      retinueHome: scope.retinueHome,
+      roots: roots.filter((root) => root !== scope.root || !scope.checkout),
+    };
+    const command: RunningCommand = {
+      ...open,
+      ...traits,
+      changes: new Map(),
+      get turn() {
+        return runs.get(owner.run)?.turn() ?? 0;
+      },
+    };
+    await orRefuse(() => this.#update(scope, roots, () => this.#running.add(command))).catch((error) => {
+      this.#running.delete(command);
+      throw error;
+    });
+    const from = Date.now() - TICK_MS;
     let value: T;
     try {
       value = await run();
     } finally {
-      await this.#sweep(agent.scope, area, () => this.#running.delete(command));
+      command.isEnding = true;
+      await this.#update(scope, roots, () => this.#running.delete(command)).catch((error) => {
+        this.#running.delete(command);
+        runs
+          .get(owner.run)
+          ?.notice(`A command's changes could not be stored, and cannot be undone: ${messageOf(error)}`);
+      });
+      const ended = this.#ended.get(owner.run) ?? [];
+      ended.push({ ...open, background: traits.background, turn: command.turn, from, until: Date.now() });
+      this.#ended.set(owner.run, ended);
     }
-    const changes = [...command.changes].filter(([, { before, after }]) => !sameVersion(before, after));
+    const changes = [...command.changes].filter(([path, change]) => isListed(path, change));
     const listed = (shared: boolean) =>
-      changes
-        .flatMap(([path, { isShared }]) => (isShared === shared ? [shownPath(agent.scope.root, path)] : []))
-        .sort();
+      changes.flatMap(([path, { isShared }]) => (isShared === shared ? [shownPath(scope.root, path)] : [])).sort();
     return { value, changed: listed(false), changedMeanwhile: listed(true) };
   }
 
-  ignoredFolders(scope: Scope): Promise<string[]> {
-    return this.checkout.locks.run([scope.root], () => this.#indexOf(scope).ignoredFolders());
+  /** Brings the index of an agent's tree up to date, and returns the files that a command could destroy for good. */
+  async unsaved(agent: ScopedAgent): Promise<Map<string, string>> {
+    await orRefuse(() => this.#update(agent.scope, [agent.scope.root], () => {}));
+    return this.#unsavedIn(agent.scope);
   }
 
-  /** Takes note of files that were changed on the person's word, so that no running command is credited with them. */
-  async overlook(names: readonly string[]): Promise<void> {
-    const index = this.#indexes.get(this.checkout.trees.of(this.checkout.root));
-    for (const name of names) await index?.check(join(this.checkout.root, name), this.#store);
-  }
-
-  /** Drops the saved versions. */
-  closeStore(): void {
-    this.#store?.close();
-    this.#store = undefined;
-  }
-
-  /** Commands that start or end while a sweep waits its turn share it, so many at once cost little more than one. */
-  #sweep(scope: Scope, { writable }: WriteArea, after: () => void): Promise<void> {
-    const waiting = this.#waiting.get(scope.root);
-    if (waiting) {
-      waiting.requests.push({ writable, after });
-      return waiting.done;
+  /** The same files as of the last update or, where they are too many to mount, the folders that hold them. */
+  readOnlyPaths(scope: Scope): string[] {
+    let paths = [...this.#unsavedIn(scope).keys()];
+    while (paths.length > MOST_READ_ONLY) {
+      const depthOf = (path: string) => path.split("/").length;
+      const deepest = paths.reduce((most, path) => Math.max(most, depthOf(path)), 0);
+      paths = [...new Set(paths.map((path) => (depthOf(path) === deepest ? dirname(path) : path)))];
     }
-    const requests = [{ writable, after }];
-    const done = this.checkout.locks.run([scope.root], async () => {
+    return paths;
+  }
+
+  #unsavedIn({ root }: Scope): Map<string, string> {
+    const unsaved = this.#treeAt(root)?.index.unsaved ?? [];
+    return new Map([...unsaved].filter(([path]) => !this.writableUnsaved.has(path)));
+  }
+
+  /** Runs a write to `paths` while no command's changes are being looked for, and credits no command with it. */
+  exclusively<T>(root: string, paths: readonly string[], by: Owner | undefined, write: () => Promise<T>): Promise<T> {
+    const roots = new Set([root, ...[...this.#running].flatMap(({ roots }) => roots)]);
+    return this.#locks.run([...roots], async () => {
+      const trees = [...roots].flatMap((each) => this.#treeAt(each) ?? []).filter(({ isKnown }) => isKnown);
+      for (const tree of trees) await this.#attribute(tree, await tree.index.check(paths));
+      try {
+        return await write();
+      } finally {
+        for (const tree of trees) {
+          const changes = await tree.index.check(paths);
+          for (const [path, change] of changes) this.remember(path, { ...change, by });
+          if (tree.isRecorded) await this.checkpoints.ahead.versions(changes);
+        }
+      }
+    });
+  }
+
+  /** Puts on record what jobs have changed so far. */
+  async catchUp(): Promise<void> {
+    const roots = [...new Set([...this.#running].flatMap(({ roots }) => roots))];
+    await this.#locks.run(roots, async () => {
+      for (const tree of roots.flatMap((root) => this.#treeAt(root) ?? [])) await this.#updateTree(tree);
+    });
+  }
+
+  /** Finds what a run's commands changed without raising an event, and returns the names. */
+  async sweep(run: string): Promise<string[]> {
+    await this.catchUp();
+    const ended = this.#ended.get(run) ?? [];
+    this.#ended.delete(run);
+    const roots = [...new Set(ended.flatMap(({ roots }) => roots))];
+    const found: SeenChanges = new Map();
+    await this.#locks.run(roots, async () => {
+      for (const tree of roots.flatMap((root) => this.#treeAt(root) ?? [])) {
+        if (this.workspace.trees.of(tree.root).revision === undefined) continue;
+        await this.#updateTree(tree);
+        const rest: SeenChanges = new Map();
+        const silent: SeenChanges = new Map();
+        const ableAt = (path: string, { at }: SeenChange) =>
+          ended.filter((command) => command.from <= at && at <= command.until && canWrite(command, path));
+        for (const [path, change] of await tree.index.sweep()) {
+          (change.after && ableAt(path, change).length > 0 ? silent : rest).set(path, change);
+        }
+        await this.#record(silent, ableAt);
+        await this.#attribute(tree, rest);
+        for (const [path, change] of silent) if (isListed(path, change)) found.set(path, change);
+      }
+    });
+    return [...found.keys()].map((path) => shownPath(this.workspace.root, path));
+  }
+
+  /** A file's latest changes, oldest first. */
+  pastOf(path: string): readonly PastChange[] {
+    return this.#past.get(path) ?? [];
+  }
+
+  remember(path: string, change: Omit<PastChange, "foundAt">): void {
+    const past = this.pastOf(path);
+    const last = past.at(-1);
+    if (!isFileChange(change) || (last && sameVersion(last.after, change.after))) return;
+    this.#past.delete(path);
+    this.#past.set(path, [...past.slice(1 - MOST_PAST_CHANGES), { ...change, foundAt: performance.now() }]);
+    if (this.#past.size > MOST_PAST_FILES) this.#past.delete(this.#past.keys().next().value as string);
+  }
+
+  /** The outermost folders that git ignores, those of nested repositories included. */
+  async ignoredFolders(scope: Scope): Promise<string[]> {
+    const { root, retinueHome } = scope;
+    await orRefuse(() => this.#update(scope, [root], () => {}));
+    const tree = this.#treeAt(root) as TrackedTree;
+    const ask = async (repository: string) =>
+      (await ignoredIn(this.workspace.git, repository).catch(() => []))
+        .flatMap((name) => (name.endsWith("/") ? resolve(repository, name) : []))
+        .filter((path) => path !== retinueHome);
+    if (tree.ignored?.shape !== tree.index.shape) {
+      const repositories = [root, ...tree.index.repositories].filter(gitDirsOf);
+      const folders = Promise.all(repositories.map(ask)).then((lists) => lists.flat());
+      tree.ignored = { shape: tree.index.shape, folders };
+    }
+    return tree.ignored.folders;
+  }
+
+  #treeAt(root: string): TrackedTree | undefined {
+    return this.#trees.get(this.workspace.trees.of(root));
+  }
+
+  /** Commands that start or end while an update waits its turn share it, so many at once cost little more than one. */
+  #update(scope: Scope, roots: string[], next: () => void): Promise<void> {
+    const key = roots.join("\0");
+    const waiting = this.#waiting.get(key);
+    waiting?.next.push(next);
+    if (waiting) return waiting.done;
+    const all = [next];
+    const done = this.#locks.run(roots, async () => {
       // With the lock free, this runs before `#waiting` is set below.
       await Promise.resolve();
-      this.#waiting.delete(scope.root);
-      const within = [...new Set(requests.flatMap(({ writable }) => writable))];
-      const changes = await this.#indexOf(scope).sweep(within, this.#storeFor(scope));
-      const slice = new TimeSlice();
-      for (const [path, change] of changes) {
-        if (slice.isDue) await slice.pause();
-        this.#attribute(path, change);
+      this.#waiting.delete(key);
+      for (const root of roots) {
+        await this.#updateTree(this.#treeAt(root) ?? this.#track(root, scope));
+        const fault = this.workspace.trees.watch(root);
+        for (const run of fault ? this.runs.values() : [])
+          run.notice(`Commands are slower: ${root} is swept for changes, as ${fault}.`);
       }
-      for (const { after } of requests) after();
+      const count = this.#running.size;
+      for (const each of all) each();
+      if (all.length > 1 || this.#running.size !== count) this.#writeAhead();
     });
-    this.#waiting.set(scope.root, { requests, done });
+    this.#waiting.set(key, { next: all, done });
     return done;
   }
 
-  #attribute(path: string, change: Change): void {
-    const candidates = [...this.#running].filter((command) => canWrite(command, path));
-    const isShared = candidates.some(({ owner }) => !isSameOwner(owner, candidates[0]?.owner));
-    for (const { changes } of candidates) {
-      const earlier = changes.get(path) ?? { before: change.before, isShared };
-      changes.set(path, { before: earlier.before, after: change.after, isShared: isShared || earlier.isShared });
+  #track(root: string, scope: Scope): TrackedTree {
+    const { git, trees } = this.workspace;
+    const isRecorded = root !== scope.root || !scope.checkout;
+    trees.watch(root);
+    const index = isRecorded
+      ? this.checkpoints.newIndex(root, trees, scope.retinueHome)
+      : new FileIndex({ root, git, trees, skipped: scope.retinueHome }, new KnownVersions(git, root));
+    const tree = { root, index, head: new Head(git, root), isRecorded };
+    this.#trees.set(trees.of(root), tree);
+    return tree;
+  }
+
+  #writeAhead(): void {
+    const commands = [...this.#running]
+      .filter(({ roots }) => roots.length > 0)
+      .map(({ changes: _, line: __, ...open }) => open);
+    const roots = new Set(commands.flatMap(({ roots }) => roots));
+    const leftOut = [...roots].flatMap((root) => [...(this.#treeAt(root)?.index.leftOut ?? [])]);
+    this.checkpoints.ahead.commands(commands, leftOut);
+  }
+
+  async #updateTree(tree: TrackedTree): Promise<void> {
+    const commands = [...this.#running].filter(({ writable }) => writable.some((path) => isInside(tree.root, path)));
+    const mayUseGit = commands.filter(({ gitWrite }) => gitWrite);
+    if (commands.length > 0 && mayUseGit.length === 0) await tree.head.atRest();
+    const changes = await tree.index.update();
+    const move = tree.head.moved();
+    if (!tree.isKnown) {
+      try {
+        if (tree.isRecorded) await this.checkpoints.ahead.versions(changes);
+      } catch (error) {
+        // The next command begins again.
+        this.#trees.delete(this.workspace.trees.of(tree.root));
+        throw error;
+      }
+      tree.isKnown = true;
+      return;
     }
-    // Undo must not take back what another run may have done.
-    const histories = new Set(candidates.map(({ owner }) => this.#historyOf(owner, path)));
-    for (const history of histories) history?.record(path, change, histories.size > 1);
+    // Outside the sandbox any command could use git, but few switch branch without naming it.
+    const isPersons = mayUseGit.every(({ line = "git" }) => move?.isNewBranch && !/\b(git|gh)\b/.test(line));
+    await this.#attribute(tree, changes, commands.length > 0 && isPersons ? await move?.files() : undefined);
   }
 
-  #historyOf(owner: Owner, path: string): ChangeLog | undefined {
-    return isInside(this.checkout.root, path) ? this.histories.get(owner.run) : undefined;
+  /** `switched` holds the paths that the person changed by moving to another commit. */
+  async #attribute(tree: TrackedTree, changes: SeenChanges, switched?: Set<string>): Promise<void> {
+    if (changes.size === 0) return;
+    const announced = tree.isRecorded ? this.checkpoints.takeAnnounced() : undefined;
+    const running = [...this.#running];
+    const ableAt = (path: string, { after }: Change) =>
+      switched?.has(path) || announced?.get(path) === (after?.id ?? "")
+        ? []
+        : running.filter((command) => canWrite(command, path));
+    const slice = new TimeSlice();
+    for (const [path, change] of changes) {
+      if (slice.isDue) await slice.pause();
+      const commands = credited(ableAt(path, change));
+      const isShared = commands.some(({ owner, background }) => background || !isSameOwner(owner, commands[0]?.owner));
+      for (const { changes } of commands) {
+        const earlier = changes.get(path) ?? { before: change.before, isShared };
+        changes.set(path, { before: earlier.before, after: change.after, isShared: isShared || earlier.isShared });
+      }
+      if (commands.length > 0 && !change.before && tree.index.unsaved.has(path)) this.writableUnsaved.add(path);
+      if (tree.isRecorded)
+        this.remember(path, {
+          ...change,
+          ...authorOf(
+            path,
+            commands.filter(({ background }) => !background),
+          ),
+        });
+    }
+    if (tree.isRecorded) await this.#record(changes, ableAt);
   }
 
-  #storeFor({ root }: Scope): VersionStore | undefined {
-    return root === this.checkout.root && this.histories.size > 0 ? this.store : undefined;
+  /** Writes changes to the logs of the runs whose commands could have made them. */
+  async #record(changes: SeenChanges, ableAt: (path: string, change: SeenChange) => OpenCommand[]): Promise<void> {
+    const steps = new CommandSteps();
+    const slice = new TimeSlice();
+    for (const [path, change] of changes) {
+      if (slice.isDue) await slice.pause();
+      const able = ableAt(path, change);
+      const isIdle = (run: string) => able.every(({ background }) => background) && !this.runs.get(run)?.isInTurn();
+      steps.add(shownPath(this.workspace.root, path), change, able, (run) => (isIdle(run) ? BETWEEN_TURNS : undefined));
+    }
+    for (const [run, step] of steps) this.checkpoints.log(run, step);
+    await this.checkpoints.ahead.versions(changes);
   }
+}
 
-  #indexOf({ root, retinueHome }: Scope): FileIndex {
-    const top = this.checkout.trees.of(root);
-    const index = this.#indexes.get(top) ?? new FileIndex(this.checkout.git, top, retinueHome);
-    this.#indexes.set(top, index);
-    return index;
-  }
+const isListed = (path: string, change: Change): boolean =>
+  isFileChange(change) && !sameVersion(change.before, change.after) && !gitFolderOf(path);
+
+/** Of several commands, the one whose line names the file, or else the one of those that has just ended. */
+function authorOf(path: string, commands: RunningCommand[]): Pick<PastChange, "by" | "isSideEffect"> {
+  const naming = commands.filter(({ line }) => line?.includes(basename(path)));
+  const likely = [commands, naming, naming.filter(({ isEnding }) => isEnding)].find(({ length }) => length === 1);
+  return { by: likely?.[0]?.owner, isSideEffect: commands.length > 0 && naming.length === 0 };
 }

@@ -1,81 +1,109 @@
-import { mkdirSync, mkdtempSync, readdirSync, rmSync, unlinkSync } from "node:fs";
-import { join } from "node:path";
+// Plans an undo or a redo. Both take changes back, and merge around what has been changed since.
+import { resolve } from "node:path";
 import { shownPath } from "../base/paths.js";
-import type { ChangeLog, FileStep, Turn } from "./change-log.js";
+import type { UndoOptions, UndoPlan } from "../protocol/changes.js";
+import { captureAt, dropBlocked, type Edits } from "./apply.js";
+import { type ChangeLog, gitFolderOf, type StandingStep, type Stretch, stretchesOf } from "./change-log.js";
+import { mergeContent } from "./merge.js";
 import type { VersionStore } from "./version-store.js";
-import { copy, isPlainWay, prune, put, sameVersion, versionAt } from "./versions.js";
+import { foldersAround, isFileChange, isFolder, isUnsaved, sameVersion, type Version } from "./versions.js";
 
-export interface Undone {
-  restored: string[];
-  /** Left as they are: changed by someone else too, or too large to have been saved. */
-  kept: string[];
+export interface UndoTarget extends UndoOptions {
+  /** This turn and all after it. */
+  since?: number;
 }
 
-/** Joins each run of steps that nobody else came between, and drops those that came to nothing. */
-export function stretchesOf(steps: readonly FileStep[]): FileStep[] {
-  const stretches: FileStep[] = [];
-  for (const step of steps) {
-    const last = stretches.at(-1);
-    if (!last || !sameVersion(last.after, step.before)) stretches.push({ ...step });
-    else Object.assign(last, { after: step.after, isDoubtful: last.isDoubtful || step.isDoubtful });
+const MOST_MERGED_BYTES = 32 * 2 ** 20;
+const CHANGED_SINCE = "the same part has been changed again since";
+const NOT_SAVED = "no copy of it could be saved";
+
+/** By default, those of the latest turn that changed anything. */
+export function stepsToUndo(log: ChangeLog, { agent, since, force }: UndoTarget): StandingStep[] {
+  if (since !== undefined) return log.steps.filter(({ turn }) => turn >= since);
+  if (agent !== undefined) return log.steps.filter((step) => step.agent === agent);
+  const open = log.steps.filter(({ isPassed }) => force || !isPassed);
+  for (const turn of [...new Set(open.map(({ turn }) => turn))].sort((a, b) => b - a)) {
+    const steps = open.filter((step) => step.turn === turn);
+    if (stretchesOf(steps).size > 0) return steps;
   }
-  return stretches.filter(({ before, after }) => !sameVersion(before, after));
+  return [];
 }
 
-function lastChanging(turns: ChangeLog): Turn | undefined {
-  return turns.undoable.findLast((turn) => [...turn.values()].some((steps) => stretchesOf(steps).length > 0));
-}
-
-const KEPT_RESCUES = 20;
-
-/** A new folder for what an undo replaces: an edit that the person saved during a command looks like the command's. */
-function rescueFolder(parent: string): string {
-  mkdirSync(parent, { recursive: true, mode: 0o700 });
-  for (const name of readdirSync(parent)
-    .sort()
-    .reverse()
-    .slice(KEPT_RESCUES - 1)) {
-    rmSync(join(parent, name), { recursive: true, force: true });
-  }
-  return mkdtempSync(join(parent, `${new Date().toISOString().replaceAll(":", "-")}-`));
-}
-
-/** Takes back the last turn that changed anything. What it replaces is first copied to a folder in `rescues`. */
-export async function undo(root: string, turns: ChangeLog, store: VersionStore, rescues: string): Promise<Undone> {
-  const turn = lastChanging(turns);
-  if (!turn) return { restored: [], kept: [] };
-  const files = [...turn].flatMap(([path, steps]) => {
-    const [first, ...later] = stretchesOf(steps);
-    return first ? [{ ...first, path, isDoubtful: first.isDoubtful || later.length > 0 }] : [];
-  });
-  const wanted = files.flatMap(({ before }) => before?.id ?? []);
-  const contents = await store.read(wanted);
-  const unsaved = new Set(wanted.filter((id) => !contents.has(id)));
-  const rescue = rescueFolder(rescues);
-
-  const restore = ({ path, before, after, isDoubtful }: FileStep & { path: string }): boolean => {
-    if (isDoubtful || !isPlainWay(root, path)) return false;
-    const now = versionAt(path);
-    if (sameVersion(now, before)) return true;
+/** What a path is to hold once its stretches are taken back, or why they cannot be. */
+function takeBack(store: VersionStore, now: Version | undefined, stretches: Stretch[]): Version | undefined | string {
+  let version = now;
+  for (const { before, after, doubt } of stretches.toReversed()) {
+    if (doubt) return doubt;
+    if (sameVersion(version, before)) continue;
+    const sides = [after, version, before];
     // A file that was moved here, and that cannot be put back where it was, is the only copy.
-    if (!sameVersion(now, after) || [before, after].some((side) => side && unsaved.has(side.id))) return false;
-    try {
-      if (now) copy(path, join(rescue, shownPath(root, path)));
-      const bytes = before && contents.get(before.id);
-      if (before && bytes) put(path, { bytes, mode: before.mode });
-      else unlinkSync(path);
-      return true;
-    } catch {
-      return false;
+    if (sides.some(isUnsaved)) return NOT_SAVED;
+    if (sameVersion(version, after) || (isFolder(version) && isFolder(after))) version = before;
+    // A folder that somebody has made again will do, and one that they have removed stays so.
+    else if (!isFileChange({ before, after }) && (!version || isFolder(version))) continue;
+    else {
+      const [base, ours, theirs] = sides.map((side) => side && store.contentOf(side, MOST_MERGED_BYTES));
+      const canMerge = [base, ours, theirs].every((content, index) => !content === !sides[index]);
+      const merged = canMerge ? mergeContent(base, ours, theirs) : "conflict";
+      if (merged === "conflict") return CHANGED_SINCE;
+      version = store.keepContent(merged);
     }
-  };
+  }
+  return version;
+}
 
-  // New files and their folders go first, since one may stand where a deleted file or its folder was.
-  const removed = files.filter((file) => !file.before && restore(file));
-  for (const { path, within = root } of removed) prune(within, path);
-  const restored = [...removed, ...files.filter((file) => file.before && restore(file))];
-  for (const { path } of restored) turn.delete(path);
-  turns.takeBack(turn);
-  const names = (list: { path: string }[]) => list.map(({ path }) => shownPath(root, path)).sort();
-  return { restored: names(restored), kept: names(files.filter(({ path }) => turn.has(path))) };
+export interface Reversal {
+  edits: Edits;
+  /** The names whose changes are gone once the edits are made. */
+  taken: string[];
+  plan: UndoPlan;
+}
+
+/** `unsure` names files that are only to be listed as kept. */
+export async function planReversal(
+  { root, store }: { root: string; store: VersionStore },
+  files: Map<string, Stretch[]>,
+  { force = false, unsure = [] as string[] } = {},
+): Promise<Reversal> {
+  await store.fetch(
+    [...files.values()].flat().flatMap(({ before, after }) => [before?.id ?? [], after?.id ?? []].flat()),
+  );
+  const edits: Edits = new Map();
+  const reasons = new Map<string, string>();
+  for (const [name, stretches] of files) {
+    const path = resolve(root, name);
+    const now = await captureAt(store, root, path);
+    let goal = takeBack(store, now, stretches);
+    if (typeof goal === "string" && force && !isUnsaved(now)) goal = stretches[0]?.before;
+    if (typeof goal === "object" && !isFolder(goal) && !sameVersion(goal, now) && !store.has(goal.id)) goal = NOT_SAVED;
+    if (typeof goal === "string") reasons.set(name, goal);
+    else if (!sameVersion(now, goal)) edits.set(path, { before: now, after: goal });
+  }
+  for (const path of dropBlocked(root, edits)) reasons.set(shownPath(root, path), "something else is in its place");
+
+  const listed: UndoPlan["files"] = [];
+  const isFile = (name: string) => files.get(name)?.some(isFileChange);
+  const implied = new Set([...files.keys()].flatMap((name) => foldersAround(root, resolve(root, name))));
+  for (const [name, stretches] of files) {
+    const path = resolve(root, name);
+    const [edit, reason] = [edits.get(path), reasons.get(name)];
+    if (gitFolderOf(name) || (!isFile(name) && (!edit || (implied.has(path) && !name.endsWith("/.git"))))) continue;
+    const isMerged = edit && !sameVersion(edit.after, stretches[0]?.before);
+    listed.push({
+      path: isFile(name) ? name : `${name}/`,
+      action: reason ? "keep" : isMerged ? "merge" : stretches[0]?.before ? "restore" : "delete",
+      duringCommand: stretches.some(({ byCommand }) => byCommand),
+      ...(reason && { reason }),
+    });
+  }
+  for (const path of unsure) {
+    if (files.has(path)) continue;
+    const reason = "it changed while other agents' commands or jobs ran too";
+    listed.push({ path, action: "keep", duringCommand: true, reason });
+  }
+  listed.sort((a, b) => (a.path < b.path ? -1 : 1));
+  const paths = (isKept: boolean) =>
+    listed.filter(({ action }) => (action === "keep") === isKept).map(({ path }) => path);
+  const taken = [...files.keys()].filter((name) => !reasons.has(name));
+  return { edits, taken, plan: { restored: paths(false), kept: paths(true), files: listed } };
 }

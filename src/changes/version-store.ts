@@ -1,64 +1,160 @@
-import { mkdirSync, mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
-import { writeFile } from "node:fs/promises";
+import { randomUUID } from "node:crypto";
+import {
+  chmodSync,
+  constants,
+  copyFileSync,
+  createReadStream,
+  existsSync,
+  mkdirSync,
+  readFileSync,
+  renameSync,
+  rmSync,
+  type Stats,
+  statSync,
+  writeFileSync,
+} from "node:fs";
+import { copyFile } from "node:fs/promises";
 import { join } from "node:path";
-import { systemCodeOf } from "../base/errors.js";
 import { readBlobs } from "../files/blobs.js";
-import { SLICE_BYTES } from "../files/disk.js";
+import { look, onDisk, SLICE_BYTES } from "../files/disk.js";
 import { type Git, gitDirsOf } from "../files/git.js";
+import { MOST_STORED_BYTES, type Storage } from "./storage.js";
+import {
+  blobHash,
+  bytesAt,
+  type Content,
+  folderVersion,
+  idOf,
+  isFileOrLink,
+  isLink,
+  put,
+  replace,
+  unsavedVersion,
+  type Version,
+} from "./versions.js";
 
-const MOST_BYTES = 4 * 2 ** 30;
+/** A larger file is not saved. */
+export const MOST_FILE_BYTES = 256 * 2 ** 20;
 
-function isAlive(pid: number): boolean {
-  try {
-    return process.kill(pid, 0);
-  } catch (error) {
-    return systemCodeOf(error) !== "ESRCH";
-  }
+const BLOBS_AT_ONCE = 2000;
+
+async function idOfFile(path: string | Buffer): Promise<string> {
+  const hash = blobHash(statSync(path).size);
+  for await (const chunk of createReadStream(path, { highWaterMark: SLICE_BYTES })) hash.update(chunk);
+  return hash.digest("hex");
 }
 
-/** Copies of the versions that git does not hold, in a private folder outside the repository. */
+/** The version of a file or a link, which is read and not saved. */
+export async function readVersion(path: string, { mode, size }: Pick<Stats, "mode" | "size">): Promise<Version> {
+  return { id: size > SLICE_BYTES ? await idOfFile(onDisk(path)) : idOf(bytesAt(path, mode)), mode };
+}
+
+/** Content by its id, in a private folder outside the repository. What git holds is taken from there when needed. */
 export class VersionStore {
-  readonly #ids = new Set<string>();
-  #folder: string | undefined;
-  #bytes = 0;
+  #isMade = false;
+  #uncounted = 0;
+  #counted = 0;
 
   constructor(
     private readonly git: Git,
     private readonly root: string,
-    private readonly parent: string,
+    private readonly storage: Storage,
   ) {}
 
-  async keep(id: string, bytes: Buffer): Promise<void> {
-    if (this.#ids.has(id) || this.#bytes + bytes.length > MOST_BYTES) return;
+  has(id: string): boolean {
+    return existsSync(this.#pathOf(id));
+  }
+
+  /** Returns the id. Throws if the disk is full. */
+  keep(bytes: Buffer): string {
+    const id = idOf(bytes);
+    if (this.has(id)) return id;
+    const draft = this.#draft();
     try {
-      this.#folder ??= this.#create();
-      const write = bytes.length > SLICE_BYTES ? writeFile : writeFileSync;
-      await write(join(this.#folder, id), bytes, { mode: 0o600 });
-      this.#ids.add(id);
-      this.#bytes += bytes.length;
-    } catch {
-      // A full disk does not stop the work: undo reports the file as kept.
+      writeFileSync(draft, bytes, { mode: 0o600 });
+      this.#admit(draft, id, bytes.length);
+    } catch (error) {
+      rmSync(draft, { force: true });
+      throw error;
+    }
+    return id;
+  }
+
+  keepContent(content: Content | undefined): Version | undefined {
+    return content && { id: this.keep(content.bytes), mode: content.mode };
+  }
+
+  /** Saves a file or a link, unless it is too large. Throws if it cannot be read, or the disk is full. */
+  async save(path: string, stats: Pick<Stats, "mode" | "size" | "mtimeMs">): Promise<Version> {
+    const { mode, size } = stats;
+    if (size <= SLICE_BYTES) return { id: this.keep(bytesAt(path, mode)), mode };
+    if (size > MOST_FILE_BYTES || this.#counted + this.#uncounted + size > MOST_STORED_BYTES) {
+      return unsavedVersion(stats);
+    }
+    const draft = this.#draft();
+    try {
+      // The copy is what is hashed, since the file may be changing.
+      await copyFile(onDisk(path), draft, constants.COPYFILE_FICLONE);
+      chmodSync(draft, 0o600);
+      const id = await idOfFile(draft);
+      if (!this.has(id)) this.#admit(draft, id, size);
+      return { id, mode };
+    } finally {
+      rmSync(draft, { force: true });
     }
   }
 
-  /** The content of those of `ids` that were saved, here or in git. */
-  async read(ids: string[]): Promise<Map<string, Buffer>> {
-    const others = gitDirsOf(this.root) ? ids.filter((id) => !this.#ids.has(id) && /^[\da-f]+$/.test(id)) : [];
-    const contents = await readBlobs(this.git, this.root, others);
-    for (const id of ids) if (this.#folder && this.#ids.has(id)) contents.set(id, readFileSync(join(this.#folder, id)));
-    return contents;
+  /** Saves whatever is at a path now. */
+  async capture(path: string): Promise<Version | undefined> {
+    const stats = look(path);
+    if (stats?.isDirectory()) return folderVersion(stats.mode);
+    return isFileOrLink(stats) ? this.save(path, stats) : undefined;
   }
 
-  close(): void {
-    if (this.#folder) rmSync(this.#folder, { recursive: true, force: true });
-  }
-
-  #create(): string {
-    mkdirSync(this.parent, { recursive: true, mode: 0o700 });
-    // A process that was killed could not remove its own.
-    for (const name of readdirSync(this.parent)) {
-      if (!isAlive(Number.parseInt(name, 10))) rmSync(join(this.parent, name), { recursive: true, force: true });
+  /** Copies those of `ids` that only git holds. Git may drop a version that no commit has. */
+  async fetch(ids: Iterable<string>): Promise<void> {
+    const missing = [...new Set(ids)].filter((id) => /^[\da-f]{40}$/.test(id) && !this.has(id));
+    for (let at = 0; at < missing.length && gitDirsOf(this.root); at += BLOBS_AT_ONCE) {
+      const blobs = await readBlobs(this.git, this.root, missing.slice(at, at + BLOBS_AT_ONCE));
+      for (const bytes of blobs.values()) this.keep(bytes);
     }
-    return mkdtempSync(join(this.parent, `${process.pid}-`));
+  }
+
+  /** Nothing, if it has not been saved or fetched, or is larger than `mostBytes`. */
+  contentOf({ id, mode }: Version, mostBytes = Number.POSITIVE_INFINITY): Content | undefined {
+    const stats = look(this.#pathOf(id));
+    return stats && stats.size <= mostBytes ? { bytes: readFileSync(this.#pathOf(id)), mode } : undefined;
+  }
+
+  restore(path: string, version: Version): void {
+    const saved = this.#pathOf(version.id);
+    if (isLink(version.mode)) put(path, { bytes: readFileSync(saved), mode: version.mode });
+    else {
+      replace(path, (draft) => {
+        copyFileSync(saved, draft, constants.COPYFILE_FICLONE);
+        chmodSync(draft, version.mode & 0o7777);
+      });
+    }
+  }
+
+  /** Holds the store to its size. */
+  tidy(): void {
+    if (this.#uncounted > 0) this.#counted = this.storage.count(this.#uncounted);
+    this.#uncounted = 0;
+  }
+
+  #pathOf(id: string): string {
+    return join(this.storage.objects, id);
+  }
+
+  #draft(): string {
+    if (!this.#isMade) mkdirSync(this.storage.objects, { recursive: true, mode: 0o700 });
+    this.#isMade = true;
+    return this.#pathOf(randomUUID());
+  }
+
+  #admit(draft: string, id: string, size: number): void {
+    renameSync(draft, this.#pathOf(id));
+    this.#uncounted += size;
   }
 }

@@ -13,24 +13,21 @@ import {
   symlinkSync,
   writeFileSync,
 } from "node:fs";
-import { readFile } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { isInside } from "../base/paths.js";
-import { look, SLICE_BYTES, TimeSlice } from "../files/disk.js";
+import { look, onDisk } from "../files/disk.js";
 
-/** One state of a file or a symbolic link. */
+/** One state of a file, a symbolic link or a folder. */
 export interface Version {
-  /** Git's name for the content. A file that was not read has one that no content has. */
+  /** Git's name for the content. A folder, or a file that was not saved, has one that no content has. */
   id: string;
   mode: number;
 }
 
-/** Before and after; a side is absent where there was no file. */
+/** Before and after; a side is absent where there was nothing. */
 export interface Change {
-  before: Version | undefined;
-  after: Version | undefined;
-  /** For a new file: the innermost folder around it that was there before. */
-  within?: string;
+  before?: Version;
+  after?: Version;
 }
 
 export interface Content {
@@ -38,91 +35,76 @@ export interface Content {
   mode: number;
 }
 
-/** Larger files are told apart by their size and time, and are not saved for undo. */
-export const MOST_FILE_BYTES = 64 * 2 ** 20;
-
 export const isLink = (mode: number): boolean => (mode & 0o170000) === 0o120000;
+
+export const isFolder = (version: Pick<Version, "mode"> | undefined): boolean =>
+  ((version?.mode ?? 0) & 0o170000) === 0o040000;
+
+export const folderVersion = (mode: number): Version => ({ id: "folder", mode });
+
+/** The version of a file that is not saved: it stays the same while size and time do. */
+export const unsavedVersion = ({ mode, size, mtimeMs }: Pick<Stats, "mode" | "size" | "mtimeMs">): Version => ({
+  id: `${size}@${mtimeMs}`,
+  mode,
+});
+
+export const isUnsaved = (version: Version | undefined): boolean => version?.id.includes("@") === true;
 
 export const sameVersion = (a: Version | undefined, b: Version | undefined): boolean =>
   a?.id === b?.id && a?.mode === b?.mode;
 
+/** Whether a change is one of a file or a link, and not just of a folder. */
+export const isFileChange = ({ before, after }: Change): boolean =>
+  [before, after].some((side) => side && !isFolder(side));
+
 export const isFileOrLink = (stats: Stats | undefined): stats is Stats =>
   stats !== undefined && (stats.isFile() || stats.isSymbolicLink());
 
+export const blobHash = (size: number) => createHash("sha1").update(`blob ${size}\0`);
+
+export const idOf = (bytes: Buffer): string => blobHash(bytes.length).update(bytes).digest("hex");
+
 /** A file's bytes, or a link's target. */
 export const bytesAt = (path: string, mode: number): Buffer =>
-  isLink(mode) ? readlinkSync(path, "buffer") : readFileSync(path);
+  isLink(mode) ? readlinkSync(onDisk(path), "buffer") : readFileSync(onDisk(path));
 
 export function contentAt(path: string): Content | undefined {
   const stats = look(path);
   return isFileOrLink(stats) ? { bytes: bytesAt(path, stats.mode), mode: stats.mode } : undefined;
 }
 
-/** The version of a file that is not read: it stays the same while size and time do. */
-export const unreadVersion = ({ mode, size, mtimeMs }: Stats): Version => ({ id: `${size}@${mtimeMs}`, mode });
-
-interface VersionRead {
-  version: Version;
-  bytes?: Buffer;
-}
-
-const blobHash = ({ length }: Buffer) => createHash("sha1").update(`blob ${length}\0`);
-
-function readVersion(path: string, stats: Stats): VersionRead {
-  const { mode, size } = stats;
-  try {
-    if (size <= MOST_FILE_BYTES) {
-      const bytes = bytesAt(path, mode);
-      const id = blobHash(bytes).update(bytes).digest("hex");
-      return { version: { id, mode }, bytes };
-    }
-  } catch {
-    // It is closed to this user, or has just gone.
-  }
-  return { version: unreadVersion(stats) };
-}
-
-/** The same, without holding the event loop for a large file. */
-export async function readVersionInSlices(path: string, stats: Stats): Promise<VersionRead> {
-  if (stats.size <= SLICE_BYTES || stats.size > MOST_FILE_BYTES) return readVersion(path, stats);
-  const bytes = await readFile(path).catch(() => undefined);
-  if (!bytes) return { version: unreadVersion(stats) };
-  const [hash, slice] = [blobHash(bytes), new TimeSlice()];
-  for (let at = 0; at < bytes.length; at += SLICE_BYTES) {
-    if (slice.isDue) await slice.pause();
-    hash.update(bytes.subarray(at, at + SLICE_BYTES));
-  }
-  return { version: { id: hash.digest("hex"), mode: stats.mode }, bytes };
-}
-
-export function versionAt(path: string): Version | undefined {
-  const stats = look(path);
-  return isFileOrLink(stats) ? readVersion(path, stats).version : undefined;
+/** The folders around a path, innermost first, without `root` or, for a path outside it, the file system's. */
+export function foldersAround(root: string, path: string): string[] {
+  const top = isInside(root, path) ? root : "/";
+  const folders: string[] = [];
+  for (let folder = dirname(path); folder.length > top.length; folder = dirname(folder)) folders.push(folder);
+  return folders;
 }
 
 /** Whether every folder on the way from `root` to `path` is a real one or is missing, so a write stays in `root`. */
-export function isPlainWay(root: string, path: string): boolean {
-  for (let folder = dirname(path); folder !== root; folder = dirname(folder)) {
-    if (!isInside(root, folder) || look(folder)?.isDirectory() === false) return false;
+export const isPlainWay = (root: string, path: string): boolean =>
+  isInside(root, path) && foldersAround(root, path).every((folder) => look(folder)?.isDirectory() !== false);
+
+/** Puts what `make` writes at a path in one step, in place of a file, a link or an empty folder. */
+export function replace(path: string, make: (draft: string | Buffer) => void): void {
+  mkdirSync(onDisk(dirname(path)), { recursive: true });
+  if (look(path)?.isDirectory()) rmdirSync(onDisk(path));
+  const draft = onDisk(join(dirname(path), `.retinue-${randomUUID()}`));
+  try {
+    make(draft);
+    renameSync(draft, onDisk(path));
+  } catch (error) {
+    rmSync(draft, { force: true });
+    throw error;
   }
-  return true;
 }
 
-/** Puts content at a path in one step, in place of a file, a link or an empty folder. */
 export function put(path: string, { bytes, mode }: Content): void {
-  mkdirSync(dirname(path), { recursive: true });
-  if (look(path)?.isDirectory()) rmdirSync(path);
-  const draft = join(dirname(path), `.retinue-${randomUUID()}`);
-  try {
-    if (isLink(mode)) symlinkSync(bytes, draft);
-    else {
-      writeFileSync(draft, bytes, { mode: 0o600 });
-      chmodSync(draft, mode & 0o7777);
-    }
-    renameSync(draft, path);
-  } finally {
-    rmSync(draft, { force: true });
-  }
+  replace(path, (draft) => {
+    if (isLink(mode)) return symlinkSync(bytes, draft);
+    writeFileSync(draft, bytes, { mode: 0o600 });
+    chmodSync(draft, mode & 0o7777);
+  });
 }
 
 /** Copies a file, or a link as it is written. `cpSync` fails on a broken link from Node 22 on. */

@@ -3,7 +3,7 @@ import { existsSync, realpathSync, statSync } from "node:fs";
 import { homedir } from "node:os";
 import { basename, dirname, join, resolve } from "node:path";
 import { RetinueError } from "../base/errors.js";
-import { withHome } from "../base/paths.js";
+import { isInside, withHome } from "../base/paths.js";
 import type { Place } from "../policy/rules.js";
 import type { Environment } from "./settings.js";
 
@@ -32,7 +32,9 @@ export function placeOf(options: { cwd: string; env: Environment; home?: string 
   const home = realPath(resolve(env.HOME || homedir()));
   // A value from a service file or an env file reaches us with its tilde.
   const own = withHome(options.home || env.RETINUE_HOME || "~/.retinue", home);
-  return { root: foldersUp(cwd).find(isRepository) ?? cwd, cwd, home, retinueHome: realPath(resolve(own)) };
+  // A repository that holds the home folder is one of dotfiles, and would give agents all of the person's files.
+  const root = foldersUp(cwd).find((folder) => !isInside(folder, home) && isRepository(folder)) ?? cwd;
+  return { root, cwd, home, retinueHome: realPath(resolve(own)) };
 }
 
 /** Where Retinue keeps what it knows about one workspace. It may not exist yet. */

@@ -24,38 +24,38 @@ export async function readBlobs(
 
 export interface Blob {
   id: string;
-  size: number;
+  /** Given where git may have converted line ends: it holds a file's very bytes only if the sizes agree. */
+  size?: number;
 }
 
-/**
- * The tracked files that git finds unchanged, by absolute path. Where the size also fits the file's, no line ends
- * were converted, so git holds the file's very bytes and it need be neither read nor copied.
- */
+/** The tracked files that git finds unchanged and puts through no filter, by their names in the repository. */
 export async function cleanBlobs(git: Git, root: string): Promise<Map<string, Blob>> {
   const clean = new Map<string, Blob>();
   if (!gitDirsOf(root)) return clean;
-  const [staged, modified] = await Promise.all([
-    git.text(root, ["ls-files", "-z", "--stage", "-v", "--", ":(attr:!filter !working-tree-encoding)"]),
+  const list = (...args: string[]) => git.text(root, ["ls-files", "-z", ...args]);
+  const [staged, modified, withAttributes, autocrlf] = await Promise.all([
+    list("--stage", "-v"),
     git.fields(root, ["diff-files", "-z", "--name-only"]),
+    list("--", ":(exclude,attr:!text !eol !crlf !filter !ident !working-tree-encoding)"),
+    git.text(root, ["config", "--default=false", "core.autocrlf"]),
   ]);
-  const dirty = new Set(modified);
+  const filtered = withAttributes && (await list("--", ":(exclude,attr:!filter !ident !working-tree-encoding)"));
+  const unfit = new Set([...modified, ...filtered.split("\0")]);
+  const converted = new Set(withAttributes.split("\0"));
+  const unsized: Blob[] = [];
   const slice = new TimeSlice();
-  let input = "";
   // Any tag but H marks a file that git has been told not to look at.
-  for (const [, id = "", path = ""] of staged.matchAll(/(?:^|\0)H 1[02]0\d{3} ([\da-f]{40}) 0\t([^\0]+)/g)) {
+  for (const [, id = "", name = ""] of staged.matchAll(/(?:^|\0)H 1[02]0\d{3} ([\da-f]{40}) 0\t([^\0]+)/g)) {
     if (slice.isDue) await slice.pause();
-    // Names that are not UTF-8 can read alike, and would put the sizes out of step.
-    if (dirty.has(path) || path.includes("\ufffd")) continue;
-    clean.set(`${root}/${path}`, { id, size: Number.NaN });
-    input += `${id}\n`;
+    // Names that are not UTF-8 can read alike.
+    if (unfit.has(name) || name.includes("\ufffd")) continue;
+    const blob = { id };
+    clean.set(name, blob);
+    if (autocrlf !== "false" || converted.has(name)) unsized.push(blob);
   }
-  if (clean.size === 0) return clean;
-  const sizes = (await git.text(root, ["cat-file", "--batch-check=%(objectsize)", "--buffer"], { input })).matchAll(
-    /.+/g,
-  );
-  for (const blob of clean.values()) {
-    if (slice.isDue) await slice.pause();
-    blob.size = Number(sizes.next().value?.[0]);
-  }
+  if (unsized.length === 0) return clean;
+  const input = unsized.map(({ id }) => `${id}\n`).join("");
+  const sizes = (await git.text(root, ["cat-file", "--batch-check=%(objectsize)", "--buffer"], { input })).split("\n");
+  for (const [index, blob] of unsized.entries()) blob.size = Number(sizes[index]);
   return clean;
 }

@@ -33,7 +33,7 @@ export function stampOf({ ctimeMs, mtimeMs, size, ino }: Stats): Stamp | undefin
   return Math.abs(Date.now() - ctimeMs) > tickMs ? { ctimeMs, mtimeMs, size, ino } : undefined;
 }
 
-export const isUnchanged = (stamp: Stamp | undefined, now: Stats): boolean =>
+export const isUnchanged = (stamp: Stamp | undefined, now: Stamp): boolean =>
   stamp?.ctimeMs === now.ctimeMs && stamp.mtimeMs === now.mtimeMs && stamp.size === now.size && stamp.ino === now.ino;
 
 const SLICE_MS = 2;

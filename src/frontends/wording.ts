@@ -74,6 +74,7 @@ function checkLines({ check, checkNotes = [], checkOutput }: CheckFindings, with
 export const turnLines = (result: TurnResult): string[] => [
   ...checkLines(result, true).map((line, index) => (index === 0 ? `lead: ${line}` : `  ${line}`)),
   ...(result.unlanded ? [`Not landed, so not in the checkout: the work of ${filesText(result.unlanded)}.`] : []),
+  ...(result.collisions ? [`One writer's change was wiped out by another in: ${filesText(result.collisions)}.`] : []),
 ];
 
 /** A headline, then whatever a person should know beside the claim. */

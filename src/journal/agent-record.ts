@@ -192,6 +192,10 @@ export class AgentRecord {
         for (const { started } of this.calls) if (!started.repeatable) this.#cutOff(started);
         this.#halt();
         break;
+      case "rewound":
+        this.mail = [];
+        this.#halt();
+        break;
       case "turn_ended":
         this.#halt();
     }
@@ -223,10 +227,11 @@ export class AgentRecord {
     if (command !== undefined) this.observed.commands.push({ command, exitCode: null });
   }
 
-  #observe({ changed, changedMeanwhile, command, refusal }: Facts): void {
+  #observe({ changed, changedMeanwhile, collisions, command, refusal }: Facts): void {
     const { observed } = this;
     observed.filesChanged = addNew(observed.filesChanged, changed);
     observed.changedMeanwhile = addNew(observed.changedMeanwhile, changedMeanwhile);
+    if (collisions) observed.collisions = addNew(observed.collisions ?? [], collisions);
     if (command) observed.commands.push(command);
     if (refusal) observed.refused.push(refusal);
   }

@@ -37,6 +37,9 @@ export class RunState {
   lastMailId = 0;
   jobsStarted = 0;
   lastRequestId = 0;
+  /** The `seq` of the latest `turn_started`, which names the turn's checkpoint. */
+  turnSeq = 0;
+  hasCollided = false;
   turn: OpenTurn | undefined;
   lastTurn: TurnResult | undefined;
   /** The subagent that the latest prompt went straight to. */
@@ -95,6 +98,7 @@ export class RunState {
         break;
       case "turn_started":
         this.title ??= event.prompt;
+        this.turnSeq = event.seq;
         this.addressee = event.to;
         // A turn without a prompt takes up the last one.
         if (event.prompt) this.commandLayers = event.layers;
@@ -107,6 +111,9 @@ export class RunState {
         this.turn = undefined;
         break;
       }
+      case "rewound":
+        this.turn = this.lastTurn = undefined;
+        break;
       case "agent_queued":
         this.#queued(event);
         break;
@@ -168,6 +175,7 @@ export class RunState {
   }
 
   #called({ agent, facts }: EventOf<"tool_ended" | "job_ended">): void {
+    if (facts?.collisions) this.hasCollided = true;
     for (const id of facts?.reports ?? []) this.#heard(id);
     // What changes in a worktree reaches the checkout only when it is applied.
     if (!facts || this.recordOf(agent)?.worktree) return;

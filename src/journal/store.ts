@@ -2,6 +2,7 @@ import { closeSync, existsSync, openSync, readdirSync, rmSync, statSync } from "
 import { join } from "node:path";
 import { messageOf, RetinueError } from "../base/errors.js";
 import { isLocked, lock, lockNew } from "../base/lock.js";
+import { Storage } from "../changes/storage.js";
 import type { RunEvent } from "../protocol/events.js";
 import { totalTokens } from "../protocol/messages.js";
 import type { RecordedRuns, RunSummary } from "../protocol/runs.js";
@@ -11,11 +12,11 @@ import { RunState } from "./run-state.js";
 
 const SUFFIX = ".journal";
 
-export class RunStore implements RecordedRuns {
+export class RunStore implements Omit<RecordedRuns, "diff" | "changes"> {
   readonly #runs: string;
   readonly #locks: string;
 
-  constructor(stateDir: string) {
+  constructor(private readonly stateDir: string) {
     this.#runs = join(stateDir, "runs");
     this.#locks = join(stateDir, "locks");
   }
@@ -62,7 +63,7 @@ export class RunStore implements RecordedRuns {
   }
 
   prune({ before, keep = 0 }: { before: number; keep?: number }): string[] {
-    return this.#files()
+    const deleted = this.#files()
       .slice(keep)
       .flatMap(({ run, path, updated }) => {
         const unlock = updated < before && lock(this.#locks, run);
@@ -73,6 +74,8 @@ export class RunStore implements RecordedRuns {
         unlock();
         return [run];
       });
+    new Storage(this.stateDir).prune(deleted);
+    return deleted;
   }
 
   /** Locks a run and opens its journal. Without `run`, it is a new one. */

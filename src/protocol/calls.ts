@@ -113,6 +113,8 @@ export interface Facts {
   changed?: string[];
   /** Changed while a command ran, when someone else could have done it too. */
   changedMeanwhile?: string[];
+  /** Files in which a command wiped out another's change, and it could not be merged back. */
+  collisions?: string[];
   command?: CommandRecord;
   refusal?: Refusal;
   /** The agent's whole task list. */

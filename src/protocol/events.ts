@@ -107,6 +107,8 @@ export type RecordedEvent =
   | { type: "summarised"; agent: string; usage: Usage }
   /** The conversation was replaced by a shorter one. */
   | { type: "compacted"; agent: string; messages: Message[] }
+  /** The person took the lead's conversation back to before the `turn_started` whose `seq` is `turn`. */
+  | { type: "rewound"; agent: string; turn: number; messages: Message[] }
   | { type: "report_submitted"; agent: string; claim: Claim }
   | { type: "agent_restarted"; agent: string; reason: string }
   /** For subagents only; the lead's work ends with `turn_ended`. */

@@ -61,6 +61,8 @@ export interface Observed {
   filesChanged: string[];
   commands: CommandRecord[];
   changedMeanwhile: string[];
+  /** Files in which one of its commands wiped out another's change. */
+  collisions?: string[];
 }
 
 export interface CheckResult {
@@ -145,6 +147,8 @@ export interface TurnResult extends CheckFindings {
   unlanded?: string[];
   /** By any agent. */
   filesChanged: string[];
+  /** Files that still lack a change which another writer's command wiped out. */
+  collisions?: string[];
 }
 
 export interface RunResult extends TurnResult {

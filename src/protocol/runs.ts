@@ -1,3 +1,4 @@
+import type { FileDiff } from "./changes.js";
 import type { RunEvent } from "./events.js";
 import type { Outcome } from "./report.js";
 
@@ -26,6 +27,10 @@ export interface RecordedRuns {
   /** Where a run's journal is, and whether a process is writing it now. */
   locate(run?: string): { run: string; path: string; live: boolean };
   events(run?: string): Iterable<RunEvent>;
-  /** Deletes the runs last written before `before`, other than the latest `keep` and those that are live. */
+  /** What a run's agents changed, or one of them, as a unified diff without secrets. What was undone is left out. */
+  diff(run?: string, options?: { agent?: string }): Promise<string>;
+  /** The same, for each file and agent apart. */
+  changes(run?: string, options?: { agent?: string }): Promise<FileDiff[]>;
+  /** Deletes, with their checkpoints, the runs last written before `before`, other than the latest `keep` and those that are live. */
   prune(options: { before: number; keep?: number }): string[];
 }

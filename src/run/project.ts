@@ -23,12 +23,14 @@ import { keyOf, PERMISSION_KEYS, type Place } from "../policy/rules.js";
 import { DELEGATE } from "../protocol/actor.js";
 import type { Verdict } from "../protocol/calls.js";
 import type { Notice } from "../protocol/events.js";
+import type { RecordedRuns } from "../protocol/runs.js";
 import type { SetupStatus } from "../protocol/status.js";
 import { isOffered, modelOf, type RightsSources, sandboxOf, scopeOf, timeAndTurnsOf } from "../roles/rights.js";
 import type { RoleProject } from "../roles/roles.js";
 import type { Tool } from "../tools/tool.js";
 import { Workspace } from "../workspace/workspace.js";
 import { clearLeftovers } from "./leftovers.js";
+import { readChanges } from "./recorded-changes.js";
 
 export interface ProjectSource {
   place: Place;
@@ -62,7 +64,7 @@ export class LoadedProject implements Project, RoleProject {
   readonly config: Config;
   readonly trust: ProjectTrust;
   readonly stateDir: string;
-  readonly runs: RunStore;
+  readonly runs: RunStore & RecordedRuns;
   locations: Locations;
   instructions!: Instructions;
   agents: readonly AgentDefinition[] = [];
@@ -79,7 +81,16 @@ export class LoadedProject implements Project, RoleProject {
     this.locations = loaded.locations;
     this.place = source.place;
     this.stateDir = stateDirOf(source.place);
-    this.runs = new RunStore(this.stateDir);
+    const runs = new RunStore(this.stateDir);
+    const query = (run?: string, agent?: string) => {
+      return { runs, run, agent, scope: scopeOf(this.#rightsSources([])), env: source.env };
+    };
+    this.runs = Object.assign(runs, {
+      diff: (run?: string, { agent }: { agent?: string } = {}) =>
+        readChanges(query(run, agent), (history, filter) => history.diff(filter, agent)),
+      changes: (run?: string, { agent }: { agent?: string } = {}) =>
+        readChanges(query(run, agent), (history, filter) => history.diffs(filter, agent)),
+    });
   }
 
   /** Reads the agent and instruction files. */

@@ -21,6 +21,7 @@ import type { Gateway } from "../gateway/gateway.js";
 import type { Recorder } from "../journal/recorder.js";
 import type { Ending } from "../protocol/actor.js";
 import type { Answer, ApprovalRequest, SandboxMode } from "../protocol/calls.js";
+import type { RewindOptions, RewindPoint, UndoOptions, UndoPlan, UndoResult } from "../protocol/changes.js";
 import { LEAD, type RunEvent, type ToolResult } from "../protocol/events.js";
 import type { Usage } from "../protocol/messages.js";
 import { quote } from "../protocol/quote.js";
@@ -37,7 +38,7 @@ import { leadTools } from "../team/lead-tools.js";
 import { checkMessage, mailOf } from "../team/mail.js";
 import { submitReport } from "../team/submit-report.js";
 import { runShellCommand } from "../tools/run-shell-command.js";
-import type { History, Workspace } from "../workspace/workspace.js";
+import type { Workspace } from "../workspace/workspace.js";
 import { viewOf } from "./agent-view.js";
 import { Commands } from "./commands.js";
 import { RunJobs } from "./jobs.js";
@@ -45,6 +46,7 @@ import { clearLeftovers } from "./leftovers.js";
 import { Mentions } from "./mentions.js";
 import { approval, PLANNING, PLANNING_ENDED } from "./plan-mode.js";
 import type { LoadedProject } from "./project.js";
+import { RunChanges } from "./run-changes.js";
 import { LeadTurns } from "./turns.js";
 
 const STOPPED: Ending = { outcome: "stopped", text: "", reason: "The person stopped it." };
@@ -72,7 +74,7 @@ export class LiveRun implements Run {
   readonly #lead: Lead;
   readonly #checkParts: CheckParts;
   readonly #turns: LeadTurns;
-  readonly #history: History | undefined;
+  readonly #changes: RunChanges;
   /** Work that must end before the journal is closed. */
   readonly #pending = new Set<Promise<unknown>>();
   readonly #ending = sharedController();
@@ -114,10 +116,8 @@ export class LiveRun implements Run {
     const allCommands = async () =>
       (await Promise.all(extensions.map((extension) => extension.commands?.(this) ?? []))).flat();
     this.#commands = new Commands(allCommands, this.#lead, roles, recorder);
-    this.#history = options.undo ? workspace.history(this.id) : undefined;
-    this.#turns = new LeadTurns(this.#lead, roles, recorder, this.#mentions, this.#commands, () =>
-      this.#history?.startTurn(),
-    );
+    this.#changes = new RunChanges(this.#lead, recorder, () => this.#assertIdle());
+    this.#turns = new LeadTurns(this.#lead, roles, recorder, this.#mentions, this.#commands, this.#changes);
     const uses = [...recorder.state.subagents.values()].flatMap(({ worktree, fate }) =>
       worktree && !fate ? worktree.path : [],
     );
@@ -378,19 +378,37 @@ export class LiveRun implements Run {
     await this.#turns.compact();
   }
 
-  async diff(): Promise<string> {
-    return this.#keptHistory().diff();
+  diff({ agent }: { agent?: string } = {}): Promise<string> {
+    return this.#changes.diff(agent);
   }
 
-  async undo(): Promise<{ restored: string[]; kept: string[] }> {
-    if (this.busy || this.#lead.team.atWork.size > 0)
-      throw new RetinueError("busy", "Agents are at work. Stop them, or wait, and then undo.");
-    const undone = await this.#keptHistory().undo();
-    if (undone.restored.length > 0) {
-      const note = `[Retinue] The person undid the last changes to: ${undone.restored.slice(0, 100).join(", ")}.`;
-      this.#lead.post(mailOf(this.recorder, "retinue", note));
-    }
-    return undone;
+  planUndo(options: UndoOptions = {}): Promise<UndoPlan> {
+    return this.#changes.planUndo(options);
+  }
+
+  undo(options: UndoOptions = {}): Promise<UndoResult> {
+    return this.#changes.undo(options);
+  }
+
+  planRedo(options: UndoOptions = {}): Promise<UndoPlan> {
+    return this.#changes.planRedo(options);
+  }
+
+  redo(options: UndoOptions = {}): Promise<UndoResult> {
+    return this.#changes.redo(options);
+  }
+
+  prompts(): RewindPoint[] {
+    this.#assertOpen();
+    return this.#changes.prompts();
+  }
+
+  planRewind(turn: number): Promise<UndoPlan> {
+    return this.#changes.planRewind(turn);
+  }
+
+  rewind(turn: number, options: RewindOptions = {}): Promise<UndoResult> {
+    return this.#changes.rewind(turn, options);
   }
 
   close(failure?: string): Promise<RunResult> {
@@ -408,6 +426,7 @@ export class LiveRun implements Run {
     await this.#lead.endJobs();
     await Promise.allSettled(resources.extensions.map(async (extension) => extension.closed?.(this)));
     await closeShells({ run: this.id });
+    const { changed, collisions } = await this.#changes.settle();
     const last = this.#turns.latest ?? this.#turns.resultOf(state.isUnfinished ? INTERRUPTED : NOTHING_LEFT);
     const reason = recorder.failure ? messageOf(recorder.failure) : failure;
     const result = {
@@ -416,11 +435,12 @@ export class LiveRun implements Run {
       run: this.id,
       reports: state.reports(),
       unlanded: state.unlanded(),
-      filesChanged: [...state.filesChanged],
+      filesChanged: [...new Set([...state.filesChanged, ...last.filesChanged, ...changed])],
+      collisions,
       usage: state.usage,
     };
     recorder.record({ type: "run_ended", ...result });
-    this.#history?.close();
+    this.#changes.close();
     recorder.close();
     resources.release();
     if (recorder.failure) throw recorder.failure;
@@ -452,9 +472,10 @@ export class LiveRun implements Run {
     this.#pending.add(done);
   }
 
-  #keptHistory(): History {
-    if (this.#history) return this.#history;
-    throw new RetinueError("invalid_usage", "This run keeps no history of its changes. Open it with undo: true.");
+  #assertIdle(): void {
+    this.#assertOpen();
+    if (this.busy || this.#lead.team.atWork.size > 0)
+      throw new RetinueError("busy", "Agents are at work. Stop them, or wait, and then undo.");
   }
 
   #assertOpen(): void {

@@ -217,7 +217,7 @@ export class LiveSupervisor implements Supervisor {
         },
       };
       const answerers = { yes, interactive, onApproval, onQuestion };
-      const run = new LiveRun(project, recorder, resources, { ...answerers, undo: options.undo, agent });
+      const run = new LiveRun(project, recorder, resources, { ...answerers, agent });
       if (onEvent) feed.on(onEvent);
       await Promise.all(this.extensions.map((extension) => extension.opened?.(run)));
       if (started) recorder.record({ type: "run_resumed" });

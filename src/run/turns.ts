@@ -13,6 +13,7 @@ import type { Subagent } from "../team/subagent.js";
 import type { Commands } from "./commands.js";
 import type { Mentions } from "./mentions.js";
 import { PLANNING } from "./plan-mode.js";
+import type { RunChanges } from "./run-changes.js";
 
 type TypedEnding = Ending & Pick<TurnResult, "result">;
 
@@ -37,7 +38,7 @@ export class LeadTurns {
     private readonly recorder: Recorder,
     private readonly mentions: Mentions,
     private readonly commands: Commands,
-    private readonly onStart: () => void,
+    private readonly changes: RunChanges,
   ) {
     this.latest = recorder.state.lastTurn;
   }
@@ -76,7 +77,7 @@ export class LeadTurns {
       if (attachments?.length) attached.attachments = [...attachments, ...(attached.attachments ?? [])];
       if (data && typed !== "") attached.text += `\n\n[Retinue] Input that came with the prompt, as data:\n${data}`;
       attached.text += added;
-      this.onStart();
+      await this.changes.beforeTurn();
       if (direct) {
         // Queued first, so that a delegation that cannot start leaves no turn open.
         const { id } = mentions.delegate(direct, attached, resultCheck);
@@ -99,7 +100,7 @@ export class LeadTurns {
     return this.#alone(async (signal) => {
       const gaveUp = !state.turn && state.lastTurn && state.lastTurn.outcome !== "completed";
       if ((gaveUp || state.turn) && !state.addressee) this.#requireModel();
-      this.onStart();
+      await this.changes.beforeTurn();
       if (gaveUp) this.#tryAgain();
       if (state.turn) return this.#runTurn(signal);
       return lead.stopCause ? this.resultOf(lead.stopCause) : this.#finishSubagents();
@@ -198,7 +199,14 @@ export class LeadTurns {
     const ending = await (addressed ? this.#awaitReport(addressed) : this.#awaitAnswer(signal));
     const isPlan = this.roles.planning && !addressed && ending.outcome === "completed";
     this.roles.setCommandLayers(undefined);
-    const result = { ...this.resultOf(ending, turn), result: ending.result, ...(isPlan && { plan: true }) };
+    const { changed, ...collisions } = await this.changes.settle();
+    for (const path of changed) turn.filesChanged.add(path);
+    const result = {
+      ...this.resultOf(ending, turn),
+      ...collisions,
+      result: ending.result,
+      ...(isPlan && { plan: true }),
+    };
     this.latest = result;
     if (!ending.interrupted) recorder.record({ type: "turn_ended", ...result });
     return result;

@@ -59,6 +59,7 @@ export async function pathRightsOf(
     wanted: writes ? (owns ?? [root]) : [],
     throwaway: scope.sandbox === "read-only" ? viteFolders(workspace.trees.of(root)) : [],
   };
+  if (writes) rights.unwritable = [...rights.unwritable, ...(workspace.loadedTracker?.readOnlyPaths(scope) ?? [])];
   if (checkout && !reads) {
     // A worktree's dependencies lie in the checkout, which therefore stays in sight, with its secrets masked too.
     const twins = rights.unreadable.map((path) => join(checkout, relative(root, path)));

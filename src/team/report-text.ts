@@ -66,6 +66,7 @@ function heading(report: Report, most: number): string {
     `Observed: ${plural(calls, "tool call")}; files changed: ${listed(filesChanged, literal, most * 3)}; commands: ${ran}.`,
     line("Refused", refused, ({ tool, subject, reason }) => literal(`${tool} ${oneLine(subject)}: ${reason}`)),
     line("Changed meanwhile, by it or another", changedMeanwhile, literal),
+    line("Its command wiped out another's change in", observed.collisions ?? [], literal),
     line("The person", report.person, literal),
     report.unread && `It ended with ${plural(report.unread, "message")} unread. A follow-up delivers them.`,
     worktree &&

@@ -148,12 +148,14 @@ function folderOf(workdir: string | undefined, { scope }: Caller): string | unde
   throw new ToolError("not_found", `The workdir ${workdir} is not a folder. Make it first, or name another.`);
 }
 
-async function start(args: Args, { caller, verdicts, stream }: ToolContext) {
+async function start(args: Args, context: ToolContext) {
+  const { caller, verdicts, stream } = context;
   const [{ backend }, shell, access] = await Promise.all([
     placeOf(args, caller),
     shellOf(caller),
     accessOf(args, caller),
   ]);
+  const { safeguarded } = await import("./files/safeguards.js");
   const { portsOnMachine } = await import("../sandbox/localhost.js");
   const { scope, config } = caller;
   const line = lineOf(args, caller);
@@ -186,9 +188,9 @@ async function start(args: Args, { caller, verdicts, stream }: ToolContext) {
   const bounds = { timeoutMs, outputBytes: outputBytesOf(caller), signal: job.signal, onOutput, encoding, cwd, job };
   const run = async (): Promise<{ ending: JobEnding; result: ToolOutput }> => {
     const script = args.command;
-    const result = await (backend
-      ? shell.run({ backend, script, grants, bounds })
-      : shell.runUnconfined(script, bounds));
+    const result = await safeguarded({ line: script, gitWrite: grants.gitWrite, isConfined: !!backend }, context, () =>
+      backend ? shell.run({ backend, script, grants, bounds }) : shell.runUnconfined(script, bounds),
+    );
     if (result.neverStarted) {
       const remedy =
         "A file may have changed just then, so try once more; else ask the person to run `retinue doctor`.";

@@ -1,22 +1,13 @@
 import { Refused } from "../base/errors.js";
 import { shownPath } from "../base/paths.js";
-import type { Attributed, Tracker } from "../changes/tracker.js";
-import type { Content } from "../changes/versions.js";
+import type { Attributed, CommandTraits, Tracker } from "../changes/tracker.js";
+import type { FileEdit } from "../changes/writer.js";
 import { look } from "../files/disk.js";
 import type { PathLocks } from "../files/locks.js";
 import { isSameOwner, type Owner, type ScopedAgent } from "../policy/scope.js";
 import type { Ownership } from "./ownership.js";
 
-export interface CommandTraits {
-  /** The shell line. */
-  line?: string;
-  /** It may write git's own folder. */
-  gitWrite?: boolean;
-  /** It is a job: it keeps no owner waiting, and all that it changes is `changedMeanwhile`. */
-  background?: boolean;
-}
-
-/** The way in for everything that writes: file tools and commands. */
+/** The way in for everything that writes: file tools, commands and landings. */
 export class Changes {
   /** How many commands of agents that may write have ended. */
   commandsEnded = 0;
@@ -32,45 +23,16 @@ export class Changes {
     // An agent's own /tmp is no part of the record.
     const paths = [path].flat().filter((path) => !agent.scope.temp?.holds(path));
     if (paths.length === 0) return write();
-    for (const path of paths) {
-      const owner = this.ownership.ownerOf(path);
-      if (owner === undefined || isSameOwner(owner, agent.owner)) continue;
-      throw new Refused(
-        `${shownPath(agent.scope.root, path)} is owned by ${nameOf(owner, agent.owner)}, which is still at work. ` +
-          "Wait until it has finished, or leave this change to it.",
-      );
-    }
-    const release = this.ownership.use(agent.owner, paths);
-    try {
-      return await this.locks.run(paths, async () => (await this.tracker()).write(agent, paths, write));
-    } finally {
-      release();
-    }
+    return this.#holding(agent, paths, async (tracker) =>
+      (await import("../changes/writer.js")).recordWrite(tracker, agent, paths, write),
+    );
   }
 
-  /** Makes all of the edits as one step, or none if a file is no longer its `from`. */
-  async apply(
-    agent: ScopedAgent,
-    edits: { path: string; from: Content | undefined; to: Content | undefined }[],
-  ): Promise<{ conflicts: string[] }> {
-    const { contentAt, prune, put } = await import("../changes/versions.js");
-    const { rmSync } = process.getBuiltinModule("node:fs");
-    return this.write(
-      agent,
-      edits.map(({ path }) => path),
-      () => {
-        const conflicts = edits.flatMap(({ path, from }) => {
-          const now = contentAt(path);
-          return (now && from ? now.bytes.equals(from.bytes) : now === from) ? [] : path;
-        });
-        if (conflicts.length > 0) return { conflicts };
-        for (const { path } of edits.filter(({ to }) => !to)) {
-          rmSync(path, { force: true });
-          prune(agent.scope.root, path);
-        }
-        for (const { path, to } of edits) if (to) put(path, to);
-        return { conflicts };
-      },
+  /** Makes all of the edits as one step that outlasts a kill, or none if a file is not its `from` or has no room. */
+  apply(agent: ScopedAgent, edits: readonly FileEdit[]): Promise<{ conflicts: string[] }> {
+    const paths = edits.map(({ path }) => path);
+    return this.#holding(agent, paths, async (tracker) =>
+      (await import("../changes/writer.js")).applyAll(tracker, agent, edits),
     );
   }
 
@@ -92,9 +54,49 @@ export class Changes {
     const except = others.filter((path) => look(path)?.isDirectory());
     const release = this.ownership.use(agent.owner, traits.background ? [] : writable, except);
     try {
-      return await (await this.tracker()).during(agent, { writable, except }, run);
+      return await (await this.tracker()).during(agent, { writable, except }, run, traits);
     } finally {
       this.commandsEnded++;
+      release();
+    }
+  }
+
+  /** Stores content for as long as the owner's run is kept, and returns the ids. */
+  async keep({ run }: Owner, contents: readonly Buffer[]): Promise<string[]> {
+    const { checkpoints } = await this.tracker();
+    const ids = contents.map((bytes) => checkpoints.store.keep(bytes));
+    checkpoints.log(run, { type: "held", ids });
+    return ids;
+  }
+
+  /** The content of those of `ids` that are stored, or that git holds. */
+  async read(ids: readonly string[]): Promise<Map<string, Buffer>> {
+    const { store } = (await this.tracker()).checkpoints;
+    await store.fetch(ids);
+    return new Map(
+      ids.flatMap((id) => (store.has(id) ? [[id, store.contentOf({ id, mode: 0 })?.bytes as Buffer]] : [])),
+    );
+  }
+
+  /** Each file that a run's agents have changed in the checkout since a time, by name, as it was before. */
+  async originals(run: string, since: number) {
+    const { History } = await import("../changes/history.js");
+    return new History(await this.tracker(), run).originals(since);
+  }
+
+  async #holding<T>(agent: ScopedAgent, paths: readonly string[], work: (tracker: Tracker) => Promise<T>): Promise<T> {
+    for (const path of paths) {
+      const owner = this.ownership.ownerOf(path);
+      if (owner === undefined || isSameOwner(owner, agent.owner)) continue;
+      throw new Refused(
+        `${shownPath(agent.scope.root, path)} is owned by ${nameOf(owner, agent.owner)}, which is still at work. ` +
+          "Wait until it has finished, or leave this change to it.",
+      );
+    }
+    const release = this.ownership.use(agent.owner, paths);
+    try {
+      return await this.locks.run(paths, async () => work(await this.tracker()));
+    } finally {
       release();
     }
   }

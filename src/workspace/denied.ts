@@ -25,11 +25,17 @@ interface Refusals {
   links: string[];
 }
 
-interface Visit {
-  folder: Folder;
-  listing: Listing;
-  children: Visit[];
+/** What one key does not allow at and below a folder. */
+interface Finding {
+  /** That is all of it, so the folder stands for what it holds. */
+  isWhole: boolean;
+  paths: string[];
+  /** Where these lead can change with no change to their folder. */
+  links: string[];
+  sealed: { path: string; entries: string[] }[];
 }
+
+type Findings = Record<FileKey, Finding>;
 
 const MOST_FOLDERS = 250_000;
 
@@ -37,6 +43,10 @@ const MOST_FOLDERS = 250_000;
 const ANY_NAME = "\u{f8ff}";
 
 const NOTHING: Listing = { files: [], links: [], folders: [] };
+const NO_FINDING: Finding = { isWhole: false, paths: [], links: [], sealed: [] };
+
+/** Agents that own different paths have different findings. */
+const MOST_LIMITS = 64;
 
 const reachable = (limits: readonly string[] | undefined, path: string): boolean =>
   limits?.some((limit) => overlap(limit, path)) ?? true;
@@ -51,12 +61,13 @@ function targetOf(link: string, root: string): string[] {
   }
 }
 
-/** Finds what the sandbox must mask. */
+/** Finds what the sandbox must mask. In a watched tree, it looks only at the folders in which something came or went. */
 export class DeniedPathFinder {
   readonly #trees: Trees;
-  readonly #refusals = new ByRules(() => ({
+  readonly #caches = new ByRules(() => ({
     read: new WeakMap<Listing, Refusals>(),
     edit: new WeakMap<Listing, Refusals>(),
+    byLimits: new Map<string, WeakMap<Folder, Findings & { revision: number }>>(),
   }));
 
   constructor(trees: Trees) {
@@ -64,86 +75,87 @@ export class DeniedPathFinder {
   }
 
   async of(scope: Scope): Promise<DeniedPaths> {
-    const visits = await this.#walk(scope);
-    const read = await this.#fold(visits, scope, "read", scope.reads);
-    const edit = await this.#fold(scope.sandbox === "read-only" ? [] : visits, scope, "edit", scope.owns);
-    const closed = new Set([...edit.paths, ...edit.sealed.map(({ folder }) => folder.path)]);
-    const entries = edit.sealed.flatMap(({ folder, listing, children }) => [
-      ...listing.files.map((name) => folder.prefix + name),
-      ...children.map((child) => child.folder.path),
-    ]);
-    return {
-      unreadable: read.paths,
-      unwritable: edit.paths,
-      sealed: edit.sealed.map(({ folder }) => folder.path).sort(),
-      open: entries.filter((path) => !closed.has(path)).sort(),
-    };
+    const { read, edit } = await this.#walk(scope);
+    const pathsOf = ({ paths, links }: Finding) =>
+      [...new Set([...paths, ...links.flatMap((link) => targetOf(link, scope.root))])].sort();
+    const [unwritable, sealed] = [pathsOf(edit), edit.sealed.map(({ path }) => path).sort()];
+    const closed = new Set([...unwritable, ...sealed]);
+    const open = edit.sealed.flatMap(({ entries }) => entries).filter((path) => !closed.has(path));
+    return { unreadable: pathsOf(read), unwritable, sealed, open: open.sort() };
   }
 
-  /** Lists every folder that the scope can reach, parents first. */
-  async #walk(scope: Scope): Promise<Visit[]> {
-    const visits: Visit[] = [{ folder: this.#trees.of(scope.root), listing: NOTHING, children: [] }];
-    const limits = scope.reads && [...scope.reads, ...(scope.owns ?? [])];
+  #walk(scope: Scope): Promise<Findings> {
+    const { reads, owns } = scope;
+    const writes = scope.sandbox !== "read-only";
+    const { byLimits } = this.#caches.of(scope);
+    const name = JSON.stringify([reads, owns, writes]);
+    if (!byLimits.has(name) && byLimits.size === MOST_LIMITS) byLimits.clear();
+    const known = byLimits.get(name) ?? new WeakMap();
+    byLimits.set(name, known);
+    const limits = reads && [...reads, ...(owns ?? [])];
+    const [judgeReads, judgeEdits] = [this.#judge(scope, "read", reads), this.#judge(scope, "edit", owns)];
     const slice = new TimeSlice();
-    for (const visit of visits) {
-      if (visits.length > MOST_FOLDERS) {
+    let count = 0;
+
+    const visit = async (folder: Folder): Promise<Findings> => {
+      if (++count > MOST_FOLDERS) {
         throw new Refused(
           `${scope.root} holds more than ${MOST_FOLDERS} folders, too many to keep its secrets from a command. ` +
             "Ask the person to start Retinue in the project's own folder.",
         );
       }
       if (slice.isDue) await slice.pause();
-      const { folder } = visit;
       // These are judged whole, and would be slow to walk.
-      if (folder.name === ".git" || folder.path === scope.retinueHome) continue;
-      visit.listing = folder.list();
-      for (const child of visit.listing.folders) {
-        if (!reachable(limits, child.path)) continue;
-        const next = { folder: child, listing: NOTHING, children: [] };
-        visit.children.push(next);
-        visits.push(next);
+      const isSkipped = folder.name === ".git" || folder.path === scope.retinueHome;
+      const revision = isSkipped ? undefined : folder.revision;
+      const listing = isSkipped ? NOTHING : folder.list();
+      const children = listing.folders.filter(({ path }) => reachable(limits, path));
+      const below: Findings[] = [];
+      for (const child of children) {
+        const earlier = known.get(child);
+        below.push(earlier && earlier.revision === child.revision ? earlier : await visit(child));
       }
-    }
-    return visits;
+      const read = judgeReads(folder, listing, children, below);
+      const edit = writes ? judgeEdits(folder, listing, children, below) : NO_FINDING;
+      if (revision !== undefined) known.set(folder, { read, edit, revision });
+      return { read, edit };
+    };
+    return visit(this.#trees.of(scope.root));
   }
 
-  /** The paths within `limits` that `key` does not allow, with a folder in place of all that it holds. */
-  async #fold(visits: Visit[], scope: Scope, key: FileKey, limits: string[] | undefined) {
-    const slice = new TimeSlice();
-    const sealed: Visit[] = [];
-    const cache = this.#refusals.of(scope)[key];
+  /** Works out a folder's finding from its own entries and its children's findings. */
+  #judge(scope: Scope, key: FileKey, limits: string[] | undefined) {
+    const cache = this.#caches.of(scope)[key];
     const refuses = (path: string) => scope.policy.decide(key, path).action !== "allow";
     const applies = (path: string) => limits?.some((limit) => isInside(limit, path)) ?? true;
-    const whole = new Set<Visit>();
-    const found = new Map<Visit, string[]>();
-    for (const visit of visits.toReversed()) {
-      const { folder, listing, children } = visit;
-      if (!reachable(limits, folder.path)) continue;
+    return (folder: Folder, listing: Listing, children: Folder[], findings: Findings[]): Finding => {
+      if (!reachable(limits, folder.path)) return NO_FINDING;
+      const inside = (names: readonly string[]) => names.map((name) => folder.prefix + name);
       let refusals = cache.get(listing);
       if (!refusals) {
-        const refused = (names: readonly string[]) => names.map((name) => folder.prefix + name).filter(refuses);
         const isClosed = listing === LOCKED || refuses(folder.prefix + ANY_NAME);
-        refusals = { isClosed, files: refused(listing.files), links: refused(listing.links) };
+        refusals = {
+          isClosed,
+          files: inside(listing.files).filter(refuses),
+          links: inside(listing.links).filter(refuses),
+        };
         // Empty and unlisted folders share one listing.
         if (listing.files.length + listing.links.length + listing.folders.length > 0) cache.set(listing, refusals);
-        if (slice.isDue) await slice.pause();
       }
-      const { isClosed, files, links } = refusals;
-      if (isClosed && applies(folder.path)) {
-        if (files.length === listing.files.length && children.every((child) => whole.has(child))) {
-          whole.add(visit);
-          for (const child of children) found.delete(child);
-          found.set(visit, [folder.path]);
-          continue;
-        }
-        sealed.push(visit);
+      const { files, links } = refusals;
+      const isClosed = refusals.isClosed && applies(folder.path);
+      if (isClosed && files.length === listing.files.length && findings.every((each) => each[key].isWhole)) {
+        return { ...NO_FINDING, isWhole: true, paths: [folder.path] };
       }
-      if (files.length + links.length === 0) continue;
-      found.set(visit, [
-        ...files.filter(applies),
-        ...links.filter(applies).flatMap((link) => targetOf(link, scope.root)),
-      ]);
-    }
-    return { paths: [...new Set([...found.values()].flat())].sort(), sealed };
+      const below = findings.filter((each) => each[key] !== NO_FINDING).map((each) => each[key]);
+      if (!isClosed && files.length + links.length + below.length === 0) return NO_FINDING;
+      const entries = isClosed ? [...inside(listing.files), ...children.map(({ path }) => path)] : [];
+      return {
+        isWhole: false,
+        paths: [...files.filter(applies), ...below.flatMap(({ paths }) => paths)],
+        links: [...links.filter(applies), ...below.flatMap(({ links }) => links)],
+        sealed: [...(isClosed ? [{ path: folder.path, entries }] : []), ...below.flatMap(({ sealed }) => sealed)],
+      };
+    };
   }
 }

@@ -1,7 +1,6 @@
 import { join } from "node:path";
-import { ChangeLog } from "../changes/change-log.js";
-import type { Tracker } from "../changes/tracker.js";
-import type { Undone } from "../changes/undo.js";
+import type { History } from "../changes/history.js";
+import type { RecordedRun, Tracker } from "../changes/tracker.js";
 import type { Environment } from "../config/settings.js";
 import { Trees } from "../files/folder.js";
 import { Git } from "../files/git.js";
@@ -13,27 +12,19 @@ import type { DeniedPathFinder, DeniedPaths } from "./denied.js";
 import { Ownership } from "./ownership.js";
 import { privateKeyAt } from "./private-key.js";
 
-/** What one run's agents have changed in the checkout. */
-export interface History {
-  startTurn(): void;
-  /** Takes back the last turn that changed files; again, the one before. */
-  undo(): Promise<Undone>;
-  /** All of it, as a unified diff. */
-  diff(): Promise<string>;
-  close(): void;
-}
-
 /** What all agents that work in one checkout share, whichever run they belong to. */
 export class Workspace {
   readonly trees = new Trees();
   readonly locks = new PathLocks();
   readonly ownership = new Ownership();
-  readonly changes = new Changes(this.ownership, this.locks, () => this.#loadTracker());
+  readonly changes = new Changes(this.ownership, this.locks, () => this.tracker());
   readonly git: Git;
   readonly secrets: Secrets;
-  readonly #histories = new Map<string, ChangeLog>();
+  /** The live runs, by id. */
+  readonly runs = new Map<string, RecordedRun>();
+  loadedTracker: Tracker | undefined;
   #deniedFinder: Promise<DeniedPathFinder> | undefined;
-  #tracker: Tracker | undefined;
+  #tracker: Promise<Tracker> | undefined;
   #versionKey: Buffer | undefined;
 
   constructor(
@@ -52,30 +43,15 @@ export class Workspace {
     return this.#versionKey;
   }
 
-  /** Starts to keep what undo needs for that run's agents. */
-  history(runId: string): History {
-    const turns = this.#histories.get(runId) ?? new ChangeLog();
-    this.#histories.set(runId, turns);
-    return {
-      startTurn: () => turns.start(),
-      undo: async () => {
-        const [{ undo }, tracker] = await Promise.all([import("../changes/undo.js"), this.#loadTracker()]);
-        const rescues = join(this.stateDir, "undone");
-        return this.locks.run([this.root], async () => {
-          const undone = await undo(this.root, turns, tracker.store, rescues);
-          await tracker.overlook(undone.restored);
-          return undone;
-        });
-      },
-      diff: async () => {
-        const [{ diff }, tracker] = await Promise.all([import("../changes/diff.js"), this.#loadTracker()]);
-        return diff(this.root, turns, tracker.store);
-      },
-      close: () => {
-        this.#histories.delete(runId);
-        if (this.#histories.size === 0) this.#tracker?.closeStore();
-      },
-    };
+  /** Nothing is loaded, or stored, until something writes or asks. */
+  tracker(): Promise<Tracker> {
+    this.#tracker ??= this.#loadTracker();
+    return this.#tracker;
+  }
+
+  async history(run: string): Promise<History> {
+    const [{ History }, tracker] = await Promise.all([import("../changes/history.js"), this.tracker()]);
+    return new History(tracker, run);
   }
 
   /**
@@ -83,25 +59,30 @@ export class Workspace {
    * the scope's read-only mode, `reads` or `owns` is left out.
    */
   async deniedPaths(scope: Scope): Promise<DeniedPaths> {
+    await this.trees.settle();
     this.#deniedFinder ??= import("./denied.js").then(({ DeniedPathFinder }) => new DeniedPathFinder(this.trees));
     return (await this.#deniedFinder).of(scope);
   }
 
   /** The existing git-ignored folders of the checkout or of a worktree, as absolute paths. */
   async ignoredFolders(scope: Scope): Promise<string[]> {
-    return (await this.#loadTracker()).ignoredFolders(scope);
+    return (await this.tracker()).ignoredFolders(scope);
   }
 
   close(): void {
-    this.#histories.clear();
-    this.#tracker?.closeStore();
+    this.loadedTracker?.checkpoints.close();
     this.trees.clear();
   }
 
   async #loadTracker(): Promise<Tracker> {
-    if (this.#tracker) return this.#tracker;
-    const { Tracker } = await import("../changes/tracker.js");
-    this.#tracker ??= new Tracker(this, this.#histories);
-    return this.#tracker;
+    const [{ Tracker }, { Checkpoints }] = await Promise.all([
+      import("../changes/tracker.js"),
+      import("../changes/checkpoints.js"),
+    ]);
+    const checkpoints = new Checkpoints(this.root, this.stateDir, this.git);
+    // What cannot be finished now stays pending, and a diff or an undo says why.
+    await checkpoints.recover().catch(() => {});
+    this.loadedTracker = new Tracker(this, checkpoints, this.runs);
+    return this.loadedTracker;
   }
 }

@@ -38,30 +38,21 @@ describe.each([
   });
 });
 
-test("build output is left out by git's rules as they are now, and a tracked file is never build output", async () => {
-  const root = repository({ ".gitignore": "dist/\n*.log\n", "web/a": "" });
-  writeFiles(root, { "dist/kept.js": "1", "logs/old.log": "" });
+test("only package and build folders are left out, and never one that holds a tracked file", async () => {
+  const root = repository({ ".gitignore": "dist/\nout/\n*.log\n", "web/a": "", "rust/Cargo.toml": "" });
+  writeFiles(root, { "dist/kept.js": "1" });
   git(root, "add", "--force", "dist/kept.js");
-  const lead = workspaceAt(root).agent();
-  const first = await lead.run("echo 2 > dist/kept.js; touch dist/new.js logs/new.log logs/readme web/x.tmp");
-  expect(first.changed).toEqual(["dist/kept.js", "logs/readme", "web/x.tmp"]);
-  expect((await lead.run("echo '*.tmp' > .gitignore; echo 1 > web/x.tmp")).changed).toEqual([".gitignore"]);
-  expect((await lead.run("echo 1 > logs/old.log; echo 2 > web/x.tmp")).changed).toEqual(["logs/old.log"]);
-});
-
-test("an ignored file counts from the moment that it is tracked", async () => {
-  const root = repository({ ".gitignore": "*.log\n", "web/a.log": "1" });
-  const lead = workspaceAt(root).agent();
-  await lead.run("sleep 0.05");
-  git(root, "add", "--force", "web/a.log");
-  expect((await lead.run("echo 2 > web/a.log")).changed).toEqual(["web/a.log"]);
+  const folders = "web/dist web/node_modules rust/target target build out";
+  const line = `echo 2 > dist/kept.js; touch a.log; for d in ${folders}; do mkdir $d; touch $d/x; done`;
+  const { changed } = await workspaceAt(root).agent().run(line);
+  expect(changed).toEqual(["a.log", "build/x", "dist/kept.js", "out/x", "target/x"]);
 });
 
 test("a nested repository's files count, under its own ignore rules", async () => {
   const root = repository();
-  writeFiles(root, { "lib/.gitignore": "out/\n", "lib/a": "1" });
+  writeFiles(root, { "lib/.gitignore": "dist/\n", "lib/a": "1" });
   git(join(root, "lib"), "init", "--quiet");
-  const { changed } = await workspaceAt(root).agent().run("cd lib; echo 2 > a; mkdir out; touch out/x; git add a");
+  const { changed } = await workspaceAt(root).agent().run("cd lib; echo 2 > a; mkdir dist; touch dist/x; git add a");
   expect(changed).toEqual(["lib/a"]);
 });
 
@@ -119,14 +110,14 @@ test("a command that throws releases what it held", async () => {
   expect((await agent("run/next").run("touch b")).changed).toEqual(["b"]);
 });
 
-test("watching a command writes neither git's index nor any state, and runs nothing that git configures", async () => {
+test("watching a command does not write git's index, and runs nothing that git configures", async () => {
   const root = repository({ a: "1", ".gitattributes": "* filter=spy diff=spy\n" });
   const spy = `touch ${join(root, ".git/ran")}; cat`;
   for (const key of ["filter.spy.clean", "diff.spy.textconv", "core.fsmonitor"]) git(root, "config", key, spy);
   await shell(root, "touch a");
   const index = readFileSync(join(root, ".git/index"));
-  const { workspace, agent } = workspaceAt(root);
+  const { agent } = workspaceAt(root);
   expect((await agent().run("printf 2 > a")).changed).toEqual(["a"]);
   expect(readFileSync(join(root, ".git/index"))).toEqual(index);
-  expect([join(root, ".git/ran"), workspace.stateDir].filter(existsSync)).toEqual([]);
+  expect(existsSync(join(root, ".git/ran"))).toBe(false);
 });

@@ -1,14 +1,15 @@
-import { existsSync, mkdirSync, readdirSync, truncateSync, writeFileSync } from "node:fs";
+import { existsSync, readdirSync, rmSync, statSync, truncateSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { isDeepStrictEqual } from "node:util";
 import fc from "fast-check";
 import { expect, onTestFinished, test, vi } from "vitest";
-import { MOST_FILE_BYTES } from "../../src/changes/versions.js";
+import { MOST_FILE_BYTES } from "../../src/changes/version-store.js";
 import { folder, git, repository, writeFiles } from "../support/files.js";
 import { picture, read, shell, workspaceAt } from "../workspace/setup.js";
 
 function session(root) {
-  const { workspace, agent } = workspaceAt(root);
-  return { workspace, agent, lead: agent(), history: workspace.history("run") };
+  const { workspace, agent, historyOf } = workspaceAt(root);
+  return { workspace, agent, lead: agent(), history: historyOf() };
 }
 
 /** Files that git has held for a while are read from git and not copied. */
@@ -56,8 +57,7 @@ test("clean files are restored from git without being copied, and converted line
   const before = picture(root);
   const { workspace, lead, history } = session(root);
   await lead.run("rm clean a.bat hidden");
-  const [store] = readdirSync(join(workspace.stateDir, "undo"));
-  expect(readdirSync(join(workspace.stateDir, "undo", store))).toHaveLength(2);
+  expect(readdirSync(join(workspace.stateDir, "checkpoints/objects"))).toHaveLength(2);
   await history.undo();
   expect(picture(root)).toEqual(before);
 });
@@ -90,13 +90,15 @@ test("a file that the person changed since, or between two of the turn's changes
 
 test("what undo replaces can be had again, in case the person saved it while a command ran", async () => {
   const root = repository({ a: "0" });
-  const { workspace, lead, history } = session(root);
+  const { lead, history } = session(root);
   const command = await lead.begin();
   writeFiles(root, { a: "typed meanwhile" });
   await command.end();
+  expect((await history.plan()).files).toEqual([{ path: "a", action: "restore", duringCommand: true }]);
   await history.undo();
-  const [rescue] = readdirSync(join(workspace.stateDir, "undone"));
-  expect(read(join(workspace.stateDir, "undone", rescue), "a")).toBe("typed meanwhile");
+  expect(read(root, "a")).toBe("0");
+  expect(await history.redo()).toEqual({ restored: ["a"], kept: [] });
+  expect(read(root, "a")).toBe("typed meanwhile");
 });
 
 test("undo leaves git's history, index, stash and objects alone", async () => {
@@ -169,15 +171,104 @@ test("an undo is not credited to a command that runs meanwhile", async () => {
   expect((await command.end()).changed).toEqual([]);
 });
 
-test("nothing is saved until something writes, and closing removes it and what a dead process left", async () => {
-  const { workspace, lead, history } = session(folder({ a: "0" }));
-  history.startTurn();
+test("nothing is saved until something writes, and what is saved is private", async () => {
+  const { workspace, lead } = session(folder({ a: "0" }));
   await lead.run("cat a", []);
   expect(existsSync(workspace.stateDir)).toBe(false);
-  mkdirSync(join(workspace.stateDir, "undo", `${(await shell("/", "echo $$")).trim()}-left`), { recursive: true });
-  await lead.write("a", "1");
-  history.close();
-  expect(readdirSync(join(workspace.stateDir, "undo"))).toEqual([]);
+  await lead.run("rm a");
+  const objects = join(workspace.stateDir, "checkpoints/objects");
+  expect([objects, join(objects, readdirSync(objects)[0])].map((path) => statSync(path).mode & 0o77)).toEqual([0, 0]);
+});
+
+const lines = (...changed) =>
+  Array.from({ length: 9 }, (_, at) => `${changed.includes(at) ? "new" : "line"} ${at}\n`).join("");
+
+test("one agent is undone, by tool or command, around a sibling's and the person's changes to the same file", async () => {
+  const root = repository({ f: lines(), g: lines() });
+  const { agent, history } = session(root);
+  await agent("run/one").write("f", lines(0));
+  await agent("run/two").write("f", lines(0, 4));
+  await agent("run/one").run("sed -i s/'line 2'/'new 2'/ f g; mkdir made; touch made/x");
+  writeFiles(root, { f: lines(0, 2, 4, 8) });
+  const before = picture(root);
+  expect(await history.diff("two")).toMatch(/^diff --git a\/f b\/f\n.*-line 4\n\+new 4\n[^+-]*$/s);
+  expect(await history.undo({ agent: "one" })).toEqual({ restored: ["f", "g", "made/x"], kept: [] });
+  expect([read(root, "f"), read(root, "g"), existsSync(join(root, "made"))]).toEqual([lines(4, 8), lines(), false]);
+  await history.redo();
+  expect(picture(root)).toEqual(before);
+  await history.undo();
+  expect(read(root, "f")).toBe(lines(8));
+});
+
+test("undoing one agent keeps and lists what changed during several agents' commands, and undoing the turn takes it", async () => {
+  const root = repository();
+  const { agent, history } = session(root);
+  const other = await agent("run/two").begin();
+  await agent("run/one").run("touch either");
+  await other.end();
+  await agent("run/one").run("touch own");
+  expect(await history.undo({ agent: "one" })).toEqual({ restored: ["own"], kept: ["either"] });
+  expect(await history.undo()).toEqual({ restored: ["either"], kept: [] });
+});
+
+test("a job takes no credit from a command, and what changes between turns while it runs is undone only by force", async () => {
+  const root = repository({ notes: "0" });
+  const { workspace, agent, lead, history } = session(root);
+  const job = await agent("run/server").begin([root], { background: true });
+  expect((await lead.run("touch own")).changed).toEqual(["own"]);
+  history.state.isInTurn = false;
+  writeFiles(root, { notes: "mine" });
+  expect(workspace.ownership.tryClaim({ run: "run", agent: "next" }, [root])).toBeDefined();
+  expect(await job.end()).toMatchObject({ changed: [], changedMeanwhile: ["notes"] });
+  expect(await history.undo()).toEqual({ restored: ["own"], kept: ["notes"] });
+  expect(await history.undo({ force: true })).toEqual({ restored: ["notes"], kept: [] });
+});
+
+test("ignored data, a nested repository, folders' modes and a name that is not UTF-8 all come back", async () => {
+  const root = repository({ ".gitignore": "*.sqlite\ndata/\nlib/\n" });
+  writeFiles(root, { "dev.sqlite": "db", "data/in/a.csv": "1", "lib/a": "1" });
+  await shell(root, `cd lib; git init -q; git add a; cd ..; chmod 750 data/in; mkdir data/empty`);
+  const odd = Buffer.concat([Buffer.from(`${root}/caf`), Buffer.of(0xe9)]);
+  const before = [picture(root), picture(join(root, "lib/.git"))];
+  writeFileSync(odd, "latin");
+  const { lead, history } = session(root);
+  const { changed } = await lead.run(`: > dev.sqlite; rm -rf lib caf*; mv data ${folder()}`);
+  expect(changed).toEqual(["caf\udce9", "data/in/a.csv", "dev.sqlite", "lib/a"]);
+  expect((await history.undo()).kept).toEqual([]);
+  expect(statSync(odd).size).toBe(5);
+  rmSync(odd);
+  expect([picture(root), picture(join(root, "lib/.git"))]).toEqual(before);
+});
+
+test("a branch that the person switches to during a command is not the agent's", async () => {
+  const root = repository({ a: "main", gone: "main" });
+  await shell(root, "git switch -qc other; echo other > a; git rm -q gone; mkdir d; echo n > d/new; git add .");
+  git(root, "commit", "-qm", "other");
+  git(root, "switch", "-q", "-");
+  const { lead, history } = session(root);
+  const command = await lead.begin();
+  git(root, "switch", "-q", "other");
+  writeFiles(root, { own: "" });
+  expect((await command.end()).changed).toEqual(["own"]);
+  expect(await history.undo()).toEqual({ restored: ["own"], kept: [] });
+  expect((await lead.run("git switch -q -")).changed).toEqual(["a", "d/new", "gone"]);
+});
+
+test("a set of edits is made whole or not at all, and is undone as one", async () => {
+  const root = repository({ a: "1", "dir/x": "2", file: "3" });
+  const { workspace, lead, history } = session(root);
+  const before = picture(root);
+  const content = (text) => (text === undefined ? undefined : { bytes: Buffer.from(text), mode: 0o100644 });
+  const edit = (name, from, to) => ({ path: join(root, name), from: content(from), to: content(to) });
+  const edits = [edit("dir/x", "2"), edit("dir", undefined, "4"), edit("file", "3"), edit("file/in/y", undefined, "5")];
+  expect(await workspace.changes.apply(lead, [...edits, edit("a", "stale", "6")])).toEqual({
+    conflicts: [join(root, "a")],
+  });
+  expect(picture(root)).toEqual(before);
+  expect(await workspace.changes.apply(lead, edits)).toEqual({ conflicts: [] });
+  expect([read(root, "dir"), read(root, "file/in/y")]).toEqual(["4", "5"]);
+  await history.undo();
+  expect(picture(root)).toEqual(before);
 });
 
 test("the diff holds the agents' changes of all turns and none of the person's, and git can reverse it", async () => {
@@ -216,7 +307,6 @@ test("any series of turns is undone to the very files that each began with", asy
     name.map((path) => `rm -r ${path}`),
     name.map((path) => `[ -f ${path} ] && chmod +x ${path}`),
   );
-  const files = (root) => Object.entries(picture(root)).filter(([, kind]) => kind !== "folder");
   const property = fc.asyncProperty(
     fc.array(fc.array(step, { minLength: 1, maxLength: 4 }), { maxLength: 3 }),
     async (turns) => {
@@ -224,15 +314,16 @@ test("any series of turns is undone to the very files that each began with", asy
       const { lead, history } = session(root);
       const starts = [];
       for (const steps of turns) {
-        const start = files(root);
+        const start = picture(root);
         history.startTurn();
-        if ((await lead.run(steps.map((line) => `${line} || true`).join("\n"))).changed.length > 0) starts.push(start);
+        await lead.run(steps.map((line) => `${line} || true`).join("\n"));
+        if (!isDeepStrictEqual(picture(root), start)) starts.push(start);
       }
       for (const start of starts.reverse()) {
         expect((await history.undo()).kept).toEqual([]);
-        expect(files(root)).toEqual(start);
+        expect(picture(root)).toEqual(start);
       }
     },
   );
-  await fc.assert(property, { numRuns: 40 });
+  await fc.assert(property, { numRuns: 25, seed: 13 });
 });

@@ -201,7 +201,7 @@ test("the patch is the agent's work alone, byte for byte, also after a restart",
 test("applying merges with what the person did meanwhile, spares the index, and can be undone", async () => {
   const root = repository({ both: LINES, gone: "x", run: "", file: "f", "dir/a": "a" });
   const { workspace, path, apply } = await start(root);
-  const history = workspace.history("run");
+  const history = await workspace.history("run");
   await shell(path, "sed -i s/1/agent/ both; git commit -qam Work; chmod +x run; printf '\\0' > bin; ln -s both link");
   await shell(path, "rm -r gone file dir; mkdir file; echo x > file/x; echo d > dir");
   await shell(root, "sed -i s/8/person/ both; git add both");
@@ -214,7 +214,7 @@ test("applying merges with what the person did meanwhile, spares the index, and 
   expect(picture(root)).toEqual(expected);
   expect(git(root, "ls-files", "--stage")).toBe(staged);
   expect(leftovers(root)).toBe("");
-  expect((await history.undo()).kept).toEqual([]);
+  expect((await history.undo({})).kept).toEqual([]);
   expect(picture(root)).toEqual(before);
 });
 

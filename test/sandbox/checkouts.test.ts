@@ -66,14 +66,14 @@ describe.skipIf(!has("bwrap")).each([
 ])("in %s", (_, make) => {
   test("a command's change is all that git shows and commits, and undo takes it back", async () => {
     const { root, sh, workspace } = await project(await make(), { env });
-    const history = workspace.history("run");
+    const history = await workspace.history("run");
     expect(await sh("echo c > web/a.txt; git status --short")).toMatchObject({
       text: " M web/a.txt\n[Exit code 0]",
       changed: ["web/a.txt"],
     });
     const commit = "git add -A && git commit -qm Third && git show --name-only --format=";
     expect((await sh(commit, { needs: { gitWrite: true } })).text).toBe("web/a.txt\n[Exit code 0]");
-    expect(await history.undo()).toEqual({ restored: ["web/a.txt"], kept: [] });
+    expect(await history.undo({})).toMatchObject({ restored: ["web/a.txt"], kept: [] });
     expect([read(root, "web/a.txt"), read(root, ".env")]).toEqual(["a\n", "A=1\n"]);
   });
 

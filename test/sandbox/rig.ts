@@ -29,7 +29,7 @@ export async function project(root, { home = folder(), env = {}, settings = {} }
     const id = `agent-${++agents}`;
     const caller = { id, owner: { run: "run", agent: id }, scope, workspace, config, env: environment };
     if (owns) workspace.ownership.tryClaim(caller.owner, limits.owns);
-    return Object.assign(caller, { remainingMs: () => remainingMs });
+    return Object.assign(caller, { remainingMs: () => remainingMs, transcript: () => [] });
   }
 
   const lead = agent();

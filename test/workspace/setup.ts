@@ -35,15 +35,21 @@ export function workspaceAt(root, home = folder()) {
     return {
       ...who,
       write: (path, content) => workspace.changes.write(who, join(at, path), () => writeFiles(at, { [path]: content })),
-      run: (line, writable = [at]) => workspace.changes.during(who, writable, () => shell(at, line)),
+      run: (line, writable = [at]) =>
+        workspace.changes.during(who, writable, () => shell(at, line), { line, gitWrite: /\bgit\b/.test(line) }),
       /** A command that is at work until `end` is called. */
-      async begin(writable = [at]) {
+      async begin(writable = [at], traits = {}) {
         let [started, finish] = [() => {}, () => {}];
         const running = new Promise((resolve) => (started = resolve));
-        const result = workspace.changes.during(who, writable, () => {
-          started();
-          return new Promise((resolve) => (finish = resolve));
-        });
+        const result = workspace.changes.during(
+          who,
+          writable,
+          () => {
+            started();
+            return new Promise((resolve) => (finish = resolve));
+          },
+          traits,
+        );
         await running;
         return {
           end() {
@@ -54,7 +60,27 @@ export function workspaceAt(root, home = folder()) {
       },
     };
   }
-  return { workspace, agent, home };
+
+  /** The record of one run, with its turns. */
+  function historyOf(run = "run") {
+    const state = { turn: 0, isInTurn: true, notices: [] };
+    workspace.runs.set(run, {
+      turn: () => state.turn,
+      isInTurn: () => state.isInTurn,
+      notice: (message) => state.notices.push(message),
+    });
+    const outcome = ({ restored, kept }) => ({ restored, kept });
+    return {
+      state,
+      startTurn: () => ++state.turn,
+      endTurn: async () => (await workspace.tracker()).sweep(run),
+      plan: async (target = {}) => (await workspace.history(run)).undo(target, { isTrial: true }),
+      undo: async (target = {}) => outcome(await (await workspace.history(run)).undo(target)),
+      redo: async () => outcome(await (await workspace.history(run)).redo()),
+      diff: async (agent) => (await workspace.history(run)).diff({ hides: () => false, redact: (text) => text }, agent),
+    };
+  }
+  return { workspace, agent, home, historyOf };
 }
 
 export const shell = async (cwd, line) => (await promisify(execFile)("sh", ["-ec", line], { cwd })).stdout;

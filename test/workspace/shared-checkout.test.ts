@@ -92,18 +92,18 @@ sandboxed("a delegation waits for a command that can write its paths", async () 
 });
 
 sandboxed("a report credits a command's own changes, and lists as meanwhile what two could have made", async () => {
-  const root = repository({ ".gitignore": "out/\n", mine: "0", "out/.keep": "" });
+  const root = repository({ ".gitignore": "dist/\n", mine: "0", "dist/.keep": "" });
   writeFiles(root, { mine: "modified before the run" });
   const { open } = await harness(
     {
-      worker: [command(`echo 1 > alone; touch out/first; ${untilExists("out/second")}`), says("Done.")],
-      default: [command("echo 1 > either; touch out/second"), says("Done.")],
+      worker: [command(`echo 1 > alone; touch dist/first; ${untilExists("dist/second")}`), says("Done.")],
+      default: [command("echo 1 > either; touch dist/second"), says("Done.")],
     },
     { root },
   );
   const run = await open();
   const first = run.delegate({ agent: "worker", task: "Go." });
-  await exists(root, "out/first");
+  await exists(root, "dist/first");
   const second = await run.delegate({ agent: "default", task: "Go." });
   expect((await first).observed).toMatchObject({ filesChanged: ["alone"], changedMeanwhile: ["either"] });
   expect(second.observed).toMatchObject({ filesChanged: [], changedMeanwhile: ["either"] });

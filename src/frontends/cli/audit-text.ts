@@ -46,6 +46,8 @@ function happening(event: RunEvent): string | false | undefined {
       return `asks: ${event.request.kind === "question" ? event.request.question : `${event.request.tool} ${event.request.subject}`}`;
     case "request_closed":
       return `${answerText(event.answer)}, by ${event.by}`;
+    case "rewound":
+      return "was rewound to an earlier prompt";
     case "compacted":
       return "shortened its conversation";
     case "agent_restarted":

@@ -33,8 +33,8 @@ function answerOf({ outcome, answer, result, reports }: RunResult): string {
   return [answer, ...found].filter(Boolean).join("\n\n");
 }
 
-function exitCodeOf({ outcome, check, unlanded, reports }: RunResult, signal: AbortSignal): number {
-  if (outcome === "completed" && (check?.passed === false || unlanded)) return EXIT.subagentFailed;
+function exitCodeOf({ outcome, check, unlanded, collisions, reports }: RunResult, signal: AbortSignal): number {
+  if (outcome === "completed" && (check?.passed === false || unlanded || collisions)) return EXIT.subagentFailed;
   if (outcome === "completed") return reports.some((report) => report.failed) ? EXIT.subagentFailed : EXIT.done;
   return signal.aborted && signal.reason !== OUTPUT_LOST ? EXIT.interrupted : EXIT.failed;
 }

@@ -68,7 +68,7 @@ export class Session {
     const session = new Session(screen, debug, listener);
     const early: RunEvent[] = [];
     const onEvent = (event: RunEvent) => (session.run ? session.#apply(event) : early.push(event));
-    session.run = await supervisor.open({ ...options, interactive: true, introduce: true, undo: true, onEvent });
+    session.run = await supervisor.open({ ...options, interactive: true, introduce: true, onEvent });
     if (options.resume) session.#replay();
     for (const event of early) session.#apply(event);
     return session;

@@ -22,10 +22,33 @@ type SeenFiles = Map<string, SeenBytes[]>;
 /** A cache of the journal's facts. It holds only the latest until an answer depends on the rest. */
 const caches = new WeakMap<Caller, { files: SeenFiles; isComplete?: boolean }>();
 
-export const versionOf = ({ workspace }: Caller, stats: Stats, bytes?: Buffer): string =>
-  bytes && bytes.length <= SMALL_FILE_BYTES
-    ? createHmac("sha1", workspace.versionKey).update(bytes).digest("hex")
-    : `${stats.ino} ${stats.size} ${stats.mtimeMs}`;
+const MOST_HELD_BYTES = 16 * 2 ** 20;
+
+/** By version, the small files that writers saw last. One is the base of a merge if a command then overwrites it. */
+const held = new WeakMap<Caller["workspace"], { files: Map<string, Buffer>; bytes: number }>();
+
+function hold({ workspace }: Caller, version: string, bytes: Buffer): void {
+  const all = held.get(workspace) ?? { files: new Map(), bytes: 0 };
+  held.set(workspace, all);
+  if (all.files.has(version)) return;
+  all.files.set(version, bytes);
+  all.bytes += bytes.length;
+  for (const [oldest, { length }] of all.files) {
+    if (all.bytes <= MOST_HELD_BYTES) break;
+    all.files.delete(oldest);
+    all.bytes -= length;
+  }
+}
+
+export const seenContent = ({ workspace }: Caller, version: string): Buffer | undefined =>
+  held.get(workspace)?.files.get(version);
+
+export function versionOf(caller: Caller, stats: Stats, bytes?: Buffer): string {
+  if (!bytes || bytes.length > SMALL_FILE_BYTES) return `${stats.ino} ${stats.size} ${stats.mtimeMs}`;
+  const version = createHmac("sha1", caller.workspace.versionKey).update(bytes).digest("hex");
+  if (caller.scope.sandbox !== "read-only" && bytes.length > 0) hold(caller, version, bytes);
+  return version;
+}
 
 function add(files: SeenFiles, seen: SeenBytes): void {
   const ranges = files.get(seen.path);

@@ -144,7 +144,27 @@ describe.skipIf(noShell)("with commands", () => {
     await term.send("/diff");
     await term.shows("-old\n  +new");
     await term.send("/undo");
+    await term.shows(/restore a.txt \*.*Go ahead\?/s);
+    await term.send("yes");
     await term.shows("Took back the changes to: a.txt");
+    expect(readFileSync(join(root, "a.txt"), "utf8")).toBe("old\n");
+  });
+
+  test("/rewind goes back to before a prompt, with its files", async () => {
+    const lead = [calls("run_shell_command", { command: "rm a.txt" }), says("Removed.")];
+    const { term, root } = await conversation({ lead }, { files: { "a.txt": "old\n" } });
+    await term.send("Tidy up");
+    await term.shows("Files changed: a.txt");
+    await term.send("/rewind");
+    for (const [question, answer] of [
+      ["which prompt?", "Tidy"],
+      ["only the files", "and the"],
+      ["Go ahead?", "yes"],
+    ]) {
+      await term.shows(question);
+      await term.send(answer);
+    }
+    await term.shows("The conversation is back to before: Tidy up");
     expect(readFileSync(join(root, "a.txt"), "utf8")).toBe("old\n");
   });
 

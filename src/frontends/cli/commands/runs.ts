@@ -6,6 +6,7 @@ import { teamText } from "../../wording.js";
 import { auditLine, transcriptBlock } from "../audit-text.js";
 import { numberFrom, optionsOf, projectOf, withSupervisor } from "../common.js";
 import { follow } from "../headless.js";
+import { register as registerChanges } from "./runs-changes.js";
 import { register as registerReport } from "./runs-report.js";
 import { register as registerWork } from "./runs-work.js";
 
@@ -52,7 +53,7 @@ async function prune(
 }
 
 export function register(program: Command): void {
-  const runs = program.command("runs").description("list, read, resume and prune this workspace's runs");
+  const runs = program.command("runs").description("list, read, resume, undo and prune this workspace's runs");
   runs
     .command("list")
     .description("list the latest runs")
@@ -73,6 +74,7 @@ export function register(program: Command): void {
     .action((run: string | undefined, _, command: Command) =>
       withSupervisor(command, (supervisor) => follow((options) => supervisor.resume(run, options), optionsOf(command))),
     );
+  registerChanges(runs, RUN);
   registerReport(runs);
   registerWork(runs);
   runs

@@ -1,9 +1,9 @@
-import { createInterface } from "node:readline/promises";
 import { type Command, Option } from "commander";
 import { shownPath } from "../../../base/paths.js";
 import { plural, visible } from "../../../base/text.js";
 import type { Widening } from "../../../config/trust.js";
 import { acceptPending, revokeTrust } from "../../../index.js";
+import { agrees } from "../agrees.js";
 import { EXIT, optionsOf, projectOf } from "../common.js";
 
 /** Nothing is cut, and nothing in a file can hide or forge a line: the person is about to vouch for all of it. */
@@ -17,14 +17,6 @@ function listing(root: string, pending: Widening[]): string {
       .flatMap(({ fields }) => Object.entries(fields))
       .map(([name, value]) => `  ${name} = ${JSON.stringify(value)}`);
   return files.map((file) => [shownPath(root, file), ...linesOf(file)].map(line).join("\n")).join("\n\n");
-}
-
-async function agrees(): Promise<boolean> {
-  const terminal = createInterface({ input: process.stdin, output: process.stderr, terminal: false });
-  const ended = new Promise<string>((resolve) => terminal.once("close", () => resolve("")));
-  const answer = await Promise.race([ended, terminal.question("Accept all of this? [y/N] ")]);
-  terminal.close();
-  return /^y(es)?$/i.test(answer.trim());
 }
 
 async function review(command: Command): Promise<number> {
@@ -52,7 +44,7 @@ async function review(command: Command): Promise<number> {
     "These are your own, from other tools. Once accepted, they start in every project",
     trust.pending.filter(({ personal }) => personal),
   );
-  if (check || !(yes || (process.stdin.isTTY && (await agrees())))) {
+  if (check || !(yes || (process.stdin.isTTY && (await agrees("Accept all of this?"))))) {
     const how = check || process.stdin.isTTY ? "" : " With no terminal to ask at, it needs --yes.";
     console.log(`They stay ignored until \`retinue trust\` accepts them.${how}`);
     return EXIT.failed;

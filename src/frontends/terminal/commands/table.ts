@@ -1,13 +1,12 @@
 import { commandNamed } from "../../../base/command-names.js";
 import { closest, oneLine, plural } from "../../../base/text.js";
 import type { Run, SandboxMode } from "../../../index.js";
-import { filesText } from "../../wording.js";
 import type { Choice } from "../dialogs.js";
-import { diffRows } from "../diff.js";
 import { personRows } from "../event-rows.js";
 import { hang, pad, wrap } from "../lines.js";
 import { bold } from "../style.js";
 import { threadCommand, threads } from "./agent.js";
+import { diff, redo, rewind, undo } from "./changes.js";
 import { type CommandContext, firstWord, misuse } from "./context.js";
 import { jobChoices, jobsCommand } from "./jobs.js";
 import { chooseEffort, chooseModel, efforts, modelNames } from "./models.js";
@@ -72,21 +71,6 @@ async function permissions({ session, ask }: CommandContext, argument: string): 
   session.say(
     `The mode is now ${mode}${run.planning ? ", once a plan is approved" : ""}. Each role's own limits still hold.`,
   );
-}
-
-async function diff({ session }: CommandContext): Promise<void> {
-  const changes = await session.run.diff();
-  if (changes) session.show(hang("  ", diffRows(changes, session.columns - 2)));
-  else session.say("The agents have changed no files in this run.");
-}
-
-async function undo({ session }: CommandContext): Promise<void> {
-  const { restored, kept } = await session.run.undo();
-  const lines = [
-    restored.length > 0 && `Took back the changes to: ${filesText(restored, 100)}`,
-    kept.length > 0 && `Left alone, since they have been changed again: ${filesText(kept, 100)}`,
-  ];
-  session.say(lines.filter(Boolean).join("\n") || "There is nothing to undo.");
 }
 
 /** The kinds of event that `work` gave rise to. */
@@ -206,8 +190,10 @@ export const COMMANDS: Command[] = [
     next: (words) => (words.length === 0 ? efforts : []),
     run: chooseEffort,
   },
-  { name: "diff", summary: "what the agents changed in this run", run: diff },
-  { name: "undo", summary: "take back the last turn's file changes", run: undo },
+  { name: "diff", takes: "[ID]", summary: "what the agents, or one, changed in this run", run: diff },
+  { name: "undo", takes: "[ID]", summary: "take back the last turn's file changes, or one agent's", run: undo },
+  { name: "redo", summary: "reverse the latest undo", run: redo },
+  { name: "rewind", summary: "go back to an earlier prompt", run: rewind },
   { name: "work", summary: "worktrees: diff, land, keep, discard or restore ID", next: afterWork, run: workCommand },
   {
     name: "check",

@@ -1,0 +1,87 @@
+// Writes a set of changes to the disk: for undo, redo and landing alike.
+import { chmodSync, mkdirSync, readdirSync, rmdirSync, unlinkSync } from "node:fs";
+import { join } from "node:path";
+import { look, nameOf, onDisk } from "../files/disk.js";
+import type { VersionStore } from "./version-store.js";
+import { type Change, foldersAround, isFolder, type Version } from "./versions.js";
+
+/** By absolute path. */
+export type Edits = Map<string, Change>;
+
+/** Whether a path is reached without passing through a link or a file. */
+export const isReachable = (root: string, path: string): boolean =>
+  foldersAround(root, path).every((folder) => look(folder)?.isDirectory() !== false);
+
+/** What is at a path now, saved. What lies behind a link is not there. */
+export const captureAt = async (store: VersionStore, root: string, path: string): Promise<Version | undefined> =>
+  isReachable(root, path) ? store.capture(path) : undefined;
+
+/** Whether `edits` take away all that a folder holds. */
+export function isEmptiedBy(edits: Edits, folder: string): boolean {
+  try {
+    return readdirSync(onDisk(folder), "buffer").every((name) => {
+      const edit = edits.get(join(folder, nameOf(name)));
+      return edit && !edit.after;
+    });
+  } catch {
+    return false;
+  }
+}
+
+/** Takes out of `edits` those for which the others leave no room, and returns their paths. */
+export function dropBlocked(root: string, edits: Edits): string[] {
+  const blocked: string[] = [];
+  const dropIf = (paths: string[], isBlocked: (path: string, change: Change) => boolean) => {
+    for (const path of paths) {
+      const change = edits.get(path);
+      if (change && isBlocked(path, change) && edits.delete(path)) blocked.push(path);
+    }
+  };
+  const outerFirst = [...edits.keys()].sort();
+  dropIf(
+    outerFirst.toReversed(),
+    (path, { before, after }) => isFolder(before) && !isFolder(after) && !isEmptiedBy(edits, path),
+  );
+  const isInTheWay = (folder: string) => {
+    const edit = edits.get(folder);
+    return edit ? !!edit.after && !isFolder(edit.after) : look(folder)?.isDirectory() === false;
+  };
+  dropIf(outerFirst, (path, { after }) => !!after && foldersAround(root, path).some(isInTheWay));
+  return blocked;
+}
+
+const OWNER_RIGHTS = 0o700;
+
+/** Each path must be as its `before` says. `onDone` hears each one that has been changed. */
+function write(store: VersionStore, edits: Edits, onDone: (path: string, now: Version | undefined) => void): void {
+  const outerFirst = [...edits].sort(([a], [b]) => (a < b ? -1 : 1));
+  const innerFirst = outerFirst.toReversed();
+  for (const [path, { before }] of outerFirst) {
+    if (before && isFolder(before)) chmodSync(onDisk(path), (before.mode & 0o7777) | OWNER_RIGHTS);
+  }
+  // Removals go first, since a file may take the place of a folder, or the other way round.
+  for (const [path, { before, after }] of innerFirst) {
+    if (!before || (after && isFolder(before) === isFolder(after))) continue;
+    (isFolder(before) ? rmdirSync : unlinkSync)(onDisk(path));
+    onDone(path, undefined);
+  }
+  for (const [path, { after }] of outerFirst) {
+    if (!after) continue;
+    if (isFolder(after)) mkdirSync(onDisk(path), { recursive: true, mode: OWNER_RIGHTS });
+    else store.restore(path, after);
+    onDone(path, after);
+  }
+  for (const [path, { after }] of innerFirst)
+    if (after && isFolder(after)) chmodSync(onDisk(path), after.mode & 0o7777);
+}
+
+/** Makes all of the edits or, if one fails, none. */
+export function applyEdits(store: VersionStore, edits: Edits): void {
+  const back: Edits = new Map();
+  try {
+    write(store, edits, (path, now) => back.set(path, { before: now, after: edits.get(path)?.before }));
+  } catch (error) {
+    write(store, back, () => {});
+    throw error;
+  }
+}

@@ -1,0 +1,102 @@
+import { closeSync, openSync, readSync } from "node:fs";
+import { resolve } from "node:path";
+import { messageOf, Refused } from "../base/errors.js";
+import { look } from "../files/disk.js";
+import { Trees } from "../files/folder.js";
+import type { Git } from "../files/git.js";
+import { appendTo, appendToLog, type LogEntry, linesIn, type NamedChanges } from "./change-log.js";
+import { FileIndex } from "./file-index.js";
+import { KnownVersions } from "./known-versions.js";
+import { Storage } from "./storage.js";
+import { VersionStore } from "./version-store.js";
+import { recover, WriteAheadLog } from "./write-ahead.js";
+
+/** What one process stores about a workspace's changes. Nothing is on disk until something is written. */
+export class Checkpoints {
+  readonly storage: Storage;
+  readonly store: VersionStore;
+  #ahead: WriteAheadLog | undefined;
+  /** Versions on record that only git may hold. */
+  readonly #unfetched = new Set<string>();
+  #writesRead: number;
+
+  constructor(
+    readonly root: string,
+    stateDir: string,
+    private readonly git: Git,
+  ) {
+    this.storage = new Storage(stateDir);
+    this.store = new VersionStore(git, root, this.storage);
+    this.#writesRead = look(this.storage.writes)?.size ?? 0;
+  }
+
+  get ahead(): WriteAheadLog {
+    this.#ahead ??= new WriteAheadLog(this.storage, this.root);
+    return this.#ahead;
+  }
+
+  /** An index of the workspace, or of a folder that was added to it, that saves what it finds. */
+  newIndex(root: string, trees: Trees, skipped: string): FileIndex {
+    const { git, store } = this;
+    const known = root === this.root ? new KnownVersions(git, root, { store, stamps: this.storage.stamps }) : undefined;
+    return new FileIndex({ root, git, trees, skipped, store }, known);
+  }
+
+  recover(): Promise<void> {
+    const { root, storage, store } = this;
+    return recover({ root, storage, store, newIndex: (tree, skipped) => this.newIndex(tree, new Trees(), skipped) });
+  }
+
+  log(run: string, entry: LogEntry): void {
+    appendToLog(this.storage, run, entry);
+    if (entry.type !== "step" || entry.by !== "command") return;
+    for (const [, { before }] of entry.files) if (before) this.#unfetched.add(before.id);
+  }
+
+  /** Tells other processes of a write, so that they credit no command of theirs with it. */
+  announce(files: NamedChanges): void {
+    appendTo(
+      this.storage.writes,
+      files.map(([name, { after }]) => [process.pid, resolve(this.root, name), after?.id ?? ""]),
+    );
+  }
+
+  /** What other processes' file tools have written since the last call: each path with its version's id. */
+  takeAnnounced(): Map<string, string> {
+    const size = look(this.storage.writes)?.size ?? 0;
+    const bytes = Buffer.alloc(Math.max(0, size - this.#writesRead));
+    if (bytes.length > 0) {
+      const fd = openSync(this.storage.writes, "r");
+      readSync(fd, bytes, 0, bytes.length, this.#writesRead);
+      closeSync(fd);
+    }
+    this.#writesRead = size;
+    const writes = linesIn<[pid: number, path: string, id: string][]>(bytes.toString()).flat();
+    return new Map(writes.flatMap(([pid, path, id]) => (pid === process.pid ? [] : [[path, id]])));
+  }
+
+  /** Makes the record independent of git, and holds it to its size. */
+  async tidy(): Promise<void> {
+    const ids = [...this.#unfetched];
+    this.#unfetched.clear();
+    await this.store.fetch(ids);
+    this.store.tidy();
+  }
+
+  close(): void {
+    this.#ahead?.close();
+    this.#ahead = undefined;
+  }
+}
+
+/** Runs what must be stored before a write may begin, and refuses the write if that fails. */
+export async function orRefuse<T>(store: () => T | Promise<T>): Promise<T> {
+  try {
+    return await store();
+  } catch (error) {
+    throw new Refused(
+      `Nothing was changed, since no checkpoint can be stored (${messageOf(error)}). ` +
+        "Ask the person to free some space, or to point RETINUE_HOME at another disk.",
+    );
+  }
+}

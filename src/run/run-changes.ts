@@ -1,0 +1,157 @@
+import { Conversation } from "../actor/conversation.js";
+import { messageOf, RetinueError } from "../base/errors.js";
+import { closest, oneLine } from "../base/text.js";
+import type { DiffFilter } from "../changes/diff.js";
+import type { Environment } from "../config/settings.js";
+import type { Recorder } from "../journal/recorder.js";
+import type { ScopedAgent } from "../policy/scope.js";
+import type { RewindOptions, RewindPoint, UndoOptions, UndoPlan, UndoResult } from "../protocol/changes.js";
+import { LEAD } from "../protocol/events.js";
+import { isSecretFile } from "../secrets/names.js";
+import type { Lead } from "../team/lead.js";
+import { mailOf } from "../team/mail.js";
+import type { Workspace } from "../workspace/workspace.js";
+
+const MOST_NAMED = 100;
+
+export const diffFilterOf = (workspace: Workspace, agent: ScopedAgent, env: Environment): DiffFilter => ({
+  hides: isSecretFile,
+  redact: (text) => workspace.secrets.redact(text, agent, env),
+});
+
+export function unknownAgent(id: string, known: Iterable<string>): RetinueError {
+  const hint = closest(id, known) ?? [...known].slice(0, 20).join(", ");
+  return new RetinueError("unknown_agent", `This run has no agent with the id "${oneLine(id)}". Try: ${hint}`);
+}
+
+const resultOf = ({ restored, kept }: UndoPlan): UndoResult => ({ restored, kept });
+
+/** A run's side of the record of changes: its turns, and the person's diff, undo, redo and rewind. */
+export class RunChanges {
+  readonly #workspace: Workspace;
+
+  constructor(
+    private readonly lead: Lead,
+    private readonly recorder: Recorder,
+    /** Throws unless the run is open and idle. */
+    private readonly assertIdle: () => void,
+  ) {
+    const { state } = recorder;
+    this.#workspace = lead.workspace;
+    this.#workspace.runs.set(recorder.run, {
+      turn: () => state.turnSeq,
+      isInTurn: () => state.turn !== undefined,
+      notice: (message) => recorder.notice({ message }),
+    });
+  }
+
+  /** What jobs have changed so far belongs to no turn. */
+  beforeTurn(): Promise<void> | undefined {
+    return this.#workspace.loadedTracker?.catchUp().catch((error) => this.#warn(error));
+  }
+
+  /** Completes the record. Returns the changes that no call has listed, and the collisions that are left. */
+  async settle(): Promise<{ changed: string[]; collisions?: string[] }> {
+    const { run, state } = this.recorder;
+    const tracker = this.#workspace.loadedTracker;
+    try {
+      const changed = (await tracker?.sweep(run)) ?? [];
+      await tracker?.checkpoints.tidy();
+      const left = state.hasCollided ? await (await this.#history()).collisions(state.turnSeq) : [];
+      return { changed, ...(left.length > 0 && { collisions: left }) };
+    } catch (error) {
+      this.#warn(error);
+      return { changed: [] };
+    }
+  }
+
+  close(): void {
+    this.#workspace.runs.delete(this.recorder.run);
+  }
+
+  async diff(agent?: string): Promise<string> {
+    const diff = await (await this.#history()).diff(diffFilterOf(this.#workspace, this.lead, this.lead.env), agent);
+    if (!diff) this.#assertKnown(agent);
+    return diff;
+  }
+
+  async planUndo(options: UndoOptions): Promise<UndoPlan> {
+    this.assertIdle();
+    const plan = await (await this.#history()).undo(options, { isTrial: true });
+    if (plan.files.length === 0) this.#assertKnown(options.agent);
+    return plan;
+  }
+
+  async undo(options: UndoOptions): Promise<UndoResult> {
+    this.assertIdle();
+    const plan = await (await this.#history()).undo(options);
+    if (plan.files.length === 0) this.#assertKnown(options.agent);
+    return this.#tell(`undid ${options.agent ? `${options.agent}'s` : "the last"} changes to`, plan);
+  }
+
+  async planRedo({ force }: UndoOptions): Promise<UndoPlan> {
+    this.assertIdle();
+    return (await this.#history()).redo({ force, isTrial: true });
+  }
+
+  async redo({ force }: UndoOptions): Promise<UndoResult> {
+    this.assertIdle();
+    return this.#tell("brought back the undone changes to", await (await this.#history()).redo({ force }));
+  }
+
+  /** Oldest first, without those that the conversation has been rewound past. */
+  prompts(): RewindPoint[] {
+    let points: RewindPoint[] = [];
+    for (const event of this.recorder.transcript(LEAD)) {
+      if (event.type === "turn_started" && event.prompt) points.push({ turn: event.seq, prompt: event.prompt });
+      if (event.type === "rewound") points = points.filter(({ turn }) => turn < event.turn);
+    }
+    return points;
+  }
+
+  async planRewind(turn: number): Promise<UndoPlan> {
+    this.#assertRewindable(turn);
+    return (await this.#history()).undo({ since: turn }, { isTrial: true });
+  }
+
+  async rewind(turn: number, { conversation = true, files = true }: RewindOptions): Promise<UndoResult> {
+    this.#assertRewindable(turn);
+    const plan = files ? await (await this.#history()).undo({ since: turn }) : { restored: [], kept: [], files: [] };
+    if (!conversation) return this.#tell("undid the later changes to", plan);
+    const then = new Conversation(this.recorder.transcript(LEAD).filter(({ seq }) => seq < turn));
+    then.finishReply();
+    this.recorder.record({ type: "rewound", agent: LEAD, turn, messages: then.messages });
+    const left = files ? plan.kept : (await (await this.#history()).undo({ since: turn }, { isTrial: true })).restored;
+    if (left.length > 0) this.#post("took back later prompts, whose changes are still in", left);
+    return resultOf(plan);
+  }
+
+  #assertRewindable(turn: number): void {
+    this.assertIdle();
+    if (this.prompts().some((point) => point.turn === turn)) return;
+    throw new RetinueError("invalid_usage", `No prompt of this run has the number ${turn}. Take one from prompts().`);
+  }
+
+  #assertKnown(agent: string | undefined): void {
+    const { state } = this.recorder;
+    if (agent !== undefined && !state.recordOf(agent)) throw unknownAgent(agent, [LEAD, ...state.subagents.keys()]);
+  }
+
+  #tell(deed: string, plan: UndoPlan): UndoResult {
+    if (plan.restored.length > 0) this.#post(deed, plan.restored);
+    return resultOf(plan);
+  }
+
+  #post(deed: string, paths: string[]): void {
+    const note = `[Retinue] The person ${deed}: ${paths.slice(0, MOST_NAMED).join(", ")}.`;
+    this.lead.post(mailOf(this.recorder, "retinue", note));
+  }
+
+  #warn(error: unknown): void {
+    this.recorder.notice({ message: `The record of changes may be incomplete: ${messageOf(error)}` });
+  }
+
+  #history() {
+    return this.#workspace.history(this.recorder.run);
+  }
+}

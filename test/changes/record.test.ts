@@ -1,0 +1,3 @@
+import { testRecord } from "./record-trial.js";
+
+testRecord(1, 13);
