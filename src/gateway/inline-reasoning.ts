@@ -11,7 +11,7 @@ const LONE_CLOSING = /(?:^|\n|[.!?。])<\/think>|(?<![`"' (])<\/think>[ \t]*(?:\
 
 const tagsAt = (text: string) => TAGS.find(([opening]) => text.startsWith(opening));
 
-export const endsInCodeBlock = (text: string): boolean => (text.match(/^\s*```/gm)?.length ?? 0) % 2 === 1;
+export const endsInCodeBlock = (text: string): boolean => (text.match(/^[ \t]*```/gm)?.length ?? 0) % 2 === 1;
 
 /** Passes streamed text on, and what stands between tags at its start as reasoning. */
 export class ReasoningFilter implements Listeners {

@@ -11,7 +11,7 @@ const SUSPECT = 0.9;
 const LEAST_TOKENS_PER_ESTIMATE = 0.75;
 
 const leastTokens = (texts: string[]): number =>
-  texts.reduce((sum, text) => sum + text.replace(/(.)\1{2,}/gs, "$1").length, 0) / MOST_CHARACTERS_PER_TOKEN;
+  texts.reduce((sum, text) => sum + text.replace(/(.)\1{2,1000}/gs, "$1").length, 0) / MOST_CHARACTERS_PER_TOKEN;
 
 const fillsUsualWindow = (tokens: number): boolean => 2 ** Math.ceil(Math.log2(tokens)) - tokens < 16;
 

@@ -175,3 +175,27 @@ test("an overload inside a stream is waited out", async () => {
   await agent.turn();
   expect(agent.waits).toMatchObject([{ reason: expect.stringContaining("529 Overloaded") }]);
 });
+
+test("a run that thinks goes through a change of mode, a fork, compaction and a last turn with no refusal", async () => {
+  const fork = calls(...delegation("explorer", "Part.", { fork: true }), { reasoning: "fork" });
+  let step = 0;
+  const lead = ({ tools, userTexts }) => {
+    if (tools.length === 0 || userTexts.at(-1).endsWith("Part.")) return says("Done.", { reasoning: "end" });
+    return ++step === 2 ? fork : calls("read_file", { path: "a.txt", offset: step }, { reasoning: `step ${step}` });
+  };
+  const { open, model, eventsOf } = await onClaude(
+    { lead, "*": says("Summary.") },
+    { files: { "a.txt": "some words on a line\n".repeat(400) }, config: { agents: { lead_max_turns: 4 } } },
+  );
+  const run = await open();
+  await run.prompt("Go.");
+  run.setSandbox("read-only");
+  await run.prompt("More.");
+  await run.compact();
+  await run.prompt("Again.");
+  model.assertScriptFinished();
+  expect(eventsOf("compacted")).toHaveLength(1);
+  expect(eventsOf("model_waiting")).toEqual([]);
+  const { usage } = eventsOf("reply", "explorer-1")[0];
+  expect(usage.cachedTokens / usage.inputTokens).toBeGreaterThan(0.9);
+});

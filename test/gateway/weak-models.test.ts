@@ -179,6 +179,18 @@ describe("a window that is cut in silence", () => {
     expect(notices[0]).toContain("larger window");
   });
 
+  test("a run whose task cannot fit fails with the remedy, and gives no answer to half of it", async () => {
+    const { cli } = await harness(
+      {},
+      { env: { OPENAI_BASE_URL: `${await cutting({ isOllama: true })}/v1`, RETINUE_MODEL: "m" } },
+    );
+    expect(await cli(["run", prose(5000)])).toMatchObject({
+      code: 1,
+      stdout: "",
+      stderr: expect.stringContaining("OLLAMA_CONTEXT_LENGTH"),
+    });
+  });
+
   test.each([
     ["a frugal tokenizer", ({ bytes }) => Math.ceil(bytes / 6)],
     ["a fixed count", () => 1500],

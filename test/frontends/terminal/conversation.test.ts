@@ -97,11 +97,22 @@ describe.skipIf(noTmux)("the conversation", () => {
   });
 
   test("changes the mode, the model and the roles, and keeps the first two over /clear", async () => {
-    const { term, model, root } = await conversation({ lead: echo }, { files: { ".claude/agents/.keep": "" } });
+    const { term, model, root } = await conversation(
+      { lead: echo },
+      { files: { ".claude/agents/.keep": "" }, server: { models: [{ id: "served", max_model_len: 9000 }] } },
+    );
     await term.send("/perm");
     await term.shows("The mode is workspace-write");
     await term.press("Up", "Enter");
     await term.shows("The mode is now read-only");
+    await term.send("/effort");
+    await term.shows("The effort is the model's default");
+    await term.press("Down", "Enter");
+    await term.shows("The effort is now minimal");
+    await term.send("/models");
+    await term.shows(/The lead's model is scripted[^$]*served +9k window/);
+    await term.press("Down", "Enter");
+    await term.shows("served · read-only");
     await term.send("/models script");
     await term.shows("script · read-only");
     writeFileSync(join(root, ".claude/agents/scout.md"), "---\nname: scout\ndescription: Looks around\n---\nLook.");
