@@ -267,6 +267,8 @@ export class ActorRunner implements Effects {
       },
     });
     if ("failure" in completion) {
+      // What was streamed answers a prompt that the server cut.
+      if (completion.failure.kind === "context_overflow") this.partialText = "";
       const reason = completion.failure.kind === "aborted" && this.agent.spent();
       return reason ? { kind: "over_budget", reason } : { kind: "failed", failure: completion.failure };
     }

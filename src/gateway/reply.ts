@@ -14,7 +14,7 @@ export const WINDOW_FULL = /^(model_length|(model_)?context_(window|length)_exce
 const FAILED =
   /^(abort(ed)?|cancell?ed|(network_|server_)?error|timeout|insufficient_system_resource|malformed_function_call)$/i;
 const FINISHES: [RegExp, string][] = [
-  [/^(stop|end_turn|stop_sequence|eos(_token)?|tool_use|tool_calls|function_call)$/i, "stop"],
+  [/^(tool_calls|stop|end_turn|stop_sequence|eos(_token)?|tool_use|function_call)$/i, "stop"],
   [/^(length|max_(output_)?tokens|pause_turn)$/i, "length"],
   [WINDOW_FULL, "length"],
   [/^(content_filter|refusal|sensitive|safety|recitation|prohibited_content)/i, "content_filter"],
@@ -61,7 +61,7 @@ export function replyOf(draft: Draft, { target, tools, encoder, estimatedTokens 
   if (FAILED.test(said)) throw new Fault("unavailable", `ended its reply with "${said}"`);
   const finish = FINISHES.find(([words]) => words.test(said))?.[1] ?? said;
   const usage = usageOf(draft, estimatedTokens, target);
-  takeOutReasoning(draft);
+  if (draft.text) takeOutReasoning(draft);
   const written = draft.calls.length === 0 && tools.length > 0 && callsInText(draft.text, tools);
   if (written) Object.assign(draft, { text: written.text, calls: written.calls.map((call) => ({ id: "", ...call })) });
   const message = messageOf(draft, finish, originOf(target), encoder);
