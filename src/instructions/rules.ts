@@ -1,8 +1,9 @@
 // A rule is an instruction file whose front matter says when it applies.
-import { relative } from "node:path";
+
 import picomatch from "picomatch";
 import { flagOf } from "../agents/fields/draft.js";
 import { partsOfMarkdown } from "../agents/front-matter.js";
+import { isInside, shownPath } from "../base/paths.js";
 import { oneLine } from "../base/text.js";
 import type { Location } from "../config/imports/location.js";
 
@@ -53,6 +54,11 @@ export function matcherOf(globs: string[], { tool, level }: Location): (path: st
       { dot: true },
     );
   const excluded = globs.filter((glob) => glob.startsWith("!")).map((glob) => glob.slice(1));
-  const [isIn, isOut] = [matcher(globs.filter((glob) => !glob.startsWith("!"))), matcher(excluded)];
-  return (path) => isIn(relative(level, path)) && !isOut(relative(level, path));
+  // Compiled at the first call, so that a start does not pay for it.
+  let compiled: Record<"isIn" | "isOut", (path: string) => boolean> | undefined;
+  return (path) => {
+    compiled ??= { isIn: matcher(globs.filter((glob) => !glob.startsWith("!"))), isOut: matcher(excluded) };
+    const below = isInside(level, path) && shownPath(level, path);
+    return below !== false && compiled.isIn(below) && !compiled.isOut(below);
+  };
 }

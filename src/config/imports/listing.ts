@@ -17,6 +17,11 @@ export class Listing {
     return this.names(folder)?.has(name) ?? existsSync(`${folder}/${name}`);
   }
 
+  hasAny(folder: string, names: Iterable<string>): boolean {
+    for (const name of names) if (this.has(folder, name)) return true;
+    return false;
+  }
+
   /** What exists at `path` below `folder`. A last part such as `*.json` may give several. */
   find(folder: string, path: string): string[] {
     const slash = path.indexOf("/");

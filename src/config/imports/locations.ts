@@ -1,5 +1,5 @@
 import { existsSync } from "node:fs";
-import { resolve } from "node:path";
+import { basename, dirname, resolve } from "node:path";
 import type { Place } from "../../policy/rules.js";
 import { foldersUp } from "../place.js";
 import type { Environment } from "../settings.js";
@@ -18,6 +18,14 @@ export interface LocationOptions {
 }
 
 const OWN_TOOLS: SourceTool[] = ["retinue", "shared"];
+
+/** What the table names in a project's folder itself. Most folders have none of it, and need no further look. */
+const TOP_NAMES = new Set(
+  TOOLS.flatMap(({ folder, settings = [], instructions = [] }) => [
+    folder,
+    ...[...settings, ...instructions].flatMap((entry) => (entry.startsWith("./") ? entry.split("/", 2).slice(1) : [])),
+  ]),
+);
 
 /** The table, applied to one workspace at one moment. */
 export class Locations {
@@ -52,6 +60,7 @@ export class Locations {
   inFolder(level: string, kind: Kind): Location[] {
     const { listing } = this;
     const found: Location[] = [];
+    if (!listing.hasAny(level, TOP_NAMES)) return found;
     for (const { tool, folder, [kind]: entries = [] } of this.#tools) {
       // In the home folder, a tool's folder is the user's own.
       const hasFolder =
@@ -69,16 +78,21 @@ export class Locations {
   personal(kind: Kind): Location[] {
     const { place, userFiles } = this.options;
     if (!userFiles) return [];
-    return this.#tools.flatMap((layout) => {
-      layout.isThere ??= existsSync(layout.ownFolder);
-      return (layout[kind] ?? [])
-        .flatMap((entry) => {
-          if (entry.startsWith("/")) return existsSync(entry) ? entry : [];
-          if (entry.startsWith("~/")) return this.listing.find(place.home, entry.slice(2));
-          return entry.startsWith("./") || !layout.isThere ? [] : this.listing.find(layout.ownFolder, entry);
-        })
-        .map((path): Location => ({ path, tool: layout.tool, origin: "user", level: place.root }));
-    });
+    const { listing } = this;
+    const found: Location[] = [];
+    for (const layout of this.#tools) {
+      const { tool, ownFolder } = layout;
+      layout.isThere ??=
+        dirname(ownFolder) === place.home ? listing.has(place.home, basename(ownFolder)) : existsSync(ownFolder);
+      for (const entry of layout[kind] ?? []) {
+        let paths: string[] = [];
+        if (entry.startsWith("/")) paths = existsSync(entry) ? [entry] : [];
+        else if (entry.startsWith("~/")) paths = listing.find(place.home, entry.slice(2));
+        else if (layout.isThere && !entry.startsWith("./")) paths = listing.find(ownFolder, entry);
+        for (const path of paths) found.push({ path, tool, origin: "user", level: place.root });
+      }
+    }
+    return found;
   }
 
   ownFolderOf(tool: SourceTool): string | undefined {

@@ -9,6 +9,19 @@ import { count, noShell, noTmux } from "./support.js";
 const echo = ({ userTexts }) => says(`Heard ${userTexts.length}.`);
 
 describe.skipIf(noTmux)("the conversation", () => {
+  test("says what it loaded, and completes, runs and lists the person's own commands", async () => {
+    const files = { ".claude/commands/ship.md": "---\ndescription: Cut a release\n---\nShip $0." };
+    const { term, model } = await conversation({ lead: echo }, { files });
+    await term.shows("Loaded from your set-up: 1 command.");
+    await term.type("/shi");
+    await term.shows("Cut a release");
+    await term.send("p 1.2");
+    await term.shows("Heard 1.");
+    expect(model.requests("lead")[0].task).toBe("Ship 1.2.");
+    await term.send("/status");
+    await term.shows(".claude/commands/ship.md");
+  });
+
   test("takes several lines, wide characters and a long paste, and remembers them in private", async () => {
     const { term, model, home, start } = await conversation({ lead: echo });
     await term.type("你好👩‍💻");
