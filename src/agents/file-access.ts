@@ -6,7 +6,7 @@ import { lineAt, SyntaxFault } from "../config/files.js";
 import type { Location } from "../config/imports/location.js";
 import type { Environment, Trust } from "../config/settings.js";
 import { policyOf } from "../policy/policy.js";
-import type { Layer, Place } from "../policy/rules.js";
+import type { Layer, Place, Policy } from "../policy/rules.js";
 import { type AgentNotice, type Field, type Level, lineOf, type SourceFile } from "./source.js";
 
 const MAX_FILE_BYTES = 1024 * 1024;
@@ -35,6 +35,7 @@ export const faultOf = (error: unknown): string => SYSTEM_FAULTS.get(systemCodeO
 /** One load's way to the disk. It keeps an untrusted project within itself, and collects the notices. */
 export class FileAccess {
   readonly notices: AgentNotice[] = [];
+  readonly policy: Policy;
   /** Real paths, so that what two links lead to is read once. */
   private readonly visited = new Set<string>();
   private readonly buffer = Buffer.allocUnsafe(MAX_FILE_BYTES + 1);
@@ -44,8 +45,10 @@ export class FileAccess {
     readonly place: Place,
     readonly env: Environment,
     private readonly trust: Trust,
-    private readonly layers: readonly Layer[],
-  ) {}
+    layers: readonly Layer[],
+  ) {
+    this.policy = policyOf(layers, place);
+  }
 
   report(field: Field, message: string, level: Level = { fault: true }): void {
     this.notices.push({ path: field.file.path, line: lineOf(field), message, ...level });
@@ -63,8 +66,7 @@ export class FileAccess {
   mayReach(holder: FileOrigin, target: string, what: string, line?: number): boolean {
     const { root } = this.place;
     const open =
-      holder.origin === "user" ||
-      (isInside(root, target) && policyOf(this.layers, this.place).decide("read", target).action === "allow");
+      holder.origin === "user" || (isInside(root, target) && this.policy.decide("read", target).action === "allow");
     const why = isInside(root, target) ? "may hold secrets" : "is outside the project";
     return open || this.mayWiden(holder, `${what}, as ${target} ${why}`, target, line);
   }

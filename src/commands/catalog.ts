@@ -46,8 +46,7 @@ function nameOf(path: string, { path: folder, tool, plugin }: Location): string 
 function inFiles({ locations, config, place }: Project, access: FileAccess): Candidate[] {
   const encodings = new Encodings(place.root, config);
   const read = async ({ path, real }: FoundFile, location: Location) => {
-    const isDenied =
-      location.origin === "project" && policyOf(config.layers, place).decide("read", real).action === "deny";
+    const isDenied = location.origin === "project" && access.policy.decide("read", real).action === "deny";
     if (isDenied) throw new SyntaxFault("it may hold secrets, or a rule keeps it from agents");
     const text = encodings.decode(real, access.bytesAt(real)).replace(/\r\n?/g, "\n");
     if (text.includes("\0")) throw new SyntaxFault("it is not text");

@@ -10,9 +10,8 @@ import type { Location } from "../config/imports/location.js";
 import type { Locations } from "../config/imports/locations.js";
 import type { Config, Trust } from "../config/settings.js";
 import { Encodings } from "../files/encodings.js";
-import { policyOf } from "../policy/policy.js";
 import { DEFAULTS } from "../policy/rulebook.js";
-import type { Place, Policy } from "../policy/rules.js";
+import type { Place } from "../policy/rules.js";
 import type { Notice } from "../protocol/events.js";
 import type { StatusEntry } from "../protocol/status.js";
 import { isSecretFile } from "../secrets/names.js";
@@ -54,7 +53,6 @@ export class InstructionReader {
   readonly #access: FileAccess;
   readonly #encodings: Encodings;
   readonly #place: Place;
-  readonly #policy: Policy;
 
   constructor(
     private readonly locations: Locations,
@@ -65,7 +63,6 @@ export class InstructionReader {
     this.#place = place;
     this.#access = new FileAccess(place, env, trust, config.layers);
     this.#encodings = new Encodings(place.root, config);
-    this.#policy = policyOf(config.layers, place);
   }
 
   get notices(): Notice[] {
@@ -232,7 +229,7 @@ export class InstructionReader {
 
   /** The defaults keep agents out of the user's folders, where the user's own instructions are. */
   #isDenied({ origin, tool }: Location, real: string): boolean {
-    const { action, rule } = this.#policy.decide("read", real);
+    const { action, rule } = this.#access.policy.decide("read", real);
     const isOwn =
       origin === "user" && isInside(this.locations.ownFolderOf(tool) as string, real) && RULE_FILE.test(real);
     return action === "deny" && !(isOwn && rule?.source === DEFAULTS && !isSecretFile(real));

@@ -108,7 +108,7 @@ test.each([
   ["a named folder", "kit", { [OWN]: 'plugins = ["~/kit"]', ...pluginIn("kit") }],
 ])("a plugin of %s brings its agents, skills, commands, hooks and servers", async (_, at, homeFiles) => {
   const { supervisor, home, cli } = await harness({}, { homeFiles });
-  expect((await cli(["trust", "--personal"])).code).toBe(0);
+  expect((await cli(["trust", "--personal", "--yes"])).code).toBe(0);
   const project = await supervisor.project();
   const root = join(home, at);
   expect(project.agents.find(({ name }) => name === "kit:critic")).toMatchObject({ prompt: `See ${root}/notes.` });
