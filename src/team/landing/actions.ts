@@ -135,8 +135,10 @@ export class WorkActions {
     const hadChoices = Boolean(startOf(worktree).undecided?.length);
     // Output from the whole tree may show what it is not to read.
     const bytes = subagent.queued.delegation.reads ? 0 : lead.config.tools.max_result_bytes;
+    const text = await workspace.secrets.redact(authorText(obstacle, bytes), subagent, lead.env);
+    context.signal.throwIfAborted();
     delivery.mail([subagent]);
-    team.send(subagent, mailOf(parts.recorder, "retinue", authorText(obstacle, bytes)));
+    team.send(subagent, mailOf(parts.recorder, "retinue", text));
     await delivery.wait([subagent], () => !subagent.working, context.signal);
     const { report } = subagent.record;
     if (report?.outcome !== "completed" || report.failed) {

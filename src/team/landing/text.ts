@@ -29,7 +29,7 @@ function details(obstacle: Obstacle, bytes: number): string {
 export function authorText(obstacle: Obstacle, bytes: number): string {
   const remedy =
     obstacle.kind === "conflict"
-      ? "Read these files again, and edit them to keep the intent of both sides, with no conflict markers left. A file without markers has your version: keep it or change it"
+      ? "Read these files again, and edit them to keep the intent of both sides, with no conflict markers left. Where one has no markers, it is your version: keep it or change it"
       : "Read the files again, and mend the cause, not the check or its tests";
   const text = `[Retinue] Your work did not land: ${headline(obstacle)}. Your worktree now also holds all that the checkout has. ${remedy}. Then report again.`;
   return bytes > 0 ? `${text}\n${details(obstacle, bytes)}` : text;
