@@ -27,6 +27,9 @@ const isSurely = (folder: string): boolean =>
   ALWAYS.test(basename(folder)) ||
   (BY_MARKER.get(basename(folder)) ?? []).some((marker) => look(join(folder, marker)) !== undefined);
 
+export const isGeneratedIfIgnored = (folder: string): boolean =>
+  isSurely(folder) || WHERE_IGNORED.test(basename(folder));
+
 const PATHS_AT_ONCE = 500;
 
 async function generatedIn(git: Git, repository: string, folders: string[]): Promise<string[]> {

@@ -63,6 +63,11 @@ export class History {
     return originals;
   }
 
+  /** The turn that an undo would take back, or -1. */
+  async latestTurn(target: UndoTarget): Promise<number> {
+    return stepsToUndo(await this.#log(), target)[0]?.turn ?? -1;
+  }
+
   async undo(target: UndoTarget, { isTrial = false } = {}): Promise<UndoPlan> {
     const log = await this.#log();
     const steps = stepsToUndo(log, target);

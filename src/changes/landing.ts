@@ -1,7 +1,7 @@
 // Merging one author's changes into a folder: the checkout, a copy of it, or a worktree.
 import { mkdtempSync, readdirSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
-import { dirname, join } from "node:path";
+import { dirname, isAbsolute, join } from "node:path";
 import { look } from "../files/disk.js";
 import type { Git } from "../files/git.js";
 import { isText, mergeContent } from "./merge.js";
@@ -71,7 +71,8 @@ export function writeEdits(folder: string, edits: Pick<Edit, "name" | "to">[]): 
   // Deletions go first, since a new file may take the place of a folder, or the other way round.
   for (const { name, to } of edits.toSorted((a, b) => Number(!!a.to) - Number(!!b.to))) {
     const path = join(folder, name);
-    if (!isPlainWay(folder, path)) continue;
+    // The record also names files in folders that were added to the workspace.
+    if (isAbsolute(name) || !isPlainWay(folder, path)) continue;
     if (to) put(path, to);
     else if (isFileOrLink(look(path))) {
       rmSync(path);

@@ -25,6 +25,8 @@ export class AgentRecord {
   model = "";
   worktree: Report["worktree"];
   fate: WorkFate | undefined;
+  /** The `seq` of the turn in which, or after which, its work met that fate. */
+  settledIn = 0;
   landedFiles: string[] = [];
   /** When it first started; for the lead, when the turn did. */
   beganAt = 0;

@@ -75,6 +75,7 @@ export class RunState {
     const agent = isLeads ? LEAD : "agent" in event ? event.agent : undefined;
     const record = agent === undefined ? undefined : this.recordOf(agent);
     record?.apply(event);
+    if (record && event.type === "work_settled") record.settledIn = this.turnSeq;
     if (offset !== undefined) record?.offsets.push(offset);
   }
 

@@ -77,16 +77,32 @@ export class RunChanges {
 
   async planUndo(options: UndoOptions): Promise<UndoPlan> {
     this.assertIdle();
-    const plan = await (await this.#history()).undo(options, { isTrial: true });
-    if (plan.files.length === 0) this.#assertKnown(options.agent);
-    return plan;
+    return this.#undo(options, true);
   }
 
   async undo(options: UndoOptions): Promise<UndoResult> {
     this.assertIdle();
-    const plan = await (await this.#history()).undo(options);
-    if (plan.files.length === 0) this.#assertKnown(options.agent);
+    const plan = await this.#undo(options, false);
     return this.#tell(`undid ${options.agent ? `${options.agent}'s` : "the last"} changes to`, plan);
+  }
+
+  /** Discarding a worktree is a change of its turn, and of its subagent, like any other. */
+  async #undo(options: UndoOptions, isTrial: boolean): Promise<UndoPlan> {
+    const { agent } = options;
+    const history = await this.#history();
+    const all = this.lead.team.all().filter(({ id, record }) => record.fate === "discarded" && (agent ?? id) === id);
+    const filesTurn = all.length > 0 && agent === undefined ? await history.latestTurn(options) : undefined;
+    const turn = all.reduce((latest, { record }) => Math.max(latest, record.settledIn), filesTurn ?? -1);
+    const hasFiles = filesTurn === undefined || filesTurn === turn;
+    const plan: UndoPlan = hasFiles ? await history.undo(options, { isTrial }) : { restored: [], kept: [], files: [] };
+    for (const subagent of all.filter(({ record }) => record.settledIn === turn)) {
+      if (!isTrial) await subagent.restoreWorktree(new AbortController().signal);
+      const path = `the worktree of ${subagent.id}`;
+      plan.restored.push(path);
+      plan.files.push({ path, action: "restore", duringCommand: false });
+    }
+    if (plan.files.length === 0) this.#assertKnown(agent);
+    return plan;
   }
 
   async planRedo({ force }: UndoOptions): Promise<UndoPlan> {

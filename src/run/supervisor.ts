@@ -21,6 +21,7 @@ import { onAbort } from "../base/async.js";
 import { systemClock } from "../base/clock.js";
 import { RetinueError } from "../base/errors.js";
 import { packageFile } from "../base/paths.js";
+import { namesIn, Storage } from "../changes/storage.js";
 import { overlay } from "../config/merge.js";
 import { placeOf, stateDirOf } from "../config/place.js";
 import type { Settings } from "../config/settings.js";
@@ -202,6 +203,8 @@ export class LiveSupervisor implements Supervisor {
       const pool = this.#pools.with(project.config);
       const held = this.#workspaces.hold(project);
       release = held.release;
+      // Loading the record finishes a landing or an undo that a kill cut short.
+      if (namesIn(new Storage(project.stateDir).pending).length > 0) await held.workspace.tracker();
       const agent = started ? started.lead : options.agent;
       const { yes = this.options.yes, interactive = this.options.interactive } = options;
       const { onApproval = this.options.onApproval, onQuestion = this.options.onQuestion } = options;

@@ -96,10 +96,12 @@ export class Subagent extends Agent {
     return this.definition.template ? briefFor({ ...this.definition, prompt }, task, inputs).prompt : prompt;
   }
 
-  /** Puts work that was kept or discarded into a new worktree. */
+  /** Puts work that was kept or discarded into a worktree again, unless its own has stayed. */
   async restoreWorktree(signal: AbortSignal): Promise<void> {
-    const { newWorktree } = await import("./own-worktree.js");
-    const { worktree } = await newWorktree(this, this.parts, signal, this.worktree);
+    const { isInPlace, newWorktree } = await import("./own-worktree.js");
+    const earlier = this.record.worktree;
+    const worktree =
+      earlier && isInPlace(earlier) ? earlier : (await newWorktree(this, this.parts, signal, earlier)).worktree;
     this.worktree = worktree;
     this.parts.recorder.record({ type: "work_settled", agent: this.id, worktree });
   }

@@ -147,6 +147,17 @@ sandboxed(
   },
 );
 
+sandboxed("undo takes back one author's landed work, and brings back a discarded worktree", async () => {
+  const steps = [apply({ ids: ids(2) }), apply({ id: "worker-3", action: "discard" })];
+  const lead = [inWorktrees(["touch a", "touch b", "echo 3 > c"]), ...steps, says("Done.")];
+  const { open, root } = await harness({ lead, worker: worker("true") });
+  const run = await open();
+  await run.prompt("Go.");
+  expect((await run.undo({ agent: "worker-1" })).restored).toEqual(["a"]);
+  expect((await run.undo()).restored).toEqual(["b", "the worktree of worker-3"]);
+  expect([git(root, "status", "--short"), read(run.agents()[3].report.worktree.path, "c")]).toEqual(["", "3\n"]);
+});
+
 sandboxed("work that the lead forgot is named and exits with 3, and the person can land it", async () => {
   const { cli, root } = await harness({
     lead: delegatesTo("worker", "echo 1 > a", { worktree: true }),
@@ -170,4 +181,4 @@ sandboxed.each([
   expect(eventsOf("tool_ended", "lead").filter(({ error }) => error)).toEqual([]);
 });
 
-testLandingKills(2);
+testLandingKills(3);

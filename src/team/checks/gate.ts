@@ -54,16 +54,14 @@ function runShared(agent: Checked, parts: CheckParts, command: string, round: nu
 }
 
 /** Each file that the run has changed in the checkout since the agent began, as it was. */
-const originalsFor = (_: Checked): Promise<Map<string, FileChange["base"]>> =>
-  Promise.reject(new Error("earlier versions are not on record"));
+const originalsFor = ({ workspace, owner, record }: Checked) => workspace.changes.originals(owner.run, record.beganAt);
 
 async function ownChanges(agent: Checked): Promise<FileChange[]> {
-  const { workspace, worktree, record, id } = agent;
+  const { workspace, worktree, id } = agent;
   if (worktree) return changesOf(workspace.git, await workOf(workspace.git, worktree));
-  const own = new Set([...record.observed.filesChanged, ...record.observed.changedMeanwhile]);
-  return [...(await originalsFor(agent))].flatMap(([name, base]) =>
+  return [...(await originalsFor(agent))].flatMap(([name, { content: base, agents }]) =>
     // The lead answers for all that its subagents did.
-    id === LEAD || own.has(name) ? { name, base, result: contentIn(workspace.root, name) } : [],
+    id === LEAD || agents.includes(id) ? { name, base, result: contentIn(workspace.root, name) } : [],
   );
 }
 
@@ -73,7 +71,7 @@ async function onStartingTree(agent: Checked, parts: CheckParts, command: string
     const edits =
       worktree && tree
         ? (await backToStart(workspace.git, worktree, copy, tree)).map(({ name, result }) => ({ name, to: result }))
-        : [...(await originalsFor(agent))].map(([name, to]) => ({ name, to }));
+        : [...(await originalsFor(agent))].map(([name, { content: to }]) => ({ name, to }));
     writeEdits(copy.path, edits);
   });
   if (failure?.couldNotRun) throw new Error(failure.output);

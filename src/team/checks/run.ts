@@ -23,10 +23,10 @@ export interface CheckRun extends CheckResult {
 
 /** The agent with another folder and rights, for a command or two. */
 function elsewhere(agent: Caller, scope: Scope): Caller {
-  const { id, name, owner, workspace, config, env } = agent;
+  const { id, name, owner, workspace, config, env, hooks } = agent;
   mkdirSync(scope.cwd, { recursive: true });
   const rest = { remainingMs: () => Number.POSITIVE_INFINITY, transcript: () => [], note() {} };
-  return { id, name, owner, workspace, config, env, scope, ...rest };
+  return { id, name, owner, workspace, config, env, hooks, scope, ...rest };
 }
 
 /** With a `scope`, it runs away from the agent's own tree, and what it does there is not counted as the agent's. */

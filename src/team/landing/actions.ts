@@ -120,8 +120,7 @@ export class WorkActions {
 
   /** Its worktree, which is made again if its work was kept or discarded. */
   async #inPlace(subagent: Subagent): Promise<Worktree> {
-    if (!isInPlace(worktreeOf(subagent))) await subagent.restoreWorktree(this.context.signal);
-    else if (subagent.record.fate) await this.#record(subagent, undefined);
+    if (!isInPlace(worktreeOf(subagent)) || subagent.record.fate) await subagent.restoreWorktree(this.context.signal);
     return worktreeOf(subagent);
   }
 
@@ -171,7 +170,7 @@ export class WorkActions {
     return `Kept the work of ${id} on the branch ${worktree.branch}. The checkout is unchanged.${staying(stays)}`;
   }
 
-  async #record(subagent: Subagent, fate: WorkFate | undefined, files?: string[]): Promise<void> {
+  async #record(subagent: Subagent, fate: WorkFate, files?: string[]): Promise<void> {
     const { recorder } = this.parts;
     recorder.record({ type: "work_settled", agent: subagent.id, worktree: worktreeOf(subagent), fate, files });
     await recorder.sync();

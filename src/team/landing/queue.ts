@@ -91,6 +91,7 @@ export class MergeQueue {
     const { lead, context } = this;
     const { root, git, changes } = lead.workspace;
     context.signal.throwIfAborted();
+    await (await lead.workspace.tracker()).checkpoints.recover();
     const offered = await candidate.changes();
     if (!Array.isArray(offered)) return offered;
     const isDenied = (key: string, name: string) => lead.scope.policy.decide(key, join(root, name)).action === "deny";
@@ -111,7 +112,8 @@ export class MergeQueue {
       if (failure) return this.#blame(failure);
       context.signal.throwIfAborted();
       const outdated = await changes.apply(
-        lead,
+        // On record as its author's, so that it can be undone apart from the others'.
+        { owner: { ...lead.owner, agent: candidate.id }, scope: lead.scope },
         edits.map(({ name, from, to }) => ({ path: join(root, name), from, to })),
       );
       if (outdated.conflicts.length === 0) {

@@ -47,7 +47,7 @@ export function landingText({ id, result, returned }: Landing, bytes: number): s
           ? ` Not applied, and still in its worktree, since git ignores them and they cannot replace the checkout's: ${listOf(result.leftOut)}.`
           : "";
       const text = [`Applied: ${files} (from ${id}).${mended}${leftOut}`, ...result.notes].join(" ");
-      return first?.kind === "conflict" ? `${text}\n${details(first, Math.min(bytes, 600))}` : text;
+      return first?.kind === "conflict" ? `${text} As it was before:\n${details(first, Math.min(bytes, 600))}` : text;
     }
     case "error":
       return `${notLanded}: ${oneLine(result.message, 800)}`;
