@@ -22,7 +22,7 @@ const input = z.extend(APPLY_INPUT, {
 let parameters: object | undefined;
 
 export function applyChanges(lead: Lander, parts: CheckParts): Tool {
-  parameters ??= jsonSchemaOf(APPLY_INPUT);
+  parameters ??= { ...jsonSchemaOf(APPLY_INPUT), required: ["ids"] };
   return defineTool({
     name: "apply_agent_changes",
     description: APPLY_DESCRIPTION,

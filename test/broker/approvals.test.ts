@@ -124,7 +124,7 @@ test("bad calls come back as errors, and later calls of a turn see the effects o
       callsAll(
         ["read_fil", {}],
         ["read_file", "{oops"],
-        ["read_file", { path: 3 }],
+        ["read_file", { path: true }],
         ["write_file", { path: "a", content: "written" }],
         ["read_file", { path: "a", limit: null }],
       ),

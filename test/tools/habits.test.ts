@@ -206,3 +206,16 @@ test("search gives context, files, counts and any case, and shows the hit in a l
   const all = await pages("search_file_content", { pattern: "(?i)hit", head_limit: 1, "-B": 1 });
   expect(all.join("\n").match(/^\w:\d/gm)).toEqual(["a:2", "a:6", "b:1"]);
 });
+
+test("what a patch deleted or moved can be undone", async () => {
+  const input = patch("*** Delete File: a", "*** Update File: b", "*** Move to: c");
+  const { cli, root } = await harness(
+    { lead: [calls("apply_patch", input), says("Done.")] },
+    { files: { a: "a", b: "b" } },
+  );
+  const present = () => ["a", "b", "c"].filter((path) => existsSync(join(root, path)));
+  await cli(["run", "Go."]);
+  expect(present()).toEqual(["c"]);
+  await cli(["runs", "undo", "--yes"]);
+  expect(present()).toEqual(["a", "b"]);
+});
