@@ -51,6 +51,13 @@ export class Jobs {
     return this.#background.get(id);
   }
 
+  /** The port of the machine's that leads to a URL, if a job serves it on the agent's `localhost`. */
+  portFor(url: string): string | undefined {
+    const port = Number(/^https?:\/\/(?:localhost|127\.0\.0\.1|\[::1\]):(\d+)\//.exec(url)?.[1]);
+    const served = this.live.flatMap(({ spec, ports }) => (spec.sharesLocalhost ? ports : []));
+    return served.find((each) => each.port === port)?.url.replace(/.*:/, "");
+  }
+
   views(): JobView[] {
     return [...this.#background.values()].map(({ id, spec, startedAt, ending, ports }) => ({
       id,

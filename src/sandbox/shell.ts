@@ -44,6 +44,8 @@ interface ConfinedCommand {
 
 export interface CommandResult extends Execution {
   parts?: CommandPart[];
+  /** Of a job: what both its agent and the person should know. */
+  warning?: string;
   notes: SandboxNote[];
   changed: string[];
   changedMeanwhile: string[];
@@ -131,7 +133,7 @@ export class Shell {
     await this.#flags.tidy();
     const agent: ScopedAgent = { owner, scope: { ...scope, sandbox: "danger-full-access" } };
     const how = { writable: [scope.root], line: script, gitWrite: true, job: bounds.job };
-    return { ...(await recorded(workspace.changes, agent, how, run)), notes: [] };
+    return { ...(await recorded(workspace, agent, how, run)), notes: [] };
   }
 
   async run(command: ConfinedCommand): Promise<CommandResult> {
@@ -162,7 +164,7 @@ export class Shell {
         gitWrite: grants.gitWrite,
         job: command.bounds.job,
       };
-      return await recorded(workspace.changes, this.#agent, how, async () => {
+      return await recorded(workspace, this.#agent, how, async () => {
         const keepIn = join(this.#home, "set-aside");
         const dotGit = join(scope.root, ".git");
         const mayInit = planned.watched.includes(dotGit) && !look(dotGit);

@@ -108,10 +108,6 @@ export abstract class Agent implements RunnerAgent {
     return this.#jobs;
   }
 
-  get isServing(): boolean {
-    return this.#jobs?.live.some(({ spec }) => spec.sharesLocalhost) ?? false;
-  }
-
   /** Resolves once its jobs, its network and its forwarded ports are gone. */
   async endJobs(): Promise<void> {
     await this.#jobs?.end();

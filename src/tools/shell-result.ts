@@ -30,7 +30,10 @@ export function endingOf(result: CommandResult, job: Job, timeoutMs: number, uns
   const { command } = job.spec;
   const refusal = notes.find(({ isRefusal }) => isRefusal);
   return {
-    words: wordsFor(result, job, timeoutMs) + (unsandboxed ? "; unsandboxed" : ""),
+    words:
+      wordsFor(result, job, timeoutMs) +
+      (unsandboxed ? "; unsandboxed" : "") +
+      (result.warning ? `. ${result.warning}` : ""),
     notes: notes.map(({ note }) => note),
     facts: {
       command: { command, exitCode, ...(parts && { parts }), ...(unsandboxed && { unsandboxed }) },

@@ -23,7 +23,8 @@ export const webFetch = defineTool({
   input: z.object({ url: filledText, offset: optionalCount }),
   key: "webfetch",
   sideEffects: false,
-  async access({ url }) {
+  async access({ url }, { jobs }) {
+    await Promise.all(jobs?.live.map((job) => job.findPorts()) ?? []);
     const { accessTo, webUrl } = await import("./web/follow.js");
     return [accessTo(webUrl(url))];
   },

@@ -16,6 +16,7 @@ const reaches = ({ paths, except }: HeldPaths, path: string): boolean =>
 export class Ownership {
   readonly #owned = new Set<HeldPaths>();
   readonly #inUse = new Set<HeldPaths>();
+  readonly #followers = new Set<HeldPaths[]>();
   readonly #listeners = new Set<() => void>();
 
   /** Takes all of `paths` and returns their release, unless another agent owns or is writing any of them. */
@@ -23,7 +24,20 @@ export class Ownership {
     const isTaken = [...this.#owned, ...this.#inUse].some(
       (claim) => !isSameOwner(claim.owner, owner) && paths.some((path) => reaches(claim, path)),
     );
-    return isTaken ? undefined : this.#hold(this.#owned, { owner, paths, except: [] });
+    if (isTaken) return undefined;
+    const claim = { owner, paths, except: [] };
+    for (const claims of this.#followers) claims.push(claim);
+    return this.#hold(this.#owned, claim);
+  }
+
+  /** Collects the claims that are made from now until the returned function is called. */
+  follow(): () => { owner: Owner; paths: readonly string[] }[] {
+    const claims: HeldPaths[] = [];
+    this.#followers.add(claims);
+    return () => {
+      this.#followers.delete(claims);
+      return claims;
+    };
   }
 
   /** Keeps others from claiming what a write or a command in progress can change. */

@@ -7,7 +7,7 @@ import { JobLog, KEPT_CHARACTERS } from "../../src/exec/job-log.js";
 import { calls, says } from "../../src/testing/index.js";
 import { processesWith, read } from "../sandbox/rig.js";
 import { writeFiles } from "../support/files.js";
-import { harness } from "../support/harness.js";
+import { gate, harness } from "../support/harness.js";
 import { background, job, resultsOf, shell } from "./support.js";
 
 const appears = (...path) => vi.waitUntil(() => existsSync(join(...path)), 30_000);
@@ -132,6 +132,24 @@ test("a command that is moved to the background keeps no owner waiting, and ends
   await vi.waitUntil(() => eventsOf("job_ended").length > 0, 30_000);
   expect(eventsOf("job_ended")[0].ending).toContain("narrowed the rights");
   expect(processesWith(word)).toEqual([]);
+});
+
+test("a job's write into what another agent came to own is reported", async () => {
+  const lead = [background(`${UNTIL_GO}; echo job > src/b.txt`), says("Started.")];
+  const done = gate();
+  const { open, root, eventsOf } = await harness(
+    { lead, worker: [() => done.opened.then(() => says("Done."))] },
+    { files: { "src/a.txt": "a" } },
+  );
+  const run = await open();
+  await run.prompt("Go.");
+  const report = run.delegate({ agent: "worker", task: "Go.", owns: ["src"] });
+  await vi.waitUntil(() => eventsOf("agent_started", "worker-1").length > 0, 30_000);
+  writeFiles(root, { go: "" });
+  await vi.waitUntil(() => eventsOf("job_ended").length > 0, 30_000);
+  done.open();
+  await report;
+  expect(eventsOf("job_ended")[0].ending).toContain("other agents owned: src/b.txt (worker-1)");
 });
 
 test("a job ends with its subagent, which is told so in a follow-up", async () => {

@@ -1,10 +1,13 @@
+import { execFileSync, spawn } from "node:child_process";
 import { randomUUID } from "node:crypto";
+import { cpSync } from "node:fs";
 import { createServer } from "node:http";
-import { expect, test, vi } from "vitest";
+import { join } from "node:path";
+import { expect, onTestFinished, test, vi } from "vitest";
 import { treeOf } from "../../src/sandbox/processes.js";
-import { hangs, says } from "../../src/testing/index.js";
+import { calls, hangs, says } from "../../src/testing/index.js";
 import { listening, processesWith } from "../sandbox/rig.js";
-import { gate, harness } from "../support/harness.js";
+import { CLI, gate, harness } from "../support/harness.js";
 import { background, job, resultsOf, SERVER, shell } from "./support.js";
 
 const textAt = async (url) => (await fetch(url)).text();
@@ -79,6 +82,46 @@ test("a command with the network is told the forwarded address, and a job's proc
   const [url] = /http:\/\/localhost:\d+/.exec(texts[3]);
   expect(texts[4]).toContain(`port 3000 of job-1 is ${url}`);
   expect(texts[5]).toContain("cannot see the processes of job-1");
+});
+
+test("web_fetch reaches the agent's own job without asking, and the machine's port still asks", async () => {
+  const fetches = calls("web_fetch", { url: "http://localhost:3000/" });
+  const steps = [background("node server.cjs up"), shell("until curl -s localhost:3000; do sleep 0.1; done")];
+  const { texts } = await resultsOf([...steps, fetches, job({ stop: true }), fetches], { files: SERVER });
+  expect(texts[2]).toBe("up");
+  expect(texts[4]).toMatch(/^Refused/);
+});
+
+test("an ordinary user has a lasting localhost too", async () => {
+  const lead = [
+    background("node server.cjs mine"),
+    shell("until curl -s localhost:3000; do sleep 0.1; done; id -u"),
+    hangs(),
+  ];
+  const { root, home, env, model } = await harness({ lead }, { files: SERVER });
+  const user = process.getuid() === 0 ? { uid: 65_534, gid: 65_534 } : {};
+  let cli = CLI;
+  if (user.uid) {
+    // The project itself may lie where that user cannot read.
+    for (const name of ["dist", "package.json"]) cpSync(name, join(home, "retinue", name), { recursive: true });
+    cli = join(home, "retinue/dist/cli.js");
+    execFileSync("chown", ["-R", `${user.uid}:${user.gid}`, root, home]);
+  }
+  const child = spawn(process.execPath, [cli, "run", "Go."], {
+    cwd: root,
+    env,
+    stdio: ["ignore", "ignore", "pipe"],
+    ...user,
+  });
+  onTestFinished(() => void child.kill("SIGKILL"));
+  let progress = "";
+  child.stderr.on("data", (text) => (progress += text));
+  await vi.waitFor(
+    () => expect(model.toolResults("lead")[1], progress).toContain(`mine${user.uid ?? process.getuid()}`),
+    40_000,
+  );
+  const [url] = await vi.waitUntil(() => /http:\/\/localhost:\d+/.exec(progress), 30_000);
+  expect(await textAt(url)).toBe("mine");
 });
 
 test("no process, network or forwarded port outlives a SIGKILL", async () => {

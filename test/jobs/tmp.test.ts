@@ -48,6 +48,19 @@ test("a link in /tmp is judged by where it leads, and the machine's own files th
   expect(read(root, "src/a.txt")).toBe("a");
 });
 
+test("a command starts as it would in a terminal: no signal is ignored, and its variables are whole", async () => {
+  const env = { "odd.name": "it's é\n", "BASH_FUNC_greet%%": "() { echo hello\n}" };
+  const { texts } = await resultsOf(
+    [
+      shell(
+        "grep SigIgn /proc/self/status; printenv odd.name; greet; for fd in 3 4 5 9 62 63; do test ! -e /proc/$$/fd/$fd || echo $fd; done",
+      ),
+    ],
+    { env },
+  );
+  expect(texts[0]).toBe("SigIgn:\t0000000000000000\nit's é\n\nhello\n[Exit code 0]");
+});
+
 test("without a sandbox /tmp is the machine's, and removing a folder there asks", async () => {
   const { texts } = await resultsOf([shell(`rm -rf /tmp/${randomUUID()}`)], {
     config: { sandbox: "danger-full-access" },

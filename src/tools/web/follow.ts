@@ -1,10 +1,12 @@
 // From a URL to its last response, with every address on the way judged.
+
 import type { LookupAddress } from "node:dns";
 import { lookup } from "node:dns/promises";
 import { systemCodeOf } from "../../base/errors.js";
 import { oneLine } from "../../base/text.js";
 import { isPrivateHost, PRIVATE_ADDRESS } from "../../policy/addresses.js";
 import type { Access } from "../../protocol/calls.js";
+import { OWN_PORT } from "../../sandbox/agent-scope.js";
 import { type ToolContext, ToolError } from "../tool.js";
 import { connectingTo, type Fetched, get } from "./get.js";
 
@@ -43,9 +45,13 @@ async function permittedAddresses(url: URL, context: ToolContext): Promise<Looku
 export async function follow(first: URL, context: ToolContext): Promise<Fetched & { url: URL }> {
   let url = first;
   for (let redirects = 0; redirects <= MAX_REDIRECTS; redirects++) {
-    if (redirects > 0) await context.permit(accessTo(url));
-    const addresses = await permittedAddresses(url, context);
-    const fetched = await get(url, context.signal, { headers: { accept: ACCEPT }, lookup: connectingTo(addresses) });
+    const port = context.caller.jobs?.portFor(url.href);
+    // What was allowed as a job's port is the machine's once the job has ended.
+    if (redirects > 0 || (!port && context.verdicts[0]?.rule === OWN_PORT)) await context.permit(accessTo(url));
+    const route = port
+      ? { hostname: "127.0.0.1", port }
+      : { lookup: connectingTo(await permittedAddresses(url, context)) };
+    const fetched = await get(url, context.signal, { headers: { accept: ACCEPT, host: url.host }, ...route });
     const { location } = fetched.headers;
     if (!location || !REDIRECTS.includes(fetched.status)) return { ...fetched, url };
     // Node reads headers as Latin-1, and servers send UTF-8.
