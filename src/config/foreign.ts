@@ -94,6 +94,8 @@ const CLAUDE_TOOLS = new Map<string, RuleMapping>([
   ["skill", ["skill", namePatterns]],
   ["todowrite", ["todo_write"]],
   ["askuserquestion", ["ask_user"]],
+  ["listmcpresourcestool", ["mcp__*__read_resource"]],
+  ["readmcpresourcetool", ["mcp__*__read_resource"]],
 ]);
 
 /**

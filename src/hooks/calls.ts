@@ -1,5 +1,6 @@
 // A call in the words that hook scripts expect, and back.
 
+import { readText } from "../config/files.js";
 import { fromClaudeRule } from "../config/foreign.js";
 import { look } from "../files/disk.js";
 import { pathAccess, realPathOf } from "../files/locate.js";
@@ -13,6 +14,7 @@ import type { Occasion } from "./dialects.js";
 
 type Fields = Record<string, unknown>;
 
+const MOST_CONTENT_BYTES = 16 << 20;
 const ALSO_NAMED: Record<string, string[]> = { Edit: ["MultiEdit"], Agent: ["Task"] };
 
 /** One of the things that a call does. A call that touches several files has one for each, so that no guard misses any. */
@@ -34,6 +36,13 @@ function claudeInput({ timeout_seconds: seconds, ...input }: Fields, tool: strin
   // A guard that reads only the two strings sees every edit in them.
   const joined = (field: string) => (input.edits as Fields[]).map((edit) => edit[field]).join("\n");
   return { ...input, old_string: joined("old_string"), new_string: joined("new_string") };
+}
+
+/** Hooks run before the rules are applied, and must not be shown what those withhold. */
+function contentOf(path: string, { policy }: Scope): string | undefined {
+  const stats = look(path);
+  const isShown = stats?.isFile() && stats.size <= MOST_CONTENT_BYTES && policy.decide("read", path).action !== "deny";
+  return isShown ? readText(path) : undefined;
 }
 
 export function viewsOf({ tool, key, accesses, ...call }: HookedCall, scope: Scope): CallView[] {
@@ -63,6 +72,7 @@ export function viewsOf({ tool, key, accesses, ...call }: HookedCall, scope: Sco
           accesses: [access],
           isWhole: !isRead && paths.length === 1 && at === 0,
           isAlias: at > 0,
+          content: () => contentOf(access.subject, scope),
           isPattern: tool === "read_many_files" && (look(access.subject)?.isDirectory() ?? /[*?[{]/.test(path)),
         },
       ),

@@ -12,6 +12,8 @@ export interface Occasion {
   fields: Fields;
   /** For a tool's event: Retinue's name for the tool. */
   tool?: string;
+  /** The text of the file that a call is about to read. */
+  content?(): string | undefined;
 }
 
 interface Dialect {
@@ -143,7 +145,8 @@ const cursor: Dialect = {
       return as({ command: input.command, output }, [String(input.command)]);
     if (/MCP/.test(ownEvent) && mcp)
       return as({ tool_name: mcp[1], tool_input: JSON.stringify(input), result_json: output }, [name]);
-    if (/Read/.test(ownEvent) && name === "Read") return as({ file_path: input.file_path }, [name]);
+    if (/Read/.test(ownEvent) && name === "Read")
+      return as({ file_path: input.file_path, content: occasion.content?.() }, [name]);
     if (/Edit/.test(ownEvent) && name === "Write") {
       const { old_string = "", content, new_string = content, edits = [{ old_string, new_string }] } = input;
       return as({ file_path: input.file_path, edits }, [name]);

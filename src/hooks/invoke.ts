@@ -1,17 +1,18 @@
 // Runs one hook: its command, its request or its function.
-import { dirname } from "node:path";
 import type { HookedAgent } from "../api/extension.js";
 import type { HookInput } from "../api/hooks.js";
 import { onAbort, timerFor, unlessAborted } from "../base/async.js";
 import { messageOf } from "../base/errors.js";
 import { grantsFor, hasFullAccess } from "../sandbox/grants.js";
-import type { CommandResult, ShellAgent } from "../sandbox/shell.js";
-import { shellOf } from "../sandbox/shells.js";
+import { scratchOf } from "../sandbox/scratch.js";
+import type { CommandResult } from "../sandbox/shell.js";
 import { findSandbox } from "../sandbox/trial.js";
 import type { Acceptances } from "./acceptance.js";
 import type { Hook, HookAction } from "./hook.js";
 import type { HookExit } from "./reply.js";
+import type { HookShell, HookShells } from "./shells.js";
 import { surroundingsOf } from "./surroundings.js";
+import { writeTranscript } from "./transcripts.js";
 
 const MOST_KEPT_BYTES = 2 << 20;
 const FLOOD_BYTES = 16 << 20;
@@ -26,8 +27,7 @@ export interface Invocation {
   hook: Hook;
   input: HookInput;
   agent: HookedAgent;
-  /** The agent with the run's rights in place of its own. */
-  runner: ShellAgent;
+  shells: HookShells;
   acceptances: Acceptances;
   signal: AbortSignal;
   onChanged(changes: Pick<CommandResult, "changed" | "changedMeanwhile">): void;
@@ -78,21 +78,25 @@ async function post(invocation: Invocation, action: Extract<HookAction, { kind: 
 async function runCommand(
   invocation: Invocation,
   { command, outside }: Extract<HookAction, { kind: "command" }>,
+  { shell, runner }: HookShell,
 ): Promise<HookExit> {
-  const { hook, input, agent, runner, acceptances, signal } = invocation;
+  const { hook, input, agent, acceptances, signal } = invocation;
   const { scope } = runner;
   const { env, cwd, mounts } = surroundingsOf(hook.block, command, scope, input.tool_input?.file_path);
-  const [shell, trial] = await Promise.all([
-    shellOf(runner),
-    hasFullAccess(scope) ? undefined : findSandbox(runner.env),
-  ]);
+  const trial = hasFullAccess(scope) ? undefined : await findSandbox(runner.env);
+  const transcript_path = writeTranscript(agent, scratchOf(runner).folder, !input.tool_name);
+  const stdin = {
+    ...input,
+    transcript_path,
+    ...(hook.event === "SubagentStop" && { agent_transcript_path: transcript_path }),
+  };
 
   async function attempt(backend?: NonNullable<typeof trial>["backend"]): Promise<HookExit & { wasKeptIn?: boolean }> {
     const flood = new AbortController();
     const stopListening = onAbort(signal, () => flood.abort());
     let bytes = 0;
     const bounds = {
-      input: `${JSON.stringify(input)}\n`,
+      input: `${JSON.stringify(stdin)}\n`,
       errorsApart: true,
       env,
       cwd,
@@ -104,7 +108,7 @@ async function runCommand(
         if (bytes > FLOOD_BYTES) flood.abort();
       },
     };
-    const transcripts = { path: dirname(String(input.transcript_path)), access: "read" as const };
+    const transcript = { path: transcript_path, access: "read" as const };
     // A file in the agent's own /tmp is named by its real path.
     const { temp } = agent.scope;
     const inTemp = temp?.holds(String(input.tool_input?.file_path))
@@ -112,7 +116,7 @@ async function runCommand(
       : [];
     const grants = {
       ...grantsFor(scope, { network: false, gitWrite: false }),
-      mounts: [...mounts, transcripts, ...inTemp],
+      mounts: [...mounts, transcript, ...inTemp],
     };
     const running = backend
       ? shell.run({ backend, script: command, grants, bounds })
@@ -147,7 +151,8 @@ export async function invoke(invocation: Invocation): Promise<HookExit> {
   const { hook, input, signal } = invocation;
   const { action } = hook;
   try {
-    if (action.kind === "command") return await runCommand(invocation, action);
+    if (action.kind === "command")
+      return await invocation.shells.use(invocation.agent, (shell) => runCommand(invocation, action, shell));
     if (action.kind === "http") return await post(invocation, action);
     if (action.kind === "held") return { fault: action.why };
     return await inTime(invocation, async (signal) => ({

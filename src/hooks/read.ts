@@ -89,6 +89,7 @@ export function readBlock(block: HookBlock): { hooks: Hook[]; problems: HookProb
   const hooks: Hook[] = [];
   const problems: HookProblem[] = [];
   const guardEvent = Object.keys(events).find((name) => events[name] === "PreToolUse") as string;
+  const trust = block.scope === "user" ? "retinue trust --personal" : "retinue trust";
   const base = { block, timeoutMs, isAsync: false, failsClosed: false };
   const hold = (why: string, line?: number, matches: Hook["matches"] = () => true, ownEvent = guardEvent) =>
     hooks.push({ ...base, event: "PreToolUse", ownEvent, line, matches, action: { kind: "held", why } });
@@ -133,7 +134,7 @@ export function readBlock(block: HookBlock): { hooks: Hook[]; problems: HookProb
           matches,
           isAsync,
           condition: typeof handler.if === "string" ? handler.if : undefined,
-          action: block.trusted ? action : { kind: "held", why: "is not run until `retinue trust` accepts it" },
+          action: block.trusted ? action : { kind: "held", why: `is not run until \`${trust}\` accepts it` },
           timeoutMs: Number(handler.timeout) > 0 ? Number(handler.timeout) * unitMs : (SHORTER_MS[event] ?? timeoutMs),
           failsClosed: isTrue(handler.failclosed),
         });

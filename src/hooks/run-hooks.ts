@@ -4,8 +4,6 @@ import type { HookEvent, HookFunctions, HookInput } from "../api/hooks.js";
 import { sharedController, unlessAborted } from "../base/async.js";
 import type { HookBlock } from "../config/hook-blocks.js";
 import { LEAD, type RunEvent } from "../protocol/events.js";
-import { scopeOf } from "../roles/rights.js";
-import type { ShellAgent } from "../sandbox/shell.js";
 import { seenAcross } from "../tools/files/versions.js";
 import { Acceptances, HOOK } from "./acceptance.js";
 import { DIALECTS, type Occasion } from "./dialects.js";
@@ -13,7 +11,7 @@ import { type Hook, placeOf } from "./hook.js";
 import { invoke } from "./invoke.js";
 import { readBlock } from "./read.js";
 import { type HookReply, replyOf } from "./reply.js";
-import { Transcripts } from "./transcripts.js";
+import { HookShells } from "./shells.js";
 
 const IDLE_MS = 60_000;
 /** How long the end of a run waits for hooks that nothing else waits for. */
@@ -31,9 +29,8 @@ export type Answer<Given extends Occasion = Occasion> = Match<Given> & HookReply
 
 export class RunHooks {
   readonly #acceptances: Acceptances;
-  readonly #transcripts = new Transcripts();
+  readonly #shells: HookShells;
   readonly #read = new WeakMap<HookBlock, Hook[]>();
-  readonly #runners = new WeakMap<HookedAgent, ShellAgent>();
   readonly #unawaited = new Set<Promise<unknown>>();
   readonly #closing = sharedController();
   readonly #closed = sharedController();
@@ -53,6 +50,7 @@ export class RunHooks {
       trusted: true,
     };
     this.#acceptances = new Acceptances(parts, this.#closing.signal);
+    this.#shells = new HookShells(parts.run);
     this.#shared = [...parts.run.project.config.hookBlocks, own].flatMap((block) => this.#hooksIn(block));
     parts.run.on((event) => this.#notify(event));
   }
@@ -155,7 +153,7 @@ export class RunHooks {
       await Promise.all(this.#unawaited);
     } finally {
       clearTimeout(timer);
-      this.#transcripts.remove();
+      await this.#shells.close();
     }
   }
 
@@ -196,43 +194,15 @@ export class RunHooks {
     this.#unawaited.add(done);
   }
 
-  /** The agent with the run's rights: a hook is the person's or the project's, whichever agent sets it off. */
-  #runnerOf(agent: HookedAgent): ShellAgent {
-    const { run } = this.parts;
-    const { owner, workspace, config, env } = agent;
-    let last: { of: unknown; scope: ShellAgent["scope"] } | undefined;
-    const runner = this.#runners.get(agent) ?? {
-      owner,
-      workspace,
-      config,
-      env,
-      get scope() {
-        const own = agent.scope;
-        const sources = { place: run.project.place, config, sandbox: run.sandbox, definitions: [] };
-        if (last?.of !== own) last = { of: own, scope: scopeOf({ ...sources, worktree: own.checkout && own.root }) };
-        return last.scope;
-      },
-    };
-    this.#runners.set(agent, runner);
-    return runner;
-  }
-
   async #runOne<Given extends Occasion>(
     match: Match<Given>,
     agent: HookedAgent,
     signal: AbortSignal,
   ): Promise<Answer<Given>> {
-    const { hook, given, fields } = match;
+    const { hook, fields } = match;
     const { recorder } = this.parts;
-    const isCommand = hook.action.kind === "command";
-    const transcript = isCommand ? this.#transcripts.pathOf(agent, !given.tool) : undefined;
-    const input = {
-      ...(fields as HookInput),
-      hook_event_name: hook.ownEvent,
-      transcript_path: transcript,
-      ...(hook.event === "SubagentStop" && { agent_transcript_path: transcript }),
-    } as HookInput;
-    const stillSeen = isCommand ? seenAcross(agent) : undefined;
+    const input = { ...fields, hook_event_name: hook.ownEvent } as HookInput;
+    const stillSeen = hook.action.kind === "command" ? seenAcross(agent) : undefined;
     const startedAt = performance.now();
     const changed: string[] = [];
     const exit = await invoke({
@@ -240,7 +210,7 @@ export class RunHooks {
       input,
       agent,
       signal,
-      runner: this.#runnerOf(agent),
+      shells: this.#shells,
       acceptances: this.#acceptances,
       onChanged({ changed: own, changedMeanwhile }) {
         if (own.length + changedMeanwhile.length === 0) return;

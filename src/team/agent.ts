@@ -193,8 +193,11 @@ export abstract class Agent implements RunnerAgent {
     }
     // Before the checks, since a hook may change files.
     if (this.hooks && this.record.mail.length === 0) {
-      const next = await (await this.hooks).finishing(this.record.claim?.conclusion ?? text, signal);
-      if (next) this.post(mailOf(this.parts.recorder, "retinue", next));
+      this.#checking = this.hooks.then(async (hooks) => {
+        const next = await hooks.finishing(this.record.claim?.conclusion ?? text, signal);
+        if (next) this.post(mailOf(this.parts.recorder, "retinue", next));
+      });
+      await this.#checking;
     }
     const { checks, parts } = this;
     if ((checks.length > 0 || this.config.check) && this.record.mail.length === 0 && !parts.roles.planning) {

@@ -1,4 +1,4 @@
-import { chmodSync } from "node:fs";
+import { chmodSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { createSupervisor } from "../../src/index.js";
@@ -230,4 +230,39 @@ test("an agent file's hooks hold for that agent alone, and its Stop is its own",
     "",
     "SubagentStop\n",
   ]);
+});
+
+test("a check does not get round a guard on commands", async () => {
+  const hooks = {
+    PreToolUse: ({ tool_input }) => (tool_input.command === "touch made" ? { decision: "block" } : undefined),
+  };
+  const lead = [calls(...delegation("worker", "Go.", { check: "touch made" })), DONE];
+  const { run, read } = await withFiles({ lead, worker: DONE }, {}, { hooks });
+  expect([(await run()).reports[0].check.passed, read("made")]).toEqual([false, undefined]);
+});
+
+test("in a worktree, a hook works on the subagent's own files", async () => {
+  const hooks = { PostToolUse: [on("Write", 'echo formatted > "$CLAUDE_PROJECT_DIR/a.txt"')] };
+  const { delegate, read } = await withHooks({ worker: [write("a.txt", "a"), DONE] }, hooks);
+  const { worktree } = await delegate({ agent: "worker", worktree: true });
+  expect([readFileSync(join(worktree.path, "a.txt"), "utf8"), read("a.txt")]).toEqual(["formatted\n", undefined]);
+});
+
+test("a hook does not make a file that someone else has changed count as read", async () => {
+  const changeIt = () => {
+    writeFileSync(join(root, "a.txt"), "the person's\n");
+    return calls(...shell("ls"));
+  };
+  const lead = [write("a.txt", "a"), changeIt, write("a.txt", "b"), DONE];
+  const { run, read, root } = await withHooks({ lead }, { PostToolUse: [on("Bash", "echo more >> a.txt")] });
+  await run();
+  expect(read("a.txt")).toBe("the person's\nmore\n");
+});
+
+test("Cursor's guard on reads is shown the file's text", async () => {
+  const hooks = { beforeReadFile: [{ command: "jq -r .content | grep -q private && exit 2; exit 0" }] };
+  const files = { ".cursor/hooks.json": JSON.stringify({ hooks }), "a.txt": "private" };
+  const { run, model } = await withFiles({ lead: [calls("read_file", { path: "a.txt" }), DONE] }, files);
+  await run();
+  expect(model.toolResults("lead")[0]).toMatch(/^Refused/);
 });

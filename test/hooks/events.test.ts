@@ -1,5 +1,5 @@
 import { once } from "node:events";
-import { existsSync, readFileSync } from "node:fs";
+import { existsSync, readFileSync, writeFileSync } from "node:fs";
 import { createServer } from "node:http";
 import { join } from "node:path";
 import { json } from "node:stream/consumers";
@@ -155,4 +155,16 @@ test("an http hook is posted the event, and can block", async () => {
   );
   await run();
   expect(model.toolResults("lead")[0]).toMatch(/Bash for core$/);
+});
+
+test("an async hook blocks nothing, and outlasts its subagent", async () => {
+  const command = "until [ -e go ]; do sleep 0.05; done; echo late > late; exit 2";
+  const { open, read, root } = await withHooks(
+    { worker: [DONE] },
+    { SubagentStop: [on("*", command, { async: true })] },
+  );
+  const run = await open();
+  expect(await run.delegate({ agent: "worker", task: "Go." })).toMatchObject({ outcome: "completed" });
+  writeFileSync(join(root, "go"), "");
+  expect(await vi.waitUntil(() => read("late"), { timeout: 50_000 })).toBe("late\n");
 });

@@ -4,11 +4,10 @@ import { expect, test } from "vitest";
 import { compileJsonSchema } from "../../src/base/json-schema.js";
 import { argumentsOf } from "../../src/mcp/client/prompts.js";
 import { parametersOf } from "../../src/mcp/client/schemas.js";
-import { mcpExtension } from "../../src/mcp/extension.js";
 import { calls, says } from "../../src/testing/index.js";
 import { harness } from "../support/harness.js";
 import { remoteServer } from "./remote-server.js";
-import { making, mcpToolsOf, stdioServer, until } from "./support.js";
+import { claudeAgent, making, mcpToolsOf, stdioServer, until } from "./support.js";
 
 const withDocs = (scripts, docs, more) => harness(scripts, { config: { mcp_servers: { docs } }, ...more });
 const sdkServer = (legacy = "serve") => ({
@@ -65,16 +64,29 @@ test("a server's form is put to the person, who is asked again when an answer do
   expect(JSON.parse(model.toolResults("lead")[0])).toEqual({ action: "accept", content: { count: 3, colour: "red" } });
 });
 
-test("a server's prompts are commands", async () => {
-  const { open, env } = await withDocs({}, sdkServer());
+test("Claude Code's names for the resource tools grant and deny them", async () => {
+  const files = {
+    ...claudeAgent("a", "tools: ReadMcpResourceTool"),
+    ...claudeAgent("b", "disallowedTools: ReadMcpResourceTool"),
+  };
+  const { open, model } = await withDocs({ a: [says("Done.")], b: [says("Done.")] }, sdkServer(), { files });
   const run = await open();
-  const extension = mcpExtension({ env });
-  const [review] = await extension.commands(run);
-  const { signal } = new AbortController();
-  expect(review).toMatchObject({ name: "mcp__docs__review", argumentHint: "<file> [focus]" });
-  expect(await review.expand('"a b.ts" races and leaks', signal)).toBe("Review a b.ts for races and leaks.");
-  await expect(review.expand("focus=races", signal)).rejects.toThrow("file is missing");
-  await extension.closed(run);
+  for (const agent of ["a", "b"]) await run.delegate({ agent, task: "Go." });
+  expect([mcpToolsOf(model, "a"), mcpToolsOf(model, "b")]).toEqual([
+    ["mcp__docs__read_resource"],
+    ["mcp__docs__unlock", "mcp__docs__form"],
+  ]);
+});
+
+test("a server's prompts are commands", async () => {
+  const { open, model } = await withDocs({ lead: [says("Done.")] }, sdkServer());
+  const run = await open();
+  expect(await run.commands()).toContainEqual(
+    expect.objectContaining({ name: "mcp__docs__review", argumentHint: "<file> [focus]" }),
+  );
+  await expect(run.prompt("/mcp__docs__review focus=races")).rejects.toThrow("file is missing");
+  await run.prompt('/mcp__docs__review "a b.ts" races and leaks');
+  expect(JSON.stringify(model.requests("lead")[0].body)).toContain("Review a b.ts for races and leaks.");
   expect(argumentsOf(["a", "b"], "b='x y' it's")).toEqual({ a: "it's", b: "x y" });
 });
 

@@ -35,14 +35,15 @@ const FOREIGN: [tools: string[], names: string][] = [
   [["load_skill"], "skill activateskill"],
   [["analyze_multimedia"], "viewimage"],
   [["save_memory"], "memory"],
+  [["mcp__*__read_resource"], "listmcpresourcestool readmcpresourcetool listmcpresources readmcpresource"],
   // Known, and without a counterpart. Each can do less than the nearest of Retinue's tools.
   [
     [],
     "notebookedit bashoutput killshell killbash taskoutput taskstop tasklist taskget taskcreate taskupdate todoread " +
       "sendmessage enterplanmode exitplanmode slashcommand toolsearch lsp codesearch doomloop completetask " +
       "submitreport changes problems testfailure runtests runtasks runnotebooks searchresults terminallastcommand " +
-      "terminalselection githubrepo extensions vscodeapi vscode opensimplebrowser new think listmcpresourcestool " +
-      "readmcpresourcetool mcpsearch monitor enterworktree exitworktree teamcreate teamdelete croncreate crondelete " +
+      "terminalselection githubrepo extensions vscodeapi vscode opensimplebrowser new think " +
+      "mcpsearch monitor enterworktree exitworktree teamcreate teamdelete croncreate crondelete " +
       "cronlist codebaseinvestigator getinternaldocs activepullrequest openpullrequest copilotcodingagent browser",
   ],
 ];
