@@ -1,5 +1,5 @@
 import type { Message, Reply } from "../protocol/messages.js";
-import type { Adapter, Draft, Encoder } from "./adapter.js";
+import type { Adapter, Encoder } from "./adapter.js";
 import { Fault, faultOf } from "./faults.js";
 import { ReasoningFilter } from "./inline-reasoning.js";
 import { Retries } from "./limits.js";
@@ -7,7 +7,7 @@ import type { ModelFacts, Provider } from "./provider.js";
 import { correctionsFor, messagesBlamedBy, type Quirks } from "./quirks.js";
 import { replyOf, WINDOW_FULL } from "./reply.js";
 import type { Completion, ModelRequest, ModelSession, SessionOptions } from "./session.js";
-import { PromptCounts, type Sent } from "./silent-cuts.js";
+import { type Judgement, PromptCounts } from "./silent-cuts.js";
 import { Exchange } from "./transport.js";
 
 const DEFAULT_WINDOW = 128_000;
@@ -147,7 +147,13 @@ export class ProviderSession implements ModelSession {
       const draft = await adapter.read(exchange, filter);
       filter.end();
       // Hosted models refuse what is too long.
-      if (!target.known) await this.#requireWholePrompt(draft, { messages, count, estimatedTokens }, request);
+      const counted = target.known
+        ? undefined
+        : this.#counts.judge({ messages, count, estimatedTokens }, draft.tokens?.input ?? 0);
+      const mayBeCut =
+        counted &&
+        (counted.verdict !== "whole" || draft.isOllama || target.preset === "ollama" || this.#facts.runningWindow);
+      if (mayBeCut) await this.#requireWholePrompt(counted, request);
       const reply = replyOf(draft, { target, tools, encoder, estimatedTokens });
       const filled = reply.usage.inputTokens + reply.usage.outputTokens;
       if (filled >= LEAST_WINDOW && WINDOW_FULL.test(draft.finish ?? "")) this.#facts.enforcedWindow = filled;
@@ -159,21 +165,17 @@ export class ProviderSession implements ModelSession {
   }
 
   /** A reply to a prompt that the server cut is thrown away, as the overflow that it should have been. */
-  async #requireWholePrompt(draft: Draft, sent: Sent, { onNotice, onWait }: ModelRequest): Promise<void> {
-    const { model, label, preset } = this.options.target;
+  async #requireWholePrompt({ verdict, expected }: Judgement, { onNotice, onWait }: ModelRequest): Promise<void> {
+    const { model, label } = this.options.target;
     const facts = this.#facts;
-    const tokens = draft.tokens?.input ?? 0;
-    const expected = this.#counts.expected(sent);
-    const verdict = this.#counts.judge(sent, tokens);
-    if (verdict !== "whole" || draft.isOllama || preset === "ollama")
-      facts.runningWindow ??= this.provider.runningWindow(model);
-    const running = facts.runningWindow && (await facts.runningWindow);
+    facts.runningWindow ??= this.provider.runningWindow(model);
+    const running = await facts.runningWindow;
     if (running) {
       facts.enforcedWindow = Math.min(running, facts.enforcedWindow ?? running);
       if (running < CRAMPED_WINDOW)
         onNotice?.(`${label} runs with a window of only ${running} tokens. ${LARGER_WINDOW}`);
     }
-    if (running ? Math.max(expected, tokens) < running : verdict !== "cut") return;
+    if (running ? expected < running : verdict !== "cut") return;
     const contextWindow = running ?? this.#counts.largest;
     const what = `cut a prompt of about ${Math.round(expected)} tokens to fit a window of ${running ? "" : "about "}${contextWindow}`;
     const fault = new Fault("context_overflow", what, { contextWindow, remedy: LARGER_WINDOW });

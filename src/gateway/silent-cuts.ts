@@ -22,6 +22,13 @@ export interface Sent {
   estimatedTokens: number;
 }
 
+export interface Judgement {
+  /** `cut` is certain. `short` may also be a frugal tokenizer. */
+  verdict: "whole" | "short" | "cut";
+  /** The tokens that were sent: the estimate, corrected by what the server counted in a request that it read whole. */
+  expected: number;
+}
+
 /** Compares the prompt tokens that a server reports for one conversation with what it was sent. */
 export class PromptCounts {
   /** The most that the server is known to have read. */
@@ -31,13 +38,12 @@ export class PromptCounts {
   #tokensPerEstimate = 1;
   #isReliable = true;
 
-  /** The estimate, corrected by what the server counted in a request that it read whole. */
-  expected({ estimatedTokens }: Sent): number {
-    return estimatedTokens * this.#tokensPerEstimate;
+  judge(sent: Sent, tokens: number): Judgement {
+    const expected = sent.estimatedTokens * this.#tokensPerEstimate;
+    return { verdict: this.#verdict(sent, tokens, expected), expected: Math.max(expected, tokens) };
   }
 
-  /** `cut` is certain. `short` may also be a frugal tokenizer. */
-  judge(sent: Sent, tokens: number): "whole" | "short" | "cut" {
+  #verdict(sent: Sent, tokens: number, expected: number): Judgement["verdict"] {
     const first = this.#first?.messages === sent.messages ? this.#first : undefined;
     // A server that cuts keeps the system prompt, so one that counts far less is counting something else.
     if (tokens < LEAST_WINDOW || (first && tokens < first.tokens / 2)) this.#isReliable = false;
@@ -45,7 +51,7 @@ export class PromptCounts {
     const isStuck = tokens === this.#latest;
     this.#latest = tokens;
     this.largest = Math.max(this.largest, tokens);
-    if (tokens >= SUSPECT * this.expected(sent)) {
+    if (tokens >= SUSPECT * expected) {
       this.#note(sent, tokens, first === undefined);
       return "whole";
     }
