@@ -124,3 +124,6 @@ export function prune(within: string, path: string): void {
     // The first folder that holds something ends it.
   }
 }
+
+/** Whether a file has the name that `replace` writes under, which a kill can leave behind. */
+export const isDraft = (name: string): boolean => /^\.retinue-[\da-f-]{36}$/.test(name);

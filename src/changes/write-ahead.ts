@@ -1,7 +1,7 @@
 // What a process has begun to change, so that the next can finish the record if it is killed.
 import { randomUUID } from "node:crypto";
 import { closeSync, futimesSync, readFileSync, rmSync, statSync } from "node:fs";
-import { join, resolve } from "node:path";
+import { dirname, join, resolve } from "node:path";
 import { lock, lockNew } from "../base/lock.js";
 import { shownPath } from "../base/paths.js";
 import { createFile } from "../base/private-file.js";
@@ -12,7 +12,7 @@ import { CommandSteps, canWrite, type OpenCommand } from "./credit.js";
 import type { FileIndex, SeenChanges } from "./file-index.js";
 import { namesIn, type Storage } from "./storage.js";
 import type { VersionStore } from "./version-store.js";
-import { foldersAround, isFolder, sameVersion, type Version } from "./versions.js";
+import { foldersAround, isDraft, isFolder, sameVersion, type Version } from "./versions.js";
 
 /** A file tool's write, whose outcome is not known yet, or a set of edits, whose outcome is. */
 export interface OpenWrite {
@@ -118,6 +118,11 @@ const isLaterThan = (time: number, path: string): boolean => (look(path)?.ctimeM
 
 async function finishWrite({ run, entry, isPlanned }: OpenWrite, diedAt: number, recovery: Recovery): Promise<void> {
   const { root, storage, store } = recovery;
+  for (const folder of new Set(entry.files.map(([name]) => dirname(resolve(root, name))))) {
+    const drafts = look(folder)?.isDirectory() ? namesIn(folder).filter(isDraft) : [];
+    for (const name of drafts)
+      if (!isLaterThan(diedAt, join(folder, name))) rmSync(join(folder, name), { force: true });
+  }
   const left: Edits = new Map();
   const written: NamedChanges = [];
   for (const [name, { before, after }] of entry.files) {

@@ -12,9 +12,11 @@ import { picture } from "../workspace/setup.js";
 const FILES = 100;
 const FOLDERS = ["a", "b"];
 
-/** Declares `count` seeded trials. Each kills a landing of two steps, some milliseconds after so many writes. */
-export function testLandingKills(count) {
-  const moments = fc.sample(fc.noBias(fc.tuple(fc.nat(2 * FILES), fc.constantFrom(0, 0, 0, 5, 20, 60))), count);
+/** Declares the seeded trials from `first` up to `end`. Each kills a landing of two steps, some milliseconds after so many writes. */
+export function testLandingKills(first, end) {
+  const moments = fc
+    .sample(fc.noBias(fc.tuple(fc.nat(2 * FILES), fc.constantFrom(0, 0, 0, 5, 20, 60))), end)
+    .slice(first);
   test.skipIf(!has("bwrap")).each(moments)(
     "killed after %i files and %i ms, a landing is whole or absent on resume, and then ends with all the work",
     killAndResume,

@@ -181,4 +181,4 @@ sandboxed.each([
   expect(eventsOf("tool_ended", "lead").filter(({ error }) => error)).toEqual([]);
 });
 
-testLandingKills(3);
+testLandingKills(0, 3);

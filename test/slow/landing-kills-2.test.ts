@@ -1,3 +1,3 @@
 import { testLandingKills } from "../team/landing-kills.js";
 
-testLandingKills(100);
+testLandingKills(50, 100);

@@ -1,0 +1,3 @@
+import { testLandingKills } from "../team/landing-kills.js";
+
+testLandingKills(0, 50);
