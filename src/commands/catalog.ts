@@ -123,7 +123,11 @@ export async function commandsOf(project: Project): Promise<{ commands: CustomCo
       const parts = winner ? undefined : await candidate.read();
       if (winner) entry.notLoaded = `${personalPath(place, winner.path as string)} has the same name`;
       if (parts) {
-        const { unusedKeys, ...command } = commandOf({ ...candidate, ...parts });
+        const { unusedKeys, ...command } = commandOf({
+          ...candidate,
+          ...parts,
+          body: parts.body.replaceAll("${CLAUDE_PROJECT_DIR}", () => place.root),
+        });
         commands.set(name.toLowerCase(), command);
         if (unusedKeys.length > 0) entry.detail = `no effect here: ${oneLine(unusedKeys.join(", "))}`;
       }

@@ -50,6 +50,11 @@ test.each([
   expect(await verdicts({ project: { [path]: text } }, ...MAKES)).toBe(expected);
 });
 
+test("OpenCode's rule on what is searched for makes every search ask", async () => {
+  const project = { "opencode.json": json({ permission: { grep: { "password*": "deny" } } }) };
+  expect(await verdicts({ project }, ["search_file_content", "a.txt"], ["read", "a.txt"])).toBe("ask allow");
+});
+
 test("another tool's allows lift no default", async () => {
   const user = { ".config/opencode/opencode.json": json({ permission: { "*": "allow", bash: { "rm *": "ask" } } }) };
   expect(await verdicts({ user }, ["read", ".env"], ["webfetch", "https://example.com"])).toBe("deny ask");

@@ -57,6 +57,30 @@ test("every tool's personal and project files reach the prompt, the user's first
   ]);
 });
 
+test("settings can name the file, and a rule without globs is sent, named or left out", async () => {
+  const { system } = await start({
+    files: {
+      ...marked("TEAM.md", "CONTEXT.md"),
+      ".codex/config.toml": 'project_doc_fallback_filenames = ["TEAM.md"]',
+      ".gemini/settings.json": '{"context": {"fileName": "CONTEXT.md"}}',
+      ".cursor/rules/always.mdc": "---\nglobs:\nalwaysApply: true\n---\n<always>",
+      ".cursor/rules/topic.mdc": "---\ndescription: Migrations\n---\n<topic>",
+      ".cursor/rules/manual.mdc": "<manual>",
+    },
+  });
+  expect(marksIn(system).sort()).toEqual(["CONTEXT.md", "TEAM.md", "always"]);
+  expect(system).toMatch(/topic\.mdc\n.*Migrations/);
+});
+
+test("past the limits the nearest files are kept, and both are told", async () => {
+  const long = (name) => `<${name}> ${"word ".repeat(8000)}`;
+  const names = ["CODELY.md", "CLAUDE.md", "GEMINI.md", "QWEN.md", "AGENTS.md"];
+  const { system, notices } = await start({ files: Object.fromEntries(names.map((name) => [name, long(name)])) });
+  expect(marksIn(system)).toEqual(names.slice(1));
+  expect(system).toMatch(/# CODELY\.md\n\[Left out.*Read AGENTS\.md for the rest/s);
+  expect(notices.join()).toMatch(/32 KB.*128 KB/);
+});
+
 test("a text that is imported, linked or copied is sent once", async () => {
   const files = {
     "AGENTS.md": "# AGENTS.md\n<one>\n",

@@ -60,6 +60,12 @@ export const opencode: Adapter = (file) => {
     // Any other name with `_` or `*` is of an MCP server, whose own name runs into its tool's.
     const isOfServer = /[_*]/.test(tool) && tool !== "external_directory" && tool !== "doom_loop";
     const key = KEYS.get(tool) ?? (isOfServer && `mcp__${tool.replace("_", "*_")}`);
+    // There a search's rule is tested on what is searched for, and here on where.
+    if (/^(grep|glob)$/.test(tool) && rule.pattern !== "*") {
+      if (rule.action === "allow") return [];
+      file.report([tool], `Rules here cannot test what ${tool} looks for, so every call of it asks.`);
+      return [{ key: key as string, pattern: "*", action: "ask" }];
+    }
     return key ? [{ key, ...rule }] : [];
   });
   const mergedInto = file.location.tool === "opencode" ? "opencode" : undefined;
