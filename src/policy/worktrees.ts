@@ -7,7 +7,7 @@ import type { Layer, Place } from "./rules.js";
  * is the nearest to working, and the file system is the same.
  */
 export const worktreeFoldersOf = ({ root, home }: Pick<Place, "root" | "home">): string[] => [
-  `${root}.worktrees`,
+  `${root}.retinue-worktrees`,
   join(home, "retinue-worktrees", `${basename(root).replace(/^\.+/, "")}-${hash("sha256", root).slice(0, 8)}`),
 ];
 

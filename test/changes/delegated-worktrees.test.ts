@@ -141,7 +141,7 @@ sandboxed("a worktree's agent is told of its own folder, cannot run in the check
   const { worktree } = await run.delegate({ ...isolated, task: "Go." });
   await run.delegate({ ...isolated, task: `look at ${worktree.path}` });
   const { body, results } = model.requests("worker").at(-1);
-  expect(JSON.stringify(body)).toContain(`Current folder: ${root}.worktrees/worker-2-`);
+  expect(JSON.stringify(body)).toContain(`Current folder: ${root}.retinue-worktrees/worker-2-`);
   const systems = [...new Set(model.requests("worker").map(({ system }) => system))];
   expect(systems).toEqual([expect.not.stringMatching(`${root}|Git branch`)]);
   expect(results.map(({ text }) => text)).toEqual([
@@ -168,7 +168,7 @@ sandboxed("the set-up command prepares a worktree, and what it makes is no work"
   const failing = await harness(scripts, { config: { worktree_setup: "echo no network; exit 7" } });
   const report = await failing.delegate(isolated);
   expect(report).toMatchObject({ failed: true, reason: expect.stringMatching(/worktree_setup.*no network/) });
-  expect(existsSync(`${failing.root}.worktrees`)).toBe(false);
+  expect(existsSync(`${failing.root}.retinue-worktrees`)).toBe(false);
 });
 
 test("after a kill, pruning removes the unchanged worktrees, and names the one that holds work", async () => {

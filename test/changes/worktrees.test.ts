@@ -30,7 +30,7 @@ test("eight worktrees start at once from the current branch, and leave nothing b
   const settled = await Promise.all(worktrees.map((worktree) => settleWorktree(workspace, worktree)));
   expect(settled).toEqual(Array(8).fill({ kept: false, filesChanged: [] }));
   expect(leftovers(root)).toBe("");
-  expect(existsSync(`${root}.worktrees`)).toBe(false);
+  expect(existsSync(`${root}.retinue-worktrees`)).toBe(false);
 });
 
 test("a worktree has the person's uncommitted work and no secrets, and adds no object to the repository", async () => {
@@ -157,7 +157,7 @@ test("work in a submodule is kept, and lands in it", async () => {
 
 test("a worktree lies beside the checkout or, if that is below a dot folder, in the home folder", async () => {
   const root = repository();
-  expect(dirname((await start(root)).path)).toBe(`${root}.worktrees`);
+  expect(dirname((await start(root)).path)).toBe(`${root}.retinue-worktrees`);
   const hidden = join(folder(), ".hidden/project");
   git(root, "clone", "--quiet", root, hidden);
   const { path, home } = await start(hidden);

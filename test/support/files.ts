@@ -15,7 +15,8 @@ export function writeFiles(root, files) {
 export function folder(files = {}) {
   const root = realpathSync(mkdtempSync(join(tmpdir(), "retinue-test-")));
   onTestFinished(() => {
-    for (const path of [root, `${root}.worktrees`]) rmSync(path, { recursive: true, force: true, maxRetries: 5 });
+    for (const path of [root, `${root}.retinue-worktrees`])
+      rmSync(path, { recursive: true, force: true, maxRetries: 5 });
   });
   writeFiles(root, files);
   return root;

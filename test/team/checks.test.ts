@@ -37,6 +37,15 @@ describe.skipIf(!has("bwrap"))("a check", () => {
     expect([failed, checkNotes[0]]).toEqual([true, "The check also fails on the starting tree."]);
   });
 
+  test("is tried on the starting tree also without git, and leaves no copy", async () => {
+    const root = folder({ "src/a": "old", "node_modules/p/index.js": "" });
+    const worker = ({ turn }) => (turn === 0 ? command("echo new > src/a") : says("Done."));
+    const { delegate } = await harness({ worker }, { root });
+    const { checkNotes } = await delegate({ agent: "worker", check: "grep -r old src && ls node_modules/p/" });
+    expect(checkNotes).toEqual(["The check passes on the tree that it began with."]);
+    expect(existsSync(`${root}.retinue-worktrees`)).toBe(false);
+  });
+
   test("holds for follow-ups and retries, and a run whose check failed exits with 3", async () => {
     const { cli } = await harness({
       lead: [

@@ -68,5 +68,5 @@ async function killAndResume(files, ms) {
   const { outcome, unlanded } = await run.close();
   expect([outcome, unlanded, states()]).toEqual(["completed", undefined, [after, after]]);
   expect(new Set(Object.values(picture(root)))).toEqual(new Set(["folder", "100644 new\n"]));
-  expect([git(root, "branch", "--list", "retinue/*"), existsSync(`${root}.worktrees`)]).toEqual(["", false]);
+  expect([git(root, "branch", "--list", "retinue/*"), existsSync(`${root}.retinue-worktrees`)]).toEqual(["", false]);
 }

@@ -47,7 +47,7 @@ sandboxed("two workers that pass alone and fail together both land, and the chec
   expect(["lib", "use-1", "use-2"].map((name) => read(root, name))).toEqual(Array(3).fill("new\n"));
   expect(reports.map(({ fate, failed }) => [fate, failed])).toEqual(Array(2).fill(["landed", false]));
   expect([unlanded, filesChanged, branches(root)]).toEqual([undefined, ["lib", "use-1", "use-2"], ""]);
-  expect(existsSync(`${root}.worktrees`)).toBe(false);
+  expect(existsSync(`${root}.retinue-worktrees`)).toBe(false);
 });
 
 sandboxed("six workers add to one changelog and one index, and all land", async () => {
@@ -99,6 +99,18 @@ sandboxed("a file that the person deleted meanwhile goes back to its author, who
   git(root, "commit", "--quiet", "--message=Remove");
   expect((await run.applyChanges(id)).error).toBeUndefined();
   expect(git(root, "status", "--short")).toBe("M b");
+});
+
+sandboxed("a worktree on its new base keeps what its set-up made, and CRLF conflicts are resolved", async () => {
+  const { open, root } = await harness(
+    { worker: worker("test -f made && test -f later && sed -i '/^[<=>]\\{7\\}/d' a") },
+    { files: { a: "start\r\n" }, config: { worktree_setup: "touch made" } },
+  );
+  const run = await open();
+  const { id } = await run.delegate({ agent: "worker", task: "printf 'agent\\r\\n' >> a", worktree: true });
+  writeFiles(root, { a: "start\r\nperson\r\n", later: "" });
+  expect((await run.applyChanges(id, { check: "test -f made" })).error).toBeUndefined();
+  expect([read(root, "a"), existsSync(join(root, "made"))]).toEqual(["start\r\nperson\r\nagent\r\n", false]);
 });
 
 sandboxed("a failing base blames no author, and lands after the work that mends it", async () => {

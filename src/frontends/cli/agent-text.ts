@@ -82,6 +82,7 @@ export function agentInfoText(project: Project, name: string): string {
       .join("; "),
     Unusable: agent.unusable,
     Model: (model ?? "none is set") + settings.join(""),
+    ...(agent.check && { Check: agent.check }),
     Sandbox: sandbox + (agent.worktree ? ", in a worktree of its own" : ""),
     Tools: tools.join(", ") || "none",
     Rules: rules,

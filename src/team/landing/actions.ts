@@ -9,7 +9,7 @@ import { discardWork, findWork, isInPlace, keepWork, markLanded } from "../../ch
 import { patchOf, settleWorktree } from "../../changes/worktrees.js";
 import type { ToolResult } from "../../protocol/events.js";
 import { quote } from "../../protocol/quote.js";
-import type { WorkAction, WorkFate } from "../../protocol/report.js";
+import { checkText, type WorkAction, type WorkFate } from "../../protocol/report.js";
 import type { ToolContext } from "../../tools/tool.js";
 import type { Checked, CheckParts } from "../checks/agent.js";
 import { distinct } from "../checks/commands.js";
@@ -107,6 +107,10 @@ export class WorkActions {
         return changesOf(workspace.git, work, worktree.path);
       },
       returnToAuthor: (obstacle) => this.#returnTo(subagent, obstacle),
+      caveat: () => {
+        const check = subagent.record.report?.check;
+        return check?.passed === false ? `When it reported, ${checkText(check)}.` : undefined;
+      },
       landed: async ({ files, leftOut }) => {
         const worktree = worktreeOf(subagent);
         if (leftOut.length === 0) markLanded(worktree, work);

@@ -35,6 +35,8 @@ export interface Candidate {
   changes(): Promise<FileChange[] | Obstacle>;
   /** Hands an obstacle to the author, and resolves with whether there is something new to try. */
   returnToAuthor?(obstacle: Obstacle): Promise<boolean>;
+  /** What must be said beside the news that it has landed. */
+  caveat?(): string | undefined;
   /** Called once its files are in the checkout. */
   landed?(landed: Landed): Promise<void>;
 }
@@ -119,6 +121,7 @@ export class MergeQueue {
       if (outdated.conflicts.length === 0) {
         const files = edits.map(({ name }) => name);
         const notes = this.checks.length > 0 ? weakenings(this.checks, work, lead.scope) : [];
+        notes.push(...[candidate.caveat?.() ?? []].flat());
         const left = [...leftOut, ...[...barred].map(({ name }) => name)];
         const landed: Landed = { kind: "landed", files, leftOut: left, notes };
         context.observe({ changed: files });
