@@ -1,5 +1,5 @@
 import { mkdirSync, readdirSync, readlinkSync, rmSync, symlinkSync } from "node:fs";
-import { basename, dirname, join, resolve } from "node:path";
+import { basename, join, relative, resolve } from "node:path";
 import { isInside } from "../base/paths.js";
 import { look, TimeSlice } from "../files/disk.js";
 import { DEPENDENCY_FOLDERS } from "../files/folder.js";
@@ -8,7 +8,7 @@ import { overlap } from "../files/locks.js";
 import { PROTECTED_PATHS } from "../policy/secrets.js";
 import { isSecretFile } from "../secrets/names.js";
 import { ignoredIn } from "./ignored.js";
-import { copy, isFileOrLink, isPlainWay } from "./versions.js";
+import { copy, foldersAround, isFileOrLink, isPlainWay } from "./versions.js";
 import { filesBelow, ignoredEntries, stagedSubmodules } from "./worktree-files.js";
 import type { Checkout } from "./worktree-state.js";
 
@@ -163,7 +163,9 @@ export async function fillWorktree(
 export async function fillFolder({ root, stateDir }: Checkout, path: string): Promise<void> {
   const names = [...filesBelow(root, "")].filter((name) => !isInside(stateDir, join(root, name)));
   await copyFiles(root, path, names);
-  const folders = new Set(names.map((name) => dirname(name)));
-  const packages = [...folders].flatMap((folder) => [...DEPENDENCY_FOLDERS].map((name) => join(folder, name)));
+  const folders = new Set([root, ...names.flatMap((name) => foldersAround(root, join(root, name)))]);
+  const packages = [...folders].flatMap((folder) =>
+    [...DEPENDENCY_FOLDERS].map((name) => relative(root, join(folder, name))),
+  );
   linkPackages(root, path, packages);
 }

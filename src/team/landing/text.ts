@@ -52,7 +52,7 @@ export function landingText({ id, result, returned }: Landing, bytes: number): s
     case "error":
       return `${notLanded}: ${oneLine(result.message, 800)}`;
     case "base_fails":
-      return `${notLanded}, which is not at fault: ${checkText(result.run)}, and it also fails on the checkout without this work. Mend the failing base first.\n${details({ ...result, kind: "check_failed" }, bytes)}`;
+      return `${notLanded}, which is not at fault: ${checkText(result.run)}, and it also fails on the checkout without this work. Mend the failing base first. The check runs in a copy that has no build folders, so it may need to build.\n${details({ ...result, kind: "check_failed" }, bytes)}`;
     default: {
       const tried =
         returned.length > 0
