@@ -3,6 +3,7 @@ import { ensureConformance } from "./setup/conformance.mjs";
 import { ensureIsolatedVm } from "./setup/isolated-vm.mjs";
 import { ensurePackages } from "./setup/packages.mjs";
 import { ensurePrograms, TO_COMPILE, TO_TEST } from "./setup/programs.mjs";
+import { ensureToolchains } from "./setup/toolchains.mjs";
 
 const [purpose] = process.argv.slice(2);
 
@@ -10,7 +11,10 @@ ensurePackages();
 if (purpose === "tests" || purpose === "slow-tests") {
   await ensurePrograms(TO_TEST, "the tests that need them are skipped");
   ensureIsolatedVm();
-  if (purpose === "slow-tests") ensureConformance();
+  if (purpose === "slow-tests") {
+    ensureConformance();
+    ensureToolchains();
+  }
 } else if (purpose === "isolated-vm") {
   await ensurePrograms(TO_COMPILE, "isolated-vm cannot be compiled");
   if (!ensureIsolatedVm()) process.exitCode = 1;

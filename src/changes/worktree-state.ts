@@ -221,8 +221,10 @@ export async function workOf(git: Git, worktree: Worktree): Promise<Work> {
   const { path } = worktree;
   const { tree, omitted } = await snapshot(git, worktree);
   const pair = { cwd: path, env: snapshotEnv(worktree), from: startOf(worktree).tree, to: tree };
-  // A tracked secret is in the trees and not on disk, and the checkout's may have moved on.
-  const files = (await treeChanges(git, pair)).filter(({ name }) => !isSecretFile(name) || look(join(path, name)));
+  // A tracked secret is in the trees and not on disk, and the checkout's may have moved on. An empty one is a mount point.
+  const files = (await treeChanges(git, pair)).filter(
+    ({ name }) => !isSecretFile(name) || look(join(path, name))?.size,
+  );
   const ignored = await ignoredAmong(
     git,
     path,

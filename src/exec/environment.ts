@@ -9,6 +9,10 @@ const SECRET_NAME =
 const SECRET_VALUE = /:\/\/[^/\s:@]*:[^/\s@]+@|-----BEGIN [A-Z ]*PRIVATE KEY/;
 /** They look like secrets, and tools break without them. */
 const HARMLESS_NAME = /^(GIT_CONFIG_KEY_\d+|COREPACK_INTEGRITY_KEYS)$/;
+/** Without these, tools would go past the proxy or to the public registry, so only their passwords are left out. */
+const ADDRESS_NAME = /proxy$|registry$|index(_url)?$/i;
+/** A login session sets them, and no build misses them. */
+const OF_THE_SESSION = /^(SSH_|GPG_|GNOME_|KITTY_|STARSHIP_|VSCODE_|XDG_)/;
 /** They lead to places that the sandbox hides. */
 const HOST_PLACE = /^(TMP|TEMP|XDG_RUNTIME_DIR|DBUS_SESSION_BUS_ADDRESS|GPG_AGENT_INFO)$/;
 
@@ -30,8 +34,7 @@ const UNATTENDED = {
 /** Otherwise git prints a name that is not ASCII as octal escapes, which no file tool takes. */
 const PLAIN_NAMES: GitSetting = ["core.quotepath", "false"];
 
-/** Retinue's own keys are always left out. Outside the sandbox the user's other credentials stay, as `git push` needs. */
-export function commandEnvironment(env: Environment, config: Config, sandboxed: boolean): Environment {
+function withoutOwnKeys(env: Environment, config: Config): [name: string, value: string | undefined][] {
   const keyNames = [
     ...Object.values(config.providers).map((provider) => provider.api_key_env),
     ...Object.values(config.mcp_servers).map((server) => server.bearer_token_env_var),
@@ -39,10 +42,23 @@ export function commandEnvironment(env: Environment, config: Config, sandboxed: 
   ];
   // A key may also be exported under a second name. Short ones are placeholders for local servers.
   const keys = keyNames.map((name) => name && env[name]).filter((key) => key && key.length >= 16);
-  const kept = Object.entries(env).filter(([name, value = ""]) => {
-    if (keyNames.includes(name) || keys.includes(value)) return false;
-    if (!sandboxed || HARMLESS_NAME.test(name)) return true;
-    return !(SECRET_NAME.test(name) || SECRET_VALUE.test(value) || HOST_PLACE.test(name));
+  return Object.entries(env).filter(([name, value = ""]) => !keyNames.includes(name) && !keys.includes(value));
+}
+
+const isSecret = (name: string, value = ""): boolean =>
+  !HARMLESS_NAME.test(name) && (SECRET_NAME.test(name) || SECRET_VALUE.test(value));
+
+/** The user's variables that commands in the sandbox go without, in whole or in part. */
+export const withheldVariables = (env: Environment, config: Config): Environment =>
+  Object.fromEntries(
+    withoutOwnKeys(env, config).filter(([name, value]) => value && isSecret(name, value) && !OF_THE_SESSION.test(name)),
+  );
+
+/** Retinue's own keys are always left out. Outside the sandbox the user's other credentials stay, as `git push` needs. */
+export function commandEnvironment(env: Environment, config: Config, sandboxed: boolean): Environment {
+  const kept = withoutOwnKeys(env, config).flatMap(([name, value]) => {
+    if (!sandboxed || !(isSecret(name, value) || HOST_PLACE.test(name))) return [[name, value]];
+    return ADDRESS_NAME.test(name) && !SECRET_NAME.test(name) ? [[name, value?.replace(/:\/\/[^/\s]+@/g, "://")]] : [];
   });
   return { ...Object.fromEntries(kept), ...UNATTENDED, ...settingsAfter(env, [PLAIN_NAMES]) };
 }

@@ -2,7 +2,8 @@ import type { HookedAgent } from "../api/extension.js";
 import type { Run } from "../api/types.js";
 import type { Scope } from "../policy/scope.js";
 import { scopeOf } from "../roles/rights.js";
-import { Shell, type ShellAgent } from "../sandbox/shell.js";
+import { Shell } from "../sandbox/shell.js";
+import type { ShellAgent } from "../sandbox/state.js";
 
 const IDLE_MS = 2000;
 

@@ -11,7 +11,7 @@ const TOOL_PATHS = wordList(
     ".nix-profile .tool-versions bin sdk go/pkg go/bin .local/bin .local/lib .local/pipx .local/share/pipx .local/share/uv " +
     ".local/share/pnpm .local/share/fnm .local/share/mise .local/share/gem .local/share/virtualenvs .config/mise " +
     ".virtualenvs .conda .npm .yarn .pnpm-store .m2 .gradle .gem .nuget/packages .cache Library/Caches Library/pnpm " +
-    ".config/go .config/pip .config/uv .config/pnpm .pip .yarnrc .yarnrc.yml .gitconfig .config/git " +
+    ".config/go .config/pip .config/uv .config/pnpm .npmrc .pip .yarnrc .yarnrc.yml .gitconfig .config/git " +
     ".claude/skills .claude/plugins .claude/hooks .codex/skills .agents/skills",
 );
 

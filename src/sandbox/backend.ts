@@ -3,10 +3,14 @@ import type { Pipes } from "../exec/pipes.js";
 
 export type Mount =
   | { access: "write" | "read"; path: string }
+  /** A link in a hidden folder, to a path that is in sight. */
+  | { access: "link"; path: string; to: string }
+  /** A folder in whose place another is read and written. Only for back ends that replace files. */
+  | { access: "redirected"; path: string; to: string }
   /** An empty folder that can be written, and is thrown away with the command. Not every back end has these. */
   | { access: "throwaway"; path: string }
   | { access: "hidden"; path: string; folder: boolean }
-  /** A file that reads as another one, and cannot be written. */
+  /** A file or folder that reads as another one, and cannot be written. */
   | { access: "replaced"; path: string; by: string };
 
 /** What one command may touch. Everything that no mount covers can be read, and not written. */

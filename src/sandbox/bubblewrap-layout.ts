@@ -8,9 +8,9 @@ const SHARED_FOLDERS = ["/tmp", "/var/tmp", "/run"];
 export const isShared = (path: string): boolean => SHARED_FOLDERS.some((folder) => isInside(folder, path));
 
 /** The arguments that build a command's view of the file system. `needed` stays readable even in a shared folder. */
-export function layout({ mounts, temp }: Confinement, cwd: string, sockets: string[], needed: string[]): string[] {
+export function layout({ mounts, temp }: Confinement, sockets: string[], needed: string[]): string[] {
   // A path may have gone since it was planned, and bubblewrap would create it; or become a link, which it would follow.
-  const table = new MountTable(mounts.filter(({ path }) => existing(path)?.path === path));
+  const table = new MountTable(mounts.filter(({ access, path }) => access === "link" || existing(path)?.path === path));
   const isOutOfSight = (path: string) => isShared(path) && !table.at(path);
   for (const path of needed) {
     const real = existing(path)?.path;
@@ -31,8 +31,8 @@ export function layout({ mounts, temp }: Confinement, cwd: string, sockets: stri
   const all = table
     .list()
     .filter((mount) => mount.access !== "read" || isShared(mount.path) || table.above(mount.path));
-  // A mode closes a hidden folder cheaply, but not the folders that lead through it, where a stray write would seem to work.
-  const passages = all.filter(({ access, path }) => access === "hidden" && isInside(path, cwd));
+  // A stray write to a hidden folder must not seem to work.
+  const passages = all.filter((mount) => mount.access === "hidden" && mount.folder);
   return [
     ...["--ro-bind", "/", "/"],
     ...pins(table).flatMap((path) => ["--tmpfs", path]),
@@ -49,6 +49,10 @@ function argumentsOf(mount: Mount): string[] {
       return ["--bind", mount.path, mount.path];
     case "read":
       return ["--ro-bind", mount.path, mount.path];
+    case "link":
+      return ["--symlink", mount.to, mount.path];
+    case "redirected":
+      return ["--bind", mount.to, mount.path];
     case "throwaway":
       return ["--tmpfs", mount.path];
     case "replaced":

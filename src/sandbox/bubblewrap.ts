@@ -167,7 +167,7 @@ class BubblewrapSandbox implements Sandbox {
       ...privileges(confinement.checkout ?? cwd),
       ...(confinement.network || this.keepsNetwork ? [] : ["--unshare-net"]),
       ...(filter ? ["--seccomp", "5"] : []),
-      ...layout(confinement, cwd, paths, needed),
+      ...layout(confinement, paths, needed),
       ...["--json-status-fd", "3", "--clearenv"],
       ...variables.flatMap(([name, value]) => (name && value !== undefined ? ["--setenv", name, value] : [])),
     ];

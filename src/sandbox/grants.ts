@@ -6,6 +6,12 @@ export interface CommandGrants {
   gitWrite: boolean;
   /** The command itself was asked about, which answers a rule that asks about every file. */
   approved?: boolean;
+  /** It may read the credentials of the package managers that it runs. */
+  credentials?: boolean;
+  /** What it may read in the home folder, beyond the usual. */
+  paths?: string[];
+  /** All that a person was told when they approved it. */
+  personAgreedTo?: string;
   /** The line only reads, so it goes without the right to write the workspace. */
   onlyReads?: boolean;
   /** Paths outside the workspace that it gets whatever is hidden around them, such as a hook's own scripts. */
@@ -27,8 +33,9 @@ export const mayUseNetwork = (scope: Scope): boolean => scope.sandbox !== "read-
 
 /** What was permitted, less what the agent's limits rule out. */
 export const grantsFor = (scope: Scope, permitted: CommandGrants): CommandGrants => ({
+  ...permitted,
+  credentials: permitted.credentials && mayUseNetwork(scope),
   network: mayUseNetwork(scope) && (permitted.network || scope.sandbox === "danger-full-access"),
   // History holds every file, so an agent that may read only some has no git at all.
   gitWrite: permitted.gitWrite && scope.sandbox !== "read-only" && !scope.reads,
-  approved: permitted.approved,
 });

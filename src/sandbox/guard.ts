@@ -1,6 +1,7 @@
 import { chmodSync, cpSync, mkdirSync, mkdtempSync, readlinkSync, renameSync, rmSync, symlinkSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import { look } from "../files/disk.js";
+import { namesIn } from "./mounts.js";
 
 export interface RevertedChange {
   path: string;
@@ -12,17 +13,38 @@ const OWNER_RIGHTS = 0o700;
 
 const linkAt = (path: string): string | undefined => (look(path)?.isSymbolicLink() ? readlinkSync(path) : undefined);
 
+/** The other spellings of these paths that exist. Some file systems take `.MCP.json` for `.mcp.json`. */
+function otherSpellings(paths: readonly string[]): string[] {
+  const listings = new Map<string, string[]>();
+  const spellingsOf = (path: string): string[] => {
+    const parent = dirname(path);
+    // Only folders such as `.github` are part of a protected name.
+    return (/\/\.[^/]+$/.test(parent) ? spellingsOf(parent) : [parent]).flatMap((folder) => {
+      if (!listings.has(folder)) listings.set(folder, look(folder)?.isDirectory() ? namesIn(folder) : []);
+      const name = basename(path).toLowerCase();
+      return (listings.get(folder) ?? []).flatMap((each) => (each.toLowerCase() === name ? join(folder, each) : []));
+    });
+  };
+  return paths.flatMap((path) => spellingsOf(path).filter((each) => each !== path));
+}
+
 /**
  * A mount needs something to stand on, and one made for it would litter the workspace. So protected paths that are
  * missing, or are links, are put back as they were once the command is gone. Returns the function that does so.
+ * `mayStay` tells what came from the person's own switch of branches.
  */
-export function guard(paths: readonly string[], keepIn: string): () => RevertedChange[] {
+export function guard(
+  paths: readonly string[],
+  keepIn: string,
+  mayStay: (path: string) => Promise<boolean>,
+): () => Promise<RevertedChange[]> {
   const links = new Map(
     paths.flatMap((path) => (look(path)?.isSymbolicLink() === false ? [] : [[path, linkAt(path)]])),
   );
   const parents = new Map([...new Set([...links.keys()].map(dirname))].sort().map((path) => [path, linkAt(path)]));
+  const spelled = otherSpellings(paths);
 
-  return () => {
+  return async () => {
     const reverted: RevertedChange[] = [];
     const putBack = (path: string, link: string | undefined) => {
       reverted.push({ path, keptAt: look(path) && setAside(path, keepIn) });
@@ -34,7 +56,10 @@ export function guard(paths: readonly string[], keepIn: string): () => RevertedC
       if (now !== undefined && now !== link) putBack(parent, link);
       else reopen(parent);
     }
-    for (const [path, link] of links) if (link ? linkAt(path) !== link : look(path)) putBack(path, link);
+    for (const path of otherSpellings(paths)) if (!spelled.includes(path)) links.set(path, undefined);
+    for (const [path, link] of links) {
+      if (link ? linkAt(path) !== link : look(path) && !(await mayStay(path))) putBack(path, link);
+    }
     return reverted;
   };
 }

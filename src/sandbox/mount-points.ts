@@ -1,9 +1,9 @@
-import { mkdirSync, rmdirSync } from "node:fs";
-import { basename } from "node:path";
+import { closeSync, constants, mkdirSync, openSync, rmdirSync, unlinkSync } from "node:fs";
+import { basename, dirname } from "node:path";
 import { look } from "../files/disk.js";
 import { existing, parentsOf } from "./mounts.js";
 
-/** How many running commands rely on each folder that was made for them. */
+/** How many running commands rely on each folder or file that was made for them. */
 const users = new Map<string, number>();
 
 /** `notes.md`, `.gitignore`, `Makefile` and `LICENSE` are taken for files. */
@@ -27,6 +27,29 @@ export function holdFolders(paths: readonly string[]): () => void {
       const left = (users.get(folder) as number) - 1;
       if (left > 0) users.set(folder, left);
       else if (users.delete(folder)) attempt(() => rmdirSync(folder));
+    }
+  };
+}
+
+/** The same for empty files, in folders that exist. */
+export function holdFiles(paths: readonly string[]): () => void {
+  const isPlain = (path: string) => existing(dirname(path))?.path === dirname(path);
+  const held = paths.filter(
+    (path) =>
+      users.has(path) ||
+      (isPlain(path) &&
+        attempt(() =>
+          closeSync(
+            openSync(path, constants.O_CREAT | constants.O_WRONLY | constants.O_NOFOLLOW | constants.O_NONBLOCK),
+          ),
+        )),
+  );
+  for (const path of held) users.set(path, (users.get(path) ?? 0) + 1);
+  return () => {
+    for (const path of held) {
+      const left = (users.get(path) as number) - 1;
+      if (left > 0) users.set(path, left);
+      else if (users.delete(path) && isPlain(path) && look(path)?.size === 0) attempt(() => unlinkSync(path));
     }
   };
 }

@@ -1,4 +1,4 @@
-import { realpathSync, type Stats, statSync } from "node:fs";
+import { readdirSync, realpathSync, type Stats, statSync } from "node:fs";
 import { dirname } from "node:path";
 import { isInside } from "../base/paths.js";
 import type { Mount } from "./backend.js";
@@ -10,6 +10,15 @@ export function existing(path: string): { path: string; stats: Stats } | undefin
     return stats && { path: realpathSync.native(path), stats };
   } catch {
     return undefined;
+  }
+}
+
+/** None, if the folder is gone or closed to this user. */
+export function namesIn(folder: string, recursive = false): string[] {
+  try {
+    return readdirSync(folder, { recursive, encoding: "utf8" });
+  } catch {
+    return [];
   }
 }
 

@@ -3,21 +3,25 @@ import { Refused } from "../base/errors.js";
 import { isInside } from "../base/paths.js";
 import type { Config } from "../config/settings.js";
 import { DEPENDENCY_FOLDERS, type Folder } from "../files/folder.js";
+import { addedFoldersOf } from "../policy/home.js";
 import { policyOf } from "../policy/policy.js";
 import { keyCovers } from "../policy/rulebook.js";
 import type { Layer, Rule } from "../policy/rules.js";
 import type { Scope } from "../policy/scope.js";
+import { neighboursOf } from "../secrets/secrets.js";
 import type { DeniedPaths } from "../workspace/denied.js";
 import type { Workspace } from "../workspace/workspace.js";
-import { deniedOutside } from "./denied-outside.js";
 import type { CommandGrants } from "./grants.js";
 import { existing } from "./mounts.js";
+import { ruledOutside } from "./ruled-outside.js";
 
 export interface PathRights extends DeniedPaths {
   /** What commands may write, before rules take parts away. Owned paths are named whether or not they exist yet. */
   wanted: string[];
   /** What may not be read outside the workspace. */
   outside: string[];
+  /** What may be read outside the workspace, even in a hidden folder. */
+  shown: string[];
   /** Folders that tools must write even to run tests, whether or not they exist yet. */
   throwaway: string[];
 }
@@ -39,7 +43,8 @@ export async function pathRightsOf(
   usual: Scope,
   workspace: Workspace,
   config: Config,
-  { approved, onlyReads }: CommandGrants,
+  { approved, onlyReads, paths = [] }: CommandGrants,
+  inHome: { tools: string[]; packages: string[] },
 ): Promise<PathRights> {
   const scope = approved ? { ...usual, policy: policyOf(withoutBlanketAsks(usual.policy.layers), usual) } : usual;
   const runLayers = approved ? withoutBlanketAsks(config.layers) : config.layers;
@@ -53,9 +58,15 @@ export async function pathRightsOf(
     throw new Refused("The workspace is the whole file system. Ask the person to start Retinue in a project's folder.");
   }
   const writes = scope.sandbox !== "read-only" && !onlyReads;
+  const mayRead = (path: string | undefined) =>
+    path !== undefined && scope.policy.decide("read", path).action !== "deny";
+  const named = paths.filter((path) => mayRead(path) && mayRead(existing(path)?.path));
+  const added = addedFoldersOf(scope.policy.layers);
+  const others = reads ? [] : [...neighboursOf(scope).filter((path) => path !== checkout), ...inHome.packages];
   const rights = {
     ...(await workspace.deniedPaths(writes ? scope : { ...scope, sandbox: "read-only" })),
-    outside: deniedOutside(scope),
+    outside: ruledOutside(scope, "deny"),
+    shown: [...inHome.tools, ...others, ...ruledOutside(scope, "allow"), ...named],
     wanted: writes ? (owns ?? [root]) : [],
     throwaway: scope.sandbox === "read-only" ? viteFolders(workspace.trees.of(root)) : [],
   };
@@ -68,6 +79,20 @@ export async function pathRightsOf(
       ...twins,
       ...(await workspace.deniedPaths(unlimited(checkout, "read-only"))).unreadable,
     ];
+  }
+  const namedFolders = named.flatMap((path) => (existing(path)?.stats.isDirectory() && existing(path)?.path) || []);
+  // Of the home folder itself, only the known credentials are masked: it is too large to search.
+  for (const folder of new Set([...others, ...namedFolders].filter((path) => !isInside(path, home)))) {
+    const isWritable = added.includes(folder) && writes && !owns;
+    const denied = await workspace.deniedPaths(
+      isWritable ? { ...scope, root: folder } : unlimited(folder, "read-only"),
+    );
+    const isOutside = (path: string) => !isInside(root, path);
+    rights.unreadable = [...rights.unreadable, ...denied.unreadable.filter(isOutside)];
+    if (!isWritable) continue;
+    rights.wanted = [...rights.wanted, folder];
+    for (const kind of ["unwritable", "sealed", "open"] as const)
+      rights[kind] = [...rights[kind], ...denied[kind].filter(isOutside)];
   }
   if (owns && writes) {
     const [ignored, ruled] = await Promise.all([

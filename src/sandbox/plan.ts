@@ -1,28 +1,37 @@
+import { readdirSync } from "node:fs";
 import { join } from "node:path";
 import { Refused } from "../base/errors.js";
 import { isInside } from "../base/paths.js";
 import { look } from "../files/disk.js";
+import { addedFoldersOf } from "../policy/home.js";
 import type { Scope } from "../policy/scope.js";
-import { HOME_CREDENTIALS, PROTECTED_PATHS } from "../policy/secrets.js";
+import { PROTECTED_PATHS } from "../policy/secrets.js";
 import { READS_WORKTREES, worktreeFoldersOf } from "../policy/worktrees.js";
 import { isSecretFile } from "../secrets/names.js";
-import { type GitDirs, keptInGit } from "./git-mounts.js";
+import { type GitDirs, keptInGit } from "./git/mounts.js";
+import { hidesHome } from "./home.js";
+import type { Masking } from "./masking.js";
+import type { StandIn } from "./masks.js";
 import { existing, MountTable } from "./mounts.js";
-import type { PathRights } from "./path-rights.js";
 
 /** Each is a mount. bubblewrap takes 9,000 arguments, and its time grows with the square of the mounts. */
 const MOST_PATHS = 2000;
 
 export interface MountPlanInput {
   scope: Scope;
-  rights: PathRights;
+  masking: Masking;
+  /** Further paths to keep in sight. */
+  shown: string[];
   ownedByOthers: string[];
-  git: GitDirs | undefined;
-  gitWrite: boolean;
+  git: {
+    dirs: GitDirs | undefined;
+    writes: boolean;
+    opensConfig: boolean;
+    /** Files that are left open for git to rewrite, whatever else would close or hide them. */
+    rewritten: string[];
+  };
   /** The build cache. */
   cache: string;
-  /** The file that a masked one reads as. Without one, reading it fails. */
-  standIn(path: string): string | undefined;
 }
 
 export interface MountPlan {
@@ -31,13 +40,25 @@ export interface MountPlan {
   writable: string[];
   /** Protected paths in writable folders. No mount can hold those that are missing or are links. */
   watched: string[];
-  /** What is masked in the workspace. */
-  masked: string[];
+  /** The files that a stand-in replaces, and the hidden folders, which have none. */
+  masked: Map<string, StandIn | undefined>;
+  /** What git must neither stage nor show as changed. */
+  unstaged: string[];
+}
+
+/** A path or, if git is to rewrite something in it, all the rest of it. */
+function around(path: string, rewritten: string[]): string[] {
+  if (!rewritten.some((file) => isInside(path, file))) return [path];
+  if (rewritten.includes(path) || !look(path)?.isDirectory()) return [];
+  return readdirSync(path).flatMap((name) => around(join(path, name), rewritten));
 }
 
 /** Decides what a command sees and may write: first all that is opened, then all that is closed again. */
-export function planMounts({ scope, rights, ownedByOthers, git, gitWrite, cache, standIn }: MountPlanInput): MountPlan {
+export function planMounts({ scope, masking, shown, ownedByOthers, git: use, cache }: MountPlanInput): MountPlan {
   const { root, home, checkout, reads } = scope;
+  const { rights } = masking;
+  const { dirs: git, writes: gitWrite } = use;
+  const keptOf = (paths: string[]) => paths.flatMap((path) => around(path, use.rewritten));
   const count = new Set([
     ...rights.outside,
     ...rights.unreadable,
@@ -62,19 +83,34 @@ export function planMounts({ scope, rights, ownedByOthers, git, gitWrite, cache,
     for (const mount of table.within(real)) if (mount.access === "write") table.set({ ...mount, access: "read" });
     if (table.accessTo(real) === "write") table.set({ access: "read", path: real });
   };
-  const hide = (path: string): string[] => {
+  const masked = new Map<string, StandIn | undefined>();
+  const hide = (path: string): boolean => {
     const found = existing(path);
-    if (!found) return [];
-    const folder = found.stats.isDirectory();
+    if (!found) return false;
     for (const mount of table.within(found.path)) table.delete(mount);
-    if (table.accessTo(found.path) === "hidden") return [];
-    const by = !folder && standIn(path);
-    table.set(by ? { access: "replaced", path: found.path, by } : { access: "hidden", path: found.path, folder });
-    return [found.path];
+    if (table.accessTo(found.path) === "hidden") return false;
+    table.set({ access: "hidden", path: found.path, folder: found.stats.isDirectory() });
+    return true;
+  };
+  const mask = (path: string) => {
+    const found = existing(path);
+    if (found?.stats.isDirectory()) return void (hide(path) && masked.set(path, undefined));
+    if (!found || table.accessTo(found.path) === "hidden") return;
+    const standIn = masking.standIn(path);
+    if (!standIn) return;
+    table.set({ access: "replaced", path: found.path, by: standIn.by });
+    masked.set(path, standIn);
   };
 
-  // These may lie in the machine's temporary folder, which the command does not otherwise see.
-  if (home !== "/tmp") open("read", home);
+  if (hidesHome(scope)) hide(home);
+  // It may lie in the machine's temporary folder, which the command does not otherwise see.
+  else if (home !== "/tmp") open("read", home);
+  for (const path of [...rights.shown, ...shown].sort()) {
+    const real = existing(path)?.path;
+    if (!real) continue;
+    if (real !== path && table.accessTo(path) === "hidden") table.set({ access: "link", path, to: real });
+    if (table.at(real)?.access !== "read") table.set({ access: "read", path: real });
+  }
   rights.outside.forEach(hide);
   for (const path of [checkout, git?.common, git?.own, root]) open("read", path);
   hide(scope.retinueHome);
@@ -94,27 +130,35 @@ export function planMounts({ scope, rights, ownedByOthers, git, gitWrite, cache,
     const found = existing(path);
     return found?.path === path && (found.stats.isDirectory() || !scope.owns);
   });
-  for (const path of writable) open("write", path);
+  for (const path of [...writable].sort()) open("write", path);
   for (const path of rights.open) {
     if (table.accessTo(path) === "write" && existing(path)?.path === path) open("write", path);
   }
   for (const path of rights.sealed) if (table.accessTo(path) === "write") open("read", path);
 
-  const watched = PROTECTED_PATHS.map((path) => join(root, path));
+  const tops = [root, ...addedFoldersOf(scope.policy.layers)];
+  const protectedPaths = tops.flatMap((top) => PROTECTED_PATHS.map((path) => join(top, path)));
+  const watched = keptOf(protectedPaths);
   const isGitData = (path: string) => gitWrite && git && [git.common, git.own].some((dir) => isInside(dir, path));
-  for (const path of [...watched, ...rights.unwritable, ...ownedByOthers]) if (!isGitData(path)) close(path);
+  for (const path of [...watched, ...keptOf(rights.unwritable), ...ownedByOthers]) if (!isGitData(path)) close(path);
   if (gitWrite && git) {
     for (const dir of new Set([git.common, git.own])) open("write", dir);
-    const kept = keptInGit(git);
+    const kept = keptInGit(git, use.opensConfig);
     kept.forEach(close);
     watched.push(...kept);
   }
 
-  const credentials = HOME_CREDENTIALS.map((path) => join(home, path)).filter(
+  const credentials = masking.inHome.filter(
     (path) => existing(path) && scope.policy.decide("read", path).action !== "allow",
   );
-  // Retinue's own folder is hidden already, around the cache and the worktree that lie in it.
-  const masked = [...credentials, ...rights.unreadable].filter((path) => path !== scope.retinueHome).flatMap(hide);
+  // Retinue's own folder is hidden already, around the cache that lies in it.
+  const unreadable = keptOf(rights.unreadable).filter((path) => path !== scope.retinueHome);
+  for (const path of [...credentials, ...unreadable]) mask(path);
+  for (const [path, source] of masking.borrowed) {
+    const standIn = masking.standIn(source);
+    table.set({ access: "replaced", path, by: standIn?.by ?? source });
+    if (standIn) masked.set(path, standIn);
+  }
   open("write", cache);
   for (const path of rights.throwaway) {
     const isPlain = table.accessTo(path) === "read" && look(path)?.isDirectory();
@@ -124,6 +168,7 @@ export function planMounts({ scope, rights, ownedByOthers, git, gitWrite, cache,
     table,
     writable,
     watched: watched.filter((path) => table.above(path)?.access === "write"),
-    masked: masked.filter((path) => isInside(root, path)),
+    masked,
+    unstaged: [...new Set([...unreadable, ...masking.borrowed.keys()])].filter((path) => isInside(root, path)),
   };
 }

@@ -27,7 +27,7 @@ async function start({ mounts, temp, network, offline }: Confinement, launch: Sh
     allowWrite: writable,
     denyWrite: [...closed, ...getDefaultWritePaths().filter((path) => !isInside("/dev", path))],
     denyRead: paths("hidden", "replaced"),
-    allowRead: [temp, ...paths("read", "write").filter((path) => table.above(path)?.access === "hidden")],
+    allowRead: [temp, ...paths("read", "write", "link").filter((path) => table.above(path)?.access === "hidden")],
   };
   const wrap = () => {
     // The manager takes these two only from its one config, so commands are wrapped in turn. macOS has a single

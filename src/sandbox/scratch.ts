@@ -1,14 +1,10 @@
 import { randomUUID } from "node:crypto";
-import { mkdirSync, readdirSync, realpathSync, writeFileSync } from "node:fs";
+import { mkdirSync, readdirSync, realpathSync } from "node:fs";
 import { rm } from "node:fs/promises";
 import { join } from "node:path";
 import { isLocked, lockNew } from "../base/lock.js";
-import { readText } from "../config/files.js";
 import { Pipes } from "../exec/pipes.js";
 import { existing } from "./mounts.js";
-
-/** A comment, which `.env` loaders and `make` pass over. */
-const NOTICE = "# Retinue's sandbox hides this file, because reading it is not permitted.\n";
 
 const remove = (folder: string) => rm(folder, { recursive: true, force: true }).catch(() => {});
 
@@ -27,26 +23,17 @@ export class Scratch {
   /** The only part that commands can see. */
   readonly temp: string;
   readonly pipes: Pipes;
-  readonly #npmrc: string;
 
   /** `home` holds all that the sandbox keeps for a workspace. */
-  constructor(home: string, userHome: string) {
+  constructor(home: string) {
     const [all, locks, name] = [join(home, "scratch"), join(home, "locks"), randomUUID()];
     const unlock = lockNew(locks, name);
     mkdirSync(join(all, name, "temp"), { recursive: true, mode: 0o700 });
     const folder = realpathSync(join(all, name));
     this.folder = folder;
     this.temp = join(folder, "temp");
-    this.#npmrc = join(userHome, ".npmrc");
     this.pipes = new Pipes(folder);
-    writeFileSync(join(folder, "notice"), NOTICE);
-    writeFileSync(join(folder, "npmrc"), NOTICE + npmSettings(this.#npmrc));
     leftBehind.register(this, discarder(folder, unlock));
-  }
-
-  /** The file that a masked one reads as. */
-  standIn(path: string): string {
-    return join(this.folder, path === this.#npmrc ? "npmrc" : "notice");
   }
 }
 
@@ -58,18 +45,7 @@ function discarder(folder: string, unlock: () => void): () => void {
       .catch(() => {});
 }
 
-const HARMLESS =
-  /^\s*((?:@[\w.-]+:)?registry|cafile|ignore-scripts|legacy-peer-deps|save-exact)\s*=\s*["']?([^\s@"']+)["']?\s*$/;
-
-/** `~/.npmrc` is masked for its tokens. Without these settings from it, npm would turn to the public registry. */
-function npmSettings(npmrc: string): string {
-  const file = existing(npmrc);
-  const lines = file?.stats.isFile() ? readText(file.path).split(/\r\n?|\n/) : [];
-  return lines.flatMap((line) => (HARMLESS.test(line) ? `${line.trim()}\n` : [])).join("");
-}
-
 export interface ScratchOwner {
-  readonly scope: { home: string };
   readonly workspace: { stateDir: string };
 }
 
@@ -79,7 +55,7 @@ export const existingScratchOf = (agent: ScratchOwner): Scratch | undefined => s
 
 /** An agent's shell and its file tools share it, whichever needs it first. */
 export function scratchOf(agent: ScratchOwner): Scratch {
-  const scratch = scratches.get(agent) ?? new Scratch(join(agent.workspace.stateDir, "sandbox"), agent.scope.home);
+  const scratch = scratches.get(agent) ?? new Scratch(join(agent.workspace.stateDir, "sandbox"));
   scratches.set(agent, scratch);
   return scratch;
 }

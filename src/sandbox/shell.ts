@@ -1,39 +1,20 @@
 import { randomUUID } from "node:crypto";
 import { join } from "node:path";
-import { isInside } from "../base/paths.js";
-import type { Config, Environment } from "../config/settings.js";
 import { commandEnvironment } from "../exec/environment.js";
 import { type Bounds, type Execution, execute, startUnconfined } from "../exec/execute.js";
 import type { Pipes } from "../exec/pipes.js";
 import { quoted } from "../exec/quote.js";
 import { noteStatuses } from "../exec/statuses.js";
-import { look } from "../files/disk.js";
-import { gitDirsOf } from "../files/git.js";
 import type { ScopedAgent } from "../policy/scope.js";
 import type { CommandPart } from "../protocol/calls.js";
-import type { Workspace } from "../workspace/workspace.js";
 import type { Backend, Confinement, Sandbox } from "./backend.js";
-import { Cache } from "./caches.js";
-import { explainFailure, explainRevert, type SandboxNote } from "./explain.js";
-import type { GitDirs } from "./git-mounts.js";
+import type { SandboxNote } from "./explain.js";
 import { type CommandGrants, mayUseNetwork } from "./grants.js";
-import { guard } from "./guard.js";
-import { IndexFlags } from "./index-flags.js";
 import { Localhost } from "./localhost.js";
-import { type GitMasking, MaskedGit } from "./masked-git.js";
-import { holdFolders, namesFolder } from "./mount-points.js";
-import { vetNewRepository } from "./new-repository.js";
-import { onlyReads } from "./only-reads.js";
-import { pathRightsOf } from "./path-rights.js";
-import { type MountPlan, planMounts } from "./plan.js";
 import { recorded } from "./recorded.js";
-import { Scratch, scratchOf } from "./scratch.js";
-
-export interface ShellAgent extends ScopedAgent {
-  readonly workspace: Workspace;
-  readonly config: Config;
-  readonly env: Environment;
-}
+import { type Scratch, scratchOf } from "./scratch.js";
+import { SandboxState, type ShellAgent } from "./state.js";
+import { CommandViews, type View } from "./view.js";
 
 interface ConfinedCommand {
   backend: Backend;
@@ -51,47 +32,19 @@ export interface CommandResult extends Execution {
   changedMeanwhile: string[];
 }
 
-const sharedByWorkspace = new WeakMap<
-  Workspace,
-  { flags: IndexFlags; caches: Record<string, Cache>; scratch: Scratch }
->();
-
 /** Runs one agent's commands. */
 export class Shell {
   readonly #agent: ShellAgent;
-  readonly #home: string;
   readonly #scratch: Scratch;
   readonly #pipes: Pipes;
+  readonly #views: CommandViews;
   readonly #opened = new Map<Backend, { sandbox: Sandbox; localhost?: Localhost }>();
-  readonly #flags: IndexFlags;
-  readonly #maskedGit: MaskedGit;
-  readonly #caches: Record<string, Cache>;
-  readonly #env: Environment;
 
   constructor(agent: ShellAgent) {
-    const { scope, workspace, config, env } = agent;
-    const home = join(workspace.stateDir, "sandbox");
-    const shared = sharedByWorkspace.get(workspace) ?? {
-      flags: new IndexFlags(workspace.git, home),
-      caches: {},
-      scratch: new Scratch(home, scope.home),
-    };
-    sharedByWorkspace.set(workspace, shared);
     this.#agent = agent;
-    this.#home = home;
     this.#scratch = scratchOf(agent);
-    this.#pipes = shared.scratch.pipes;
-    this.#flags = shared.flags;
-    this.#maskedGit = new MaskedGit(workspace.git, scope, this.#scratch.folder, shared.flags);
-    this.#caches = shared.caches;
-    this.#env = commandEnvironment(env, config, true);
-  }
-
-  /** A read-only agent must not be able to change what a writer's build will run. The mode can change during a run. */
-  get #cache(): Cache {
-    const name = this.#agent.scope.sandbox === "read-only" ? "read-only-cache" : "cache";
-    this.#caches[name] ??= new Cache(join(this.#home, name));
-    return this.#caches[name];
+    this.#pipes = SandboxState.of(agent).scratch.pipes;
+    this.#views = new CommandViews(agent, this.#scratch.folder);
   }
 
   /** Absent where the back end gives an agent no network of its own. */
@@ -130,56 +83,26 @@ export class Shell {
       this.#withParts(script, quoted(this.#scratch.temp), (script) =>
         execute((streams) => startUnconfined({ ...launch, ...streams, script }), this.#pipes, bounds),
       );
-    await this.#flags.tidy();
+    await SandboxState.of(this.#agent).tidy();
     const agent: ScopedAgent = { owner, scope: { ...scope, sandbox: "danger-full-access" } };
     const how = { writable: [scope.root], line: script, gitWrite: true, job: bounds.job };
     return { ...(await recorded(workspace, agent, how, run)), notes: [] };
   }
 
-  async run(command: ConfinedCommand): Promise<CommandResult> {
-    const { owner, scope, workspace } = this.#agent;
-    const grants = { ...command.grants, onlyReads: !command.grants.gitWrite && onlyReads(command.script, scope) };
-    const [rights] = await Promise.all([
-      pathRightsOf(scope, workspace, this.#agent.config, grants),
-      this.#flags.tidy(),
-    ]);
-    // Nothing is awaited from here to `during`, so no ownership can change hands in between.
-    const ownedByOthers = rights.wanted.length > 0 ? workspace.ownership.ownedByOthers(owner) : [];
-    const release = holdFolders([...[...rights.wanted, ...ownedByOthers].filter(namesFolder), ...rights.throwaway]);
-    try {
-      const git = gitDirsOf(scope.root);
-      const planned = planMounts({
-        scope,
-        rights,
-        ownedByOthers,
-        git,
-        gitWrite: grants.gitWrite,
-        cache: this.#cache.folder,
-        // Git cannot stage what it cannot read, even when forced.
-        standIn: (path) => (grants.gitWrite && isInside(scope.root, path) ? undefined : this.#scratch.standIn(path)),
-      });
-      const how = {
-        writable: planned.writable,
-        line: command.script,
-        gitWrite: grants.gitWrite,
-        job: command.bounds.job,
-      };
-      return await recorded(workspace, this.#agent, how, async () => {
-        const keepIn = join(this.#home, "set-aside");
-        const dotGit = join(scope.root, ".git");
-        const mayInit = planned.watched.includes(dotGit) && !look(dotGit);
-        const restore = guard(
-          planned.watched.filter((path) => !mayInit || path !== dotGit),
-          keepIn,
-        );
-        const execution = await this.#confined(command, planned, git);
-        const reverted = [...restore(), ...(mayInit ? await vetNewRepository(workspace.git, scope.root, keepIn) : [])];
-        const notes = explainFailure(execution, { scope, grants, mounts: planned.table.list(), ownedByOthers });
-        return { ...execution, notes: [...reverted.map((change) => explainRevert(change, scope)), ...notes] };
-      });
-    } finally {
-      release();
-    }
+  run(command: ConfinedCommand): Promise<CommandResult> {
+    const { backend, script, grants, bounds } = command;
+    const { timeoutMs, outputBytes, signal, cwd, job } = bounds;
+    const how = { line: script, gitWrite: grants.gitWrite, job };
+    return this.#views.run({
+      backend,
+      script,
+      cwd,
+      grants,
+      record: (writable, work) => recorded(this.#agent.workspace, this.#agent, { ...how, writable }, work),
+      start: (view) => this.#withParts(script, '"$TMPDIR"', (script) => this.#confined({ ...command, script }, view)),
+      prepare: (view, script) =>
+        this.#confined({ ...command, script, bounds: { timeoutMs, outputBytes, signal } }, view),
+    });
   }
 
   /** Also learns how each command of the line ended. `temp` is the agent's temporary folder, as the line sees it. */
@@ -190,51 +113,19 @@ export class Shell {
     return { ...execution, parts: noted?.parts(join(this.#scratch.temp, name), execution.exitCode === null) };
   }
 
-  async #confined(
-    { backend, script, grants, bounds }: ConfinedCommand,
-    plan: MountPlan,
-    git?: GitDirs,
-  ): Promise<Execution> {
-    const { scope } = this.#agent;
-    const { table, masked } = plan;
-    const stores = this.#cache.storesFor(script, this.#agent.env, scope);
-    for (const { from } of stores) if (!table.at(from)) table.set({ access: "read", path: from });
-    let masking: GitMasking = { mounts: [] };
-    if (git && masked.length > 0 && !scope.reads) {
-      const readsOnly = !grants.gitWrite && backend.replacesFiles;
-      masking = await (readsOnly
-        ? this.#maskedGit.forReading(git, masked, this.#env)
-        : this.#maskedGit.forWriting(git, masked, this.#env));
-    }
-    try {
-      for (const mount of masking.mounts) table.set(mount);
-      for (const mount of grants.mounts ?? []) table.set(mount);
-      const confinement: Confinement = {
-        mounts: table.list(),
-        temp: this.#scratch.temp,
-        network: grants.network,
-        offline: !mayUseNetwork(scope),
-        checkout: scope.checkout ?? scope.root,
-      };
-      const isCwdGone = table.accessTo(scope.cwd) === "hidden" && table.within(scope.cwd).length === 0;
-      const launch = {
-        cwd: bounds.cwd ?? (isCwdGone ? scope.root : scope.cwd),
-        env: { ...this.#env, ...this.#cache.variables, ...masking.env, ...bounds.env },
-      };
-      const { sandbox, localhost } = this.#open(backend);
-      await localhost?.allow(confinement.offline ? [] : (this.#agent.config.tools.localhost_ports ?? []));
-      const run = (script: string, bounds: Bounds) =>
-        execute(
-          (streams) =>
-            sandbox.start(confinement, { ...launch, ...streams, script, waitsForAll: bounds.job?.startsInBackground }),
-          this.#pipes,
-          bounds,
-        );
-      const silent = { timeoutMs: bounds.timeoutMs, outputBytes: bounds.outputBytes, signal: bounds.signal };
-      await this.#cache.seed(stores, async (seeding) => (await run(seeding, silent)).exitCode !== null);
-      return await this.#withParts(script, '"$TMPDIR"', (script) => run(script, bounds));
-    } finally {
-      await masking.undo?.();
-    }
+  async #confined({ backend, script, grants, bounds }: ConfinedCommand, view: View): Promise<Execution> {
+    const { scope, config } = this.#agent;
+    const confinement: Confinement = {
+      mounts: view.mounts,
+      temp: this.#scratch.temp,
+      network: grants.network,
+      offline: !mayUseNetwork(scope),
+      checkout: scope.checkout ?? scope.root,
+    };
+    const waitsForAll = bounds.job?.startsInBackground;
+    const launch = { script, cwd: bounds.cwd ?? view.cwd, env: { ...view.env, ...bounds.env }, waitsForAll };
+    const { sandbox, localhost } = this.#open(backend);
+    await localhost?.allow(confinement.offline ? [] : (config.tools.localhost_ports ?? []));
+    return execute((streams) => sandbox.start(confinement, { ...launch, ...streams }), this.#pipes, bounds);
   }
 }

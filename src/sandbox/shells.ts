@@ -1,6 +1,7 @@
 // Each agent's shell, which is loaded and made when the agent first runs a command.
 import type { Owner } from "../policy/scope.js";
-import type { Shell, ShellAgent } from "./shell.js";
+import type { Shell } from "./shell.js";
+import type { ShellAgent } from "./state.js";
 
 const shells = new WeakMap<ShellAgent, Shell>();
 

@@ -11,9 +11,19 @@ export interface Mask {
   withheld: string[];
 }
 
+/** What a withheld line is called that is no setting. */
+export const UNNAMED = "other_lines";
+
 const SETTING = /^\s*(?:export\s+|-\s+)?["']?([^\s=#"']+?)["']?\s*(?:=|:(?:\s|$))\s*(.*)$/s;
 const isCommentOrBlank = (line: string): boolean => /^\s*([#;]|$)/.test(line);
 const isOpenQuote = (value: string): boolean => /^(["'`])(?:\\.|(?!\1)[^\\])*$/s.test(value);
+
+/** Letters mixed with digits or signs, and none of the breaks that a host, a path, a region or a version has. */
+const mayBePassword = (name: string, value: string): boolean =>
+  /^["']?(?=\S*[a-z])(?=\S*[\d!%^&*])[a-z\d!@#%^&*+=]{6,}["']?\s*$/i.test(value) &&
+  !/PUBLIC|^VITE_|^REACT_APP_|_(ID|NAME|USER|HOST|VERSION|ENV|CHARSET|SIZE|TIMEOUT|COLOU?R|DB|DATABASE|TAG|SHA)$/i.test(
+    name,
+  );
 
 /**
  * Keeps the harmless lines. One with a secret becomes a comment, so that no program takes a mark for the value. An
@@ -37,11 +47,12 @@ export function maskOf(fileName: string, text: string): Mask {
       return "#";
     }
     const [, key, value = ""] = SETTING.exec(line) ?? [];
-    const name = key?.replace(/^.*:/, "") ?? "a_line";
+    const name = key?.replace(/^.*:/, "") ?? UNNAMED;
     const [plain, hidden] = [withoutUrlUsers(line), hide(line)];
     if (isDotenv(fileName) && key && isOpenQuote(value)) openQuote = value.charAt(0);
-    // In a file that is there for secrets, what is not a setting may be anything.
-    const isDoubtful = openQuote || (isDotenv(fileName) && !key && !isCommentOrBlank(line));
+    // In a file that is there for secrets, what is not plainly a setting may be anything.
+    const isDoubtful =
+      openQuote || (isDotenv(fileName) && !isCommentOrBlank(line) && (!key || mayBePassword(key, value)));
     const isSecret = hidden !== line || secrets.some((secret) => secret.name === name && value.includes(secret.value));
     if (!isDoubtful && !isSecret) return line;
     withheld.add(name);

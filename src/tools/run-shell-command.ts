@@ -14,6 +14,7 @@ import type { Access } from "../protocol/calls.js";
 import type { Backend } from "../sandbox/backend.js";
 import { grantsFor, hasFullAccess, limitOf, mayUseNetwork } from "../sandbox/grants.js";
 import { shellOf } from "../sandbox/shells.js";
+import { holdsRedaction } from "../secrets/mark.js";
 import { systemText } from "./arguments.js";
 import { encodingFor } from "./files/text.js";
 import { endingOf, hintsFor, outputBytesOf, SHELL_TOOL } from "./shell-result.js";
@@ -30,6 +31,10 @@ const NO_LASTING_LOCALHOST =
 
 const NO_GRANTS = { network: false, gitWrite: false };
 
+const HOLDS_A_MARK =
+  "The command holds a redaction mark, which is not the secret and would replace it in a file. Use edit_file on the " +
+  "text around it, and leave that value alone.";
+
 const input = z.object({
   command: z.string().check(
     z.refine((command) => command.trim() !== "", "is empty"),
@@ -43,7 +48,8 @@ const input = z.object({
   background: z.optional(described(z.boolean(), "Keep it running as a job, e.g. a server")),
   timeout_seconds: z.optional(z.number().check(z.refine((seconds) => seconds > 0, "must be more than 0"))),
   network: z.optional(described(z.boolean(), "Ask for network access")),
-  outside_sandbox: z.optional(described(z.boolean(), "Ask a person to run it unconfined, e.g. for credentials")),
+  credentials: z.optional(described(z.boolean(), "Ask for package registry logins")),
+  outside_sandbox: z.optional(described(z.boolean(), "Ask a person to run it unconfined")),
 });
 
 type Args = z.infer<typeof input>;
@@ -54,7 +60,7 @@ async function placeOf(args: Args, { scope, env }: Caller): Promise<{ backend?: 
   const limit = limitOf(scope);
   const refuse = (what: string) =>
     new ToolError("refused", `This agent ${limit}, so ${what} Do what you can without it, and report the rest.`);
-  if (args.network && !mayUseNetwork(scope)) throw refuse("its commands get no network.");
+  if ((args.network || args.credentials) && !mayUseNetwork(scope)) throw refuse("its commands get no network.");
   if (args.outside_sandbox) {
     if (limit) throw refuse("its commands cannot leave the sandbox.");
     return { needsPerson: "It would run outside the sandbox, with all of your rights." };
@@ -119,14 +125,20 @@ export const runShellCommand = defineTool<Args>({
 });
 
 async function accessOf(args: Args, caller: Caller): Promise<Access[]> {
-  const { needsPerson } = await placeOf(args, caller);
+  const place = await placeOf(args, caller);
   const subject = lineOf(args, caller);
   if (entersCheckout(caller.scope, subject)) {
     const remedy = `Run it in your worktree, ${caller.scope.root}, where each command starts.`;
     throw new ToolError("refused", `That folder is the main checkout, which has none of your changes. ${remedy}`);
   }
+  if (holdsRedaction(args.command)) throw new ToolError("refused", HOLDS_A_MARK);
+  const mayRewrite = place.backend && /\bgit\b/.test(subject);
+  const needsPerson = mayRewrite
+    ? await (await import("../sandbox/git/access.js")).personNeededFor(subject, caller)
+    : place.needsPerson;
   const access: Access[] = [{ key: "bash", subject }];
-  if (args.network) access.push({ key: "network", subject });
+  if (args.network || (args.credentials && place.backend)) access.push({ key: "network", subject });
+  if (args.credentials && place.backend) access.push({ key: "credentials", subject });
   if (args.outside_sandbox && needsPerson) access.push({ key: "outside_sandbox", subject, needsPerson });
   else if (needsPerson) access[0] = { key: "bash", subject, needsPerson };
   return access;
@@ -168,6 +180,9 @@ async function start(args: Args, context: ToolContext) {
     network: verdicts.some(({ key, needs }) => key === "network" || needs?.network),
     gitWrite: verdicts.some(({ needs }) => needs?.gitWrite),
     approved: wasAskedAbout(line, scope),
+    credentials: verdicts.some(({ key }) => key === "credentials"),
+    paths: verdicts.flatMap(({ needs }) => needs?.paths ?? []),
+    personAgreedTo: verdicts.find(({ key, needsPerson }) => key === "bash" && needsPerson)?.reason,
   });
   const localhost = backend && !grants.network ? shell.localhostIn(backend) : undefined;
   const job = new Job({

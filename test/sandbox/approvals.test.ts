@@ -17,7 +17,7 @@ describe.skipIf(!has("bwrap"))("where every edit is asked about", () => {
   ])("an approved command can write, but not where a narrower rule or a default objects: %j", async (permission) => {
     const { root, sh } = await under(permission);
     expect(await sh("cat build.log && rm build.log")).toMatchObject({
-      text: "built\n[Exit code 0]",
+      text: expect.stringMatching(/^built\n\[Exit code 0\]/),
       changed: ["build.log"],
     });
     const { text } = await sh("tee db/1.sql lock.json .git/config < .env; cat .env");

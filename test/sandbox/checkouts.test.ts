@@ -8,7 +8,12 @@ import { has } from "../support/programs.js";
 import { shell } from "../workspace/setup.js";
 import { project, read, sh } from "./rig.js";
 
-const FILES = { ".env": "A=1\n", ".gitignore": "node_modules/\nout/\n", "web/a.txt": "a\n", "api/b.txt": "b\n" };
+const FILES = {
+  ".env": "DB_PASS=plum42\n",
+  ".gitignore": "node_modules/\nout/\n",
+  "web/a.txt": "a\n",
+  "api/b.txt": "b\n",
+};
 
 function clone(...flags) {
   const [origin, root] = [repository(FILES), join(folder(), "clone")];
@@ -74,7 +79,7 @@ describe.skipIf(!has("bwrap")).each([
     const commit = "git add -A && git commit -qm Third && git show --name-only --format=";
     expect((await sh(commit, { needs: { gitWrite: true } })).text).toBe("web/a.txt\n[Exit code 0]");
     expect(await history.undo({})).toMatchObject({ restored: ["web/a.txt"], kept: [] });
-    expect([read(root, "web/a.txt"), read(root, ".env")]).toEqual(["a\n", "A=1\n"]);
+    expect([read(root, "web/a.txt"), read(root, ".env")]).toEqual(["a\n", "DB_PASS=plum42\n"]);
   });
 
   test("an idle worktree goes, and a busy one's work comes back", async () => {
@@ -110,6 +115,6 @@ describe.skipIf(!has("bwrap"))("in a submodule", () => {
     const { path } = await newWorktree(workspace, "reader");
     const { text } = await sh(agent({ worktree: path }), "cat libs/one/web/a.txt; cat libs/one/.env");
     expect(text).toMatch(/^a\n/);
-    expect(text).not.toContain("A=1");
+    expect(text).not.toContain("DB_PASS=plum42");
   });
 });

@@ -66,7 +66,7 @@ describe.skipIf(!has("bwrap", "rg", "socat")).each([bubblewrap(process.env), san
   test("a permitted commit works, and leaves git's config alone", async () => {
     const { root, lead } = await project(repository({ "a.txt": "a" }));
     writeFiles(root, { "a.txt": "b" });
-    await run(lead, "git commit -qam Second; git config core.pager evil", { gitWrite: true });
+    await run(lead, "git commit -qam Second; perl -e 'system qw(git config core.pager evil)'", { gitWrite: true });
     expect(git(root, "log", "-1", "--format=%s")).toBe("Second");
     expect(read(root, ".git/config")).not.toContain("evil");
   });

@@ -13,6 +13,7 @@ describe.skipIf(!has("bwrap"))("git in the sandbox", () => {
     git(root, "config", "core.pager", "sleep 600");
     const { sh } = await project(root, { settings: { permission: { read: { "private/**": "deny" } } } });
     writeFiles(root, { "a.txt": "b\n" });
+    expect((await sh("true")).text).toContain("withholds secrets from commands: .env (only DB_PASS), private.");
     const line = "git status --short && git diff --name-only && git log --format=%s";
     expect((await sh(line)).text).toBe(" M a.txt\na.txt\nStart\n[Exit code 0]");
     git(root, "add", "a.txt");

@@ -99,7 +99,7 @@ describe.skipIf(!has("bwrap"))("the default sandbox", () => {
   });
 
   test("rules that single out too many files are refused with a remedy", async () => {
-    const root = folder(Object.fromEntries(Array.from({ length: 2001 }, (_, n) => [`${n}.key`, ""])));
+    const root = folder(Object.fromEntries(Array.from({ length: 2001 }, (_, n) => [`${n}.key`, "plum"])));
     await expect((await project(root)).sh("true")).rejects.toThrow(/2001 paths.*whole folders/);
   });
 

@@ -2,6 +2,7 @@ import { once } from "node:events";
 import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { onTestFinished } from "vitest";
+import { judge } from "../../src/broker/judge.js";
 import { loadConfig } from "../../src/config/load.js";
 import { placeOf, stateDirOf } from "../../src/config/place.js";
 import { limitLayers } from "../../src/policy/limits.js";
@@ -41,8 +42,7 @@ export async function sh(caller, command, { signal = new AbortController().signa
   const args = runShellCommand.input.parse({ command, ...more });
   const access = await runShellCommand.access(args, caller);
   const verdicts = access.map((entry) => ({
-    ...entry,
-    ...caller.scope.policy.decide(entry.key, entry.subject),
+    ...judge(caller.scope.policy, entry),
     ...(needs && { needs }),
   }));
   const facts = {};

@@ -20,6 +20,7 @@ const PATH_WORD = /^(?:[\w.-]+=|-[A-Za-z]|file:(?:\/\/)?)?((?:\/|~(?:\/|$)|\.\.(
 /** The words of any command that look like paths which may lead out of the workspace. */
 export function pathWordsOf(written: Words, [name = ""]: Words): string[] {
   if (name === "echo" || name === "printf") return [];
+  if (name === "cd" && written.length === 1) return ["~"];
   const paths = written.flatMap((word) => PATH_WORD.exec(word)?.[1] ?? []);
   // A search for `../utils` names no file.
   return SEARCHERS.has(name) || name === "git" ? paths.filter((path) => path[0] !== ".") : paths;

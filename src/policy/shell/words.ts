@@ -27,7 +27,7 @@ function partValue(part: WordPart, quoted: boolean): string {
 export const partsValue = (parts: readonly WordPart[], quoted: boolean): string =>
   parts.map((part) => partValue(part, quoted)).join("");
 
-const FOLDER_VARIABLE = /^"?\$\{?(HOME|PWD|TMPDIR)\}?"?(?:\/|$)/;
+const FOLDER_VARIABLE = /^([\w.-]+=)?"?\$\{?(HOME|PWD|TMPDIR)\}?"?(?:\/|$)/;
 const FOLDERS: Record<string, string> = { HOME: "~", PWD: ".", TMPDIR: "/tmp" };
 
 export function wordValue(word: CommandArgument): string {
@@ -36,8 +36,9 @@ export function wordValue(word: CommandArgument): string {
   const { parts } = word;
   if (!parts) return word.value;
   const value = partsValue(parts, false);
-  const folder = FOLDERS[FOLDER_VARIABLE.exec(word.text)?.[1] ?? ""];
-  return folder ? folder + value.slice(1) : value;
+  const [, option = "", variable = ""] = FOLDER_VARIABLE.exec(word.text) ?? [];
+  const folder = FOLDERS[variable];
+  return folder ? option + folder + value.slice(option.length + 1) : value;
 }
 
 export const isOption = (word: string): boolean => word[0] === "-" && word.length > 1;

@@ -1,8 +1,8 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
-import { look } from "../files/disk.js";
-import type { Git } from "../files/git.js";
-import { type RevertedChange, setAside } from "./guard.js";
+import { look } from "../../files/disk.js";
+import type { Git } from "../../files/git.js";
+import { type RevertedChange, setAside } from "../guard.js";
 
 /** The lines that `git init` writes, and a name and an address to commit under. */
 const PLAIN_SETTING =

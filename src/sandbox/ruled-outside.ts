@@ -1,9 +1,8 @@
-import { readdirSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { isInside } from "../base/paths.js";
 import { keyCovers } from "../policy/rulebook.js";
 import type { Scope } from "../policy/scope.js";
-import { existing } from "./mounts.js";
+import { existing, namesIn } from "./mounts.js";
 
 const LEAVES_WORKSPACE = /^(\/|~|\$HOME|\.\.)/;
 const WILD = /[*?[{]/;
@@ -12,32 +11,27 @@ const WILD = /[*?[{]/;
 const ANY_NAME = "\u{f8ff}";
 
 /**
- * Finds the paths outside the workspace that read rules deny. The machine is too large to walk, so a rule leads to the
- * folder before its first wildcard, which is masked whole or else entry by entry.
+ * Finds the paths outside the workspace that read rules deny, or allow. The machine is too large to walk, so a rule leads to the
+ * folder before its first wildcard, which is taken whole or else entry by entry.
  */
-export function deniedOutside({ root, home, policy }: Scope): string[] {
+export function ruledOutside({ root, home, policy }: Scope, wanted: "deny" | "allow"): string[] {
   const rules = policy.layers.flatMap((layer) => layer.rules);
   const starts = rules.flatMap(({ key, pattern, action }) => {
-    if (action !== "deny" || !keyCovers(key, "read") || !LEAVES_WORKSPACE.test(pattern)) return [];
+    if (action !== wanted || !keyCovers(key, "read") || !LEAVES_WORKSPACE.test(pattern)) return [];
     const names = pattern.replace(/^(~|\$HOME)(?=\/|$)/, () => home).split("/");
     const wild = names.findIndex((name) => WILD.test(name));
     return resolve(root, `${names.slice(0, wild < 0 ? undefined : wild).join("/")}/`);
   });
   const folders = [...new Set(starts)].filter((path) => path !== "/" && !isInside(root, path));
-  const isDenied = (path: string) => policy.decide("read", path).action === "deny";
+  const isRuled = (path: string) => policy.decide("read", path).action === wanted;
   return folders.flatMap((path) => {
     const found = existing(path);
     if (!found) return [];
-    if (!found.stats.isDirectory()) return isDenied(path) ? path : [];
-    return isDenied(join(path, ANY_NAME)) ? path : entriesOf(path).filter(isDenied);
+    if (!found.stats.isDirectory()) return isRuled(path) ? path : [];
+    return isRuled(join(path, ANY_NAME))
+      ? path
+      : namesIn(path)
+          .map((name) => join(path, name))
+          .filter(isRuled);
   });
-}
-
-function entriesOf(folder: string): string[] {
-  try {
-    return readdirSync(folder).map((name) => join(folder, name));
-  } catch {
-    // Closed to the user, and so to commands.
-    return [];
-  }
 }

@@ -1,15 +1,15 @@
 import { hash, randomUUID } from "node:crypto";
 import { copyFileSync, readFileSync, renameSync, utimesSync, writeFileSync } from "node:fs";
 import { join, relative, resolve } from "node:path";
-import { isInside } from "../base/paths.js";
-import type { Environment } from "../config/settings.js";
-import { look } from "../files/disk.js";
-import { type Git, gitDirsOf, settingsAfter } from "../files/git.js";
-import type { Place } from "../policy/rules.js";
-import type { Mount } from "./backend.js";
-import type { GitDirs } from "./git-mounts.js";
+import { isInside } from "../../base/paths.js";
+import type { Environment } from "../../config/settings.js";
+import { look } from "../../files/disk.js";
+import { type Git, gitDirsOf, settingsAfter } from "../../files/git.js";
+import type { Place } from "../../policy/rules.js";
+import type { Mount } from "../backend.js";
+import { existing, parentsOf } from "../mounts.js";
 import { entriesOf, type IndexFlags, KEEP_FLAGS, setSkipped } from "./index-flags.js";
-import { existing, parentsOf } from "./mounts.js";
+import type { GitDirs } from "./mounts.js";
 
 /** What a command needs so that git takes no mask for a change. */
 export interface GitMasking {

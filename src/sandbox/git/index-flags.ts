@@ -1,8 +1,8 @@
 import { randomUUID } from "node:crypto";
 import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { isLocked, lockNew } from "../base/lock.js";
-import type { Git, GitSetting } from "../files/git.js";
+import { isLocked, lockNew } from "../../base/lock.js";
+import type { Git, GitSetting } from "../../files/git.js";
 
 const STATES: Record<string, "plain" | "skipped"> = { H: "plain", S: "skipped" };
 

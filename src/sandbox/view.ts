@@ -1,0 +1,208 @@
+// What one command sees and may write, and what is put right once it is gone.
+import { join } from "node:path";
+import { Refused } from "../base/errors.js";
+import { isInside, shownPath } from "../base/paths.js";
+import type { Environment } from "../config/settings.js";
+import { commandEnvironment, withheldVariables } from "../exec/environment.js";
+import type { Execution } from "../exec/execute.js";
+import { look } from "../files/disk.js";
+import { type Line, readLine } from "../policy/shell/line.js";
+import type { Backend, Mount } from "./backend.js";
+import { explainFailure, explainRevert, type SandboxNote } from "./explain.js";
+import { GitAccess, type GitPlan } from "./git/access.js";
+import { forcesStaging, isOnlyGit } from "./git/line.js";
+import { vetNewRepository } from "./git/new-repository.js";
+import type { CommandGrants } from "./grants.js";
+import { guard } from "./guard.js";
+import { textAt } from "./home.js";
+import { mendMaskCopies } from "./mask-copies.js";
+import { maskingOf, packsFiles } from "./masking.js";
+import { holdFiles, holdFolders, namesFolder } from "./mount-points.js";
+import { onlyReads } from "./only-reads.js";
+import { ownPackagesScript } from "./own-packages.js";
+import { pathRightsOf } from "./path-rights.js";
+import { type MountPlan, planMounts } from "./plan.js";
+import { credentialFilesOf, credentialVariablesOf } from "./registries.js";
+import { SandboxState, type ShellAgent } from "./state.js";
+import { WithheldNotes } from "./withheld.js";
+
+export interface View {
+  mounts: Mount[];
+  env: Environment;
+  /** Where to start, unless the call names a folder. */
+  cwd: string;
+}
+
+export interface ViewedCommand<Ended extends Execution, Result> {
+  backend: Backend;
+  script: string;
+  /** Where it starts, if not in the agent's own folder. */
+  cwd?: string;
+  grants: CommandGrants;
+  /** Runs `work` under the record of changes. */
+  record(writable: string[], work: () => Promise<Ended & { notes: SandboxNote[] }>): Promise<Result>;
+  start(view: View): Promise<Ended>;
+  /** Runs a script of Retinue's own, whose output nobody sees. */
+  prepare(view: View, script: string): Promise<Execution>;
+}
+
+const UNREADABLE: Line = { commands: [], files: [] };
+
+/** Gives each of one agent's commands its view of the machine. */
+export class CommandViews {
+  readonly #state: SandboxState;
+  readonly #git: GitAccess;
+  readonly #notes = new WithheldNotes();
+  readonly #env: Environment;
+  readonly #withheld: Environment;
+
+  /** `scratch` is a folder of the agent's that is out of its commands' reach. */
+  constructor(
+    private readonly agent: ShellAgent,
+    scratch: string,
+  ) {
+    this.#state = SandboxState.of(agent);
+    this.#git = new GitAccess(agent, this.#state, scratch);
+    this.#env = commandEnvironment(agent.env, agent.config, true);
+    this.#withheld = withheldVariables(agent.env, agent.config);
+  }
+
+  async run<Ended extends Execution, Result>(command: ViewedCommand<Ended, Result>, isSilent = false): Promise<Result> {
+    const { agent } = this;
+    const { owner, scope, workspace } = agent;
+    const state = this.#state;
+    const line = readLine(command.script, command.cwd ? { ...scope, cwd: command.cwd } : scope) ?? UNREADABLE;
+    const grants = { ...command.grants, onlyReads: !command.grants.gitWrite && onlyReads(command.script, scope) };
+    await state.tidy();
+    const git = await this.#git.plan(line, grants, (script) =>
+      this.run(
+        { ...command, script, start: (view) => command.prepare(view, script), record: (_, work) => work() },
+        true,
+      ),
+    );
+    const cache = state.cacheFor(scope);
+    const stores = cache.storesFor(command.script, agent.env, scope, command.backend.replacesFiles);
+    const { masking, released, credentials } = await this.#masking(line, grants, git);
+
+    // Nothing is awaited from here to `record`, so no ownership can change hands in between.
+    const { rights } = masking;
+    const ownedByOthers = rights.wanted.length > 0 ? workspace.ownership.ownedByOthers(owner) : [];
+    const release = holdFolders([...[...rights.wanted, ...ownedByOthers].filter(namesFolder), ...rights.throwaway]);
+    const releaseFiles = holdFiles([...masking.borrowed.keys()]);
+    try {
+      const plan = planMounts({
+        scope,
+        masking,
+        shown: [...released, ...stores.sources],
+        ownedByOthers,
+        git: { ...git, writes: grants.gitWrite, rewritten: git.opening?.paths ?? [] },
+        cache: cache.folder,
+      });
+      for (const mount of stores.mounts) plan.table.set(mount);
+      this.#requireWritable(git.rewritten, plan);
+      return await command.record(plan.writable, async () => {
+        const env = { ...this.#env, ...cache.variablesWith(agent.env), ...stores.env, ...credentials };
+        const how = {
+          masked: plan.unstaged,
+          gitWrite: grants.gitWrite,
+          replacesFiles: command.backend.replacesFiles,
+          env,
+        };
+        const settle = this.#watch(plan);
+        const { execution, notes } = await this.#git.around(git, how, async (mounts, env) => {
+          for (const mount of [...mounts, ...(grants.mounts ?? [])]) plan.table.set(mount);
+          const isCwdGone = plan.table.accessTo(scope.cwd) === "hidden" && plan.table.within(scope.cwd).length === 0;
+          const view = { mounts: plan.table.list(), env, cwd: isCwdGone ? scope.root : scope.cwd };
+          const prepare = async (script: string) => (await command.prepare(view, script)).exitCode !== null;
+          await cache.seed(stores, prepare);
+          const unlinking = plan.writable.length > 0 && ownPackagesScript(line.commands, scope);
+          if (unlinking) await prepare(unlinking);
+          return command.start(view);
+        });
+        notes.push(...(await settle()));
+        if (isSilent) return { ...execution, notes };
+        notes.push(
+          ...explainFailure(execution, { scope, grants, mounts: plan.table.list(), ownedByOthers }),
+          ...this.#notes.after(execution, {
+            scope,
+            commands: line.commands,
+            table: plan.table,
+            masked: plan.masked,
+            variables: Object.keys(this.#withheld).filter((name) => !(name in credentials)),
+            hasCredentials: grants.credentials === true,
+          }),
+        );
+        return { ...execution, notes };
+      });
+    } finally {
+      releaseFiles();
+      release();
+    }
+  }
+
+  async #masking(line: Line, grants: CommandGrants, git: GitPlan) {
+    const { scope, workspace, config } = this.agent;
+    const { secrets } = workspace;
+    const rights = await pathRightsOf(scope, workspace, config, grants, this.#state.inHome(this.agent));
+    const tracked = async () => {
+      const names = git.dirs ? await workspace.git.fields(scope.root, ["ls-files", "-z"], { accepts: () => true }) : [];
+      return new Set(names.map((name) => join(scope.root, name)));
+    };
+    let sensitive = secrets.sensitiveFiles(scope);
+    const released = grants.credentials ? credentialFilesOf(line.commands, scope, sensitive) : [];
+    secrets.learnFiles(scope, released);
+    const credentials = grants.credentials
+      ? credentialVariablesOf(line.commands, this.#withheld, released.map(textAt).join("\n"))
+      : {};
+    if (sensitive.length > 0 && git.calls.length > 0 && isOnlyGit(line)) {
+      // The agent may have edited such a file, and git holds its secrets already.
+      const inGit = await tracked();
+      sensitive = sensitive.filter((path) => !inGit.has(path));
+    }
+    const stores = line.commands.some(packsFiles) || (grants.gitWrite && git.calls.some(forcesStaging));
+    const { masks } = this.#state;
+    const masking = await maskingOf({ scope, rights, masks, sensitive, released, stores, tracked });
+    return { masking, released, credentials };
+  }
+
+  #requireWritable(rewritten: string[], { table }: MountPlan): void {
+    const closed = rewritten.filter((path) => table.accessTo(path) !== "write" || table.at(path)?.path === path);
+    if (closed.length === 0) return;
+    const names = closed.slice(0, 5).map((path) => shownPath(this.agent.scope.cwd, path));
+    throw new Refused(
+      `Nothing ran. Git would rewrite ${names.join(", ")}, which this command may not write: another agent owns it ` +
+        "while it runs, or a rule asks about edits. Wait for that agent, or ask for outside_sandbox: true.",
+    );
+  }
+
+  /** Returns the function that puts right what no mount can prevent. */
+  #watch({ watched, writable, masked }: MountPlan): () => Promise<SandboxNote[]> {
+    const { scope, workspace } = this.agent;
+    const state = this.#state;
+    const { keepIn } = state;
+    const dotGit = join(scope.root, ".git");
+    const mayInit = watched.includes(dotGit) && !look(dotGit);
+    const restore = guard(
+      watched.filter((path) => !mayInit || path !== dotGit),
+      keepIn,
+      (path) => this.#git.isCheckedOut(path),
+    );
+    const standIns = new Map(
+      [...masked].flatMap(([path, it]) => (it && it !== state.masks.sealed ? [[path, it] as const] : [])),
+    );
+    const mayCopy = writable.length > 0 && [...standIns.keys()].some((path) => isInside(scope.root, path));
+    const takeChanges = mayCopy && state.follow(scope.root);
+    // File times come from a clock that lags by a tick.
+    const since = Date.now() - 20;
+    return async () => {
+      const reverted = [
+        ...(await restore()),
+        ...(mayInit ? await vetNewRepository(workspace.git, scope.root, keepIn) : []),
+      ];
+      const notes = reverted.map((change) => explainRevert(change, scope));
+      if (!takeChanges) return notes;
+      const changed = (await takeChanges()) ?? writable;
+      return [...notes, ...(await mendMaskCopies({ scope, changed, since, standIns, keepIn }))];
+    };
+  }
+}
