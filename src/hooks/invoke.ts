@@ -126,7 +126,7 @@ async function runCommand(
     const { exitCode, output: stdout, errors: stderr = "", cutShort, neverStarted } = result;
     if (cutShort) return { fault: cutShort === "timed_out" ? lateness(hook) : FLOODED };
     if (neverStarted) return { fault: `could not start: ${stderr || stdout}` };
-    return { exitCode, stdout, stderr, wasKeptIn: exitCode !== 0 && exitCode !== 2 && KEPT_IN.test(stderr) };
+    return { exitCode, stdout, stderr, wasKeptIn: exitCode !== 2 && KEPT_IN.test(stderr) };
   }
 
   const mayLeave = (why: string) => acceptances.ask(hook, command, why, agent, signal);
@@ -143,7 +143,7 @@ async function runCommand(
   const why = outside ? "asks to run outside the sandbox" : USES_DESKTOP.test(command) && "needs your desktop";
   if (why && (await mayLeave(why))) return attempt();
   const exit = await attempt(trial.backend);
-  return exit.wasKeptIn && (await mayLeave("failed for something that the sandbox keeps from it")) ? attempt() : exit;
+  return exit.wasKeptIn && (await mayLeave("needs something that the sandbox keeps from it")) ? attempt() : exit;
 }
 
 /** Rejects only when the signal aborts. */

@@ -7,6 +7,8 @@ import type { Hook } from "./hook.js";
 const MOST_TEXT_BYTES = 10_000;
 /** The shell's codes for a program that it cannot find or start. */
 const NOT_STARTED = [126, 127];
+/** A script without its JSON parser sees empty fields, and lets everything through. */
+const NO_PARSER = /\b(jq|python3?|node): (command )?not found/;
 const PRINTS_CONTEXT: HookEvent[] = ["UserPromptSubmit", "SessionStart"];
 
 /** How a hook's process, request or function ended. */
@@ -97,7 +99,7 @@ export function replyOf({ fault, exitCode = 0, stdout = "", stderr = "" }: HookE
   if (fault) reply.fault = fault;
   else if (exitCode === 2) return { ...reply, fault: undefined, block: textOf(stderr) ?? reply.block ?? "" };
   else if (exitCode === null) reply.fault = `was killed${said}`;
-  else if (NOT_STARTED.includes(exitCode)) reply.fault = `could not start${said}`;
+  else if (NOT_STARTED.includes(exitCode) || NO_PARSER.test(stderr)) reply.fault = `could not start${said}`;
   else if (exitCode !== 0) reply.warning = `exited with code ${exitCode}${said}`;
   const failure = reply.fault ?? reply.warning;
   return failure && hook.failsClosed ? { block: `It ${failure}.` } : reply;

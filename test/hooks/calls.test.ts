@@ -72,6 +72,7 @@ test("an untrusted guard is not run, and the calls that it matches ask whatever 
 
 test.each([
   ["cannot start", "./missing.sh", /could not start/],
+  ["lacks jq", "PATH=/none; C=$(jq -r .tool_input.command); exit 0", /could not start.*jq/],
   ["hangs", "sleep 600", /did not finish within 0.2 s/, { timeout: 0.2 }],
   ["floods", "yes", /printed more than 16 MB/],
   ["prints broken JSON", `echo '{"decision": "blo'`, /not valid/],

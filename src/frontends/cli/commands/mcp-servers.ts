@@ -88,7 +88,8 @@ export function registerServerCommands(mcp: Command): void {
       const checks = await checkMcpServers(project);
       const text = checks.map(lineOf).join("\n") || "No MCP server is configured. Add one with: retinue mcp add";
       console.log(json ? JSON.stringify(checks, undefined, 2) : inert(text));
-      if (project.trust.pending.length > 0) console.error("Servers that wait for retinue trust are not listed.");
+      if (project.trust.pending.some(({ fields }) => /mcp/i.test(Object.keys(fields).join())))
+        console.error("Servers that wait for your trust are not listed. See: retinue status");
       if (checks.some(({ state }) => state === "failed")) process.exitCode = EXIT.failed;
     });
   mcp
