@@ -144,7 +144,19 @@ class BubblewrapSandbox implements Sandbox {
     const open = this.#launchers[kind];
     if (open?.isOpen) return open;
     const user = isRootInOthers(checkout ?? cwd) ? [] : ["--unshare-user-try"];
-    const wrapper = [this.program, ...user, "--unshare-net", "--dev-bind", "/", "/", "--"];
+    // /sys has many mounts, which each command would otherwise make read-only one by one.
+    const wrapper = [
+      this.program,
+      ...user,
+      "--unshare-net",
+      "--dev-bind",
+      "/",
+      "/",
+      "--ro-bind-try",
+      "/sys",
+      "/sys",
+      "--",
+    ];
     this.#launchers[kind] = new Launcher(kind === "own" ? wrapper : []);
     return this.#launchers[kind];
   }

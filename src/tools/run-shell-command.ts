@@ -11,6 +11,7 @@ import { policyOf } from "../policy/policy.js";
 import type { Scope } from "../policy/scope.js";
 import { entersCheckout } from "../policy/worktrees.js";
 import type { Access } from "../protocol/calls.js";
+import { LEAD } from "../protocol/events.js";
 import type { Backend } from "../sandbox/backend.js";
 import { grantsFor, hasFullAccess, limitOf, mayUseNetwork } from "../sandbox/grants.js";
 import { shellOf } from "../sandbox/shells.js";
@@ -119,7 +120,7 @@ export const runShellCommand = defineTool<Args>({
       done.then(({ ending }) => ending, failed),
     );
     const how = job.startsInBackground ? "" : "The person moved it to the background. ";
-    const advice = `[${how}shell_job reads, waits for or stops it. You will get a message if it ends, and it is stopped when you end.]`;
+    const advice = `[${how}shell_job reads, waits for or stops it. You will get a message if it ends, and it is stopped when ${caller.id === LEAD ? "the run ends" : "you report"}.]`;
     return `${await jobs?.read(job, outputBytesOf(caller))}\n${advice}`;
   },
 });

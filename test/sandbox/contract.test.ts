@@ -11,7 +11,9 @@ import { folder, git, repository, writeFiles } from "../support/files.js";
 import { has } from "../support/programs.js";
 import { listening, processesWith, project, read, stubborn } from "./rig.js";
 
-describe.skipIf(!has("bwrap", "rg", "socat")).each([bubblewrap(process.env), sandboxRuntime])("$name", (backend) => {
+const BACKENDS = [bubblewrap(process.env), bubblewrap(process.env).fallback, sandboxRuntime];
+
+describe.skipIf(!has("bwrap", "rg", "socat")).each(BACKENDS)("$name, localhost of the $localhost", (backend) => {
   const run = (caller, command, { signal, ...grants } = {}) =>
     new Shell(caller).run({
       backend,
