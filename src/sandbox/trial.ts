@@ -58,7 +58,7 @@ async function runTrial(backend: Backend, { PATH }: Environment): Promise<Trial>
   } catch (error) {
     return failed(oneLine(messageOf(error), 300));
   } finally {
-    void sandbox?.close();
+    await sandbox?.close();
     if (cwd) rmSync(cwd, { recursive: true, force: true });
   }
 }
