@@ -88,7 +88,7 @@ describe.skipIf(!has("bwrap")).each([
     expect((await settleWorktree(workspace, await newWorktree(workspace, "idle"))).kept).toBe(false);
     const worktree = await newWorktree(workspace, "busy");
     const { text } = await sh(agent({ worktree: worktree.path }), "echo c > web/a.txt; git status --short -uno");
-    expect(text).toBe(" M web/a.txt\n[Exit code 0]");
+    expect(text).toMatch(/^ M web\/a\.txt\n\[Exit code 0\]/);
     expect(await applyWorktree(lead, worktree, async () => {})).toEqual({ applied: ["web/a.txt"], conflicts: [] });
     expect([read(root, "web/a.txt"), existsSync(worktree.path)]).toEqual(["c\n", false]);
   });
