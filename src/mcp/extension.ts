@@ -23,6 +23,7 @@ export function mcpExtension({ env = process.env, userConfig: userFiles = false 
       const loaded = await load();
       return closed.has(run) ? [] : loaded.commands(run);
     },
+    status: async (_, run) => (run && (await pool)?.status(run)) ?? [],
     async closed(run) {
       closed.add(run);
       await (await pool)?.release(run);

@@ -116,16 +116,14 @@ export class LoadedProject implements Project, RoleProject {
 
   /** `deep` also looks through the tree for nested instructions. */
   async status(run?: Run, deep = true): Promise<SetupStatus> {
-    const { entriesOf } = await import("./status.js");
+    const { entriesOf, withAdded } = await import("./status.js");
     const added = await Promise.all((this.source.extensions ?? []).map((extension) => extension.status?.(this, run)));
     const instructions = await this.instructions.status(deep);
     return {
-      entries: [
-        ...this.loaded.status,
-        ...instructions,
-        ...entriesOf(this),
-        ...added.flatMap((entries) => entries ?? []),
-      ],
+      entries: withAdded(
+        [...this.loaded.status, ...instructions, ...entriesOf(this)],
+        added.flatMap((entries) => entries ?? []),
+      ),
       notices: [...this.notices.filter(({ minor }) => !minor), ...this.instructions.notices],
     };
   }

@@ -5,6 +5,16 @@ import { plural } from "../base/text.js";
 import { foldersUp } from "../config/place.js";
 import { type SetupStatus, STATUS_KINDS, type StatusEntry } from "../protocol/status.js";
 
+/** An added entry without a path says how things stand with one of that name that is in force. */
+export function withAdded(found: StatusEntry[], added: StatusEntry[]): StatusEntry[] {
+  const isAbout = (news: StatusEntry, { kind, name, notLoaded }: StatusEntry): boolean =>
+    !news.path && !notLoaded && news.kind === kind && news.name === name;
+  return [
+    ...found.map((entry) => ({ ...entry, ...added.find((news) => isAbout(news, entry)) })),
+    ...added.filter((news) => !found.some((entry) => isAbout(news, entry))),
+  ];
+}
+
 /** What only the project's config, agents and locations have to tell. */
 export function entriesOf({ config, agents, locations, place }: Project): StatusEntry[] {
   const unsupported = [

@@ -122,3 +122,15 @@ test("a flattened schema takes whatever one of its branches took", () => {
   });
   fc.assert(property, { seed: 1, numRuns: 20 });
 });
+
+test("a run's status says which servers are connected, and which need a login", async () => {
+  const mcp_servers = { docs: stdioServer().settings, tickets: { url: (await remoteServer({ oauth: true })).url } };
+  const { open } = await harness({ lead: [says("Done.")] }, { config: { mcp_servers } });
+  const run = await open();
+  await run.prompt("Go.");
+  const { entries } = await run.project.status(run);
+  expect(entries.filter(({ kind }) => kind === "mcp")).toMatchObject([
+    { name: "docs", detail: "connected, 2 tools" },
+    { name: "tickets", notLoaded: expect.stringContaining("mcp login tickets") },
+  ]);
+});

@@ -3,6 +3,7 @@ import type { Run } from "../../api/types.js";
 import { messageOf } from "../../base/errors.js";
 import { clip, oneLine, plural } from "../../base/text.js";
 import type { Notice } from "../../protocol/events.js";
+import type { StatusEntry } from "../../protocol/status.js";
 import type { ToolListing } from "./connection.js";
 import { type ServerGrant, serversOf } from "./grants.js";
 import { type LaunchSource, launchOf, type ServerLaunch } from "./launch.js";
@@ -18,6 +19,8 @@ const MOST_INSTRUCTION_BYTES = 2000;
 /** One run's use of one server. All of the run's agents see one listing, until the server says that it has changed. */
 interface ServerUse extends ServerUser {
   server: SharedServer;
+  /** How its last listing went. */
+  standing: Pick<StatusEntry, "detail" | "notLoaded">;
   listing(): Promise<ToolListing | undefined>;
 }
 
@@ -64,6 +67,14 @@ export class ServerPool {
       });
     });
     return (await Promise.all(lists)).flat();
+  }
+
+  status(run: Run): StatusEntry[] {
+    return [...this.#usesOf(run).uses.values()].map(({ server, standing }) => ({
+      kind: "mcp",
+      name: server.name,
+      ...standing,
+    }));
   }
 
   async release(run: Run): Promise<void> {
@@ -126,15 +137,18 @@ function useOf(server: SharedServer, run: RunUses): ServerUse {
   async function list(): Promise<ToolListing | undefined> {
     try {
       last = await server.list();
+      use.standing = { detail: `connected, ${plural(last.tools.length, "tool")}` };
       const left = `${plural(last.malformed, "malformed tool")}, which Retinue leaves out`;
       if (last.malformed > 0) tell(run, `The MCP server "${oneLine(server.name)}" lists ${left}.`);
     } catch (error) {
+      use.standing = { notLoaded: server.describe(error) };
       use.warn(error);
     }
     return last;
   }
   const use: ServerUse = {
     server,
+    standing: { detail: "starting" },
     listing() {
       listing ??= list();
       return listing;
