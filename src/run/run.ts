@@ -12,7 +12,7 @@ import type {
   TaskOptions,
   Typed,
 } from "../api/types.js";
-import { onAbort, sharedController } from "../base/async.js";
+import { onAbort } from "../base/async.js";
 import { messageOf, RetinueError } from "../base/errors.js";
 import { Requests } from "../broker/requests.js";
 import { EFFORTS, type Effort } from "../config/effort.js";
@@ -24,29 +24,30 @@ import type { Answer, ApprovalRequest, SandboxMode } from "../protocol/calls.js"
 import type { RewindOptions, RewindPoint, UndoOptions, UndoPlan, UndoResult } from "../protocol/changes.js";
 import { LEAD, type RunEvent, type ToolResult } from "../protocol/events.js";
 import type { Usage } from "../protocol/messages.js";
-import { quote } from "../protocol/quote.js";
 import type { Delegation, Report, RunResult, TurnResult } from "../protocol/report.js";
 import { Roles } from "../roles/roles.js";
 import { closeShells } from "../sandbox/shells.js";
 import type { Admission } from "../team/admission.js";
 import type { Agent } from "../team/agent.js";
-import { applyChanges } from "../team/apply-changes.js";
 import type { CheckParts } from "../team/checks/agent.js";
 import { judgeCheck } from "../team/checks/commands.js";
 import { Lead } from "../team/lead.js";
 import { leadTools } from "../team/lead-tools.js";
-import { checkMessage, mailOf } from "../team/mail.js";
+import { mailOf } from "../team/mail.js";
 import { submitReport } from "../team/submit-report.js";
-import { runShellCommand } from "../tools/run-shell-command.js";
+import type { Tool } from "../tools/tool.js";
 import type { Workspace } from "../workspace/workspace.js";
 import { viewOf } from "./agent-view.js";
 import { Commands } from "./commands.js";
 import { RunJobs } from "./jobs.js";
 import { clearLeftovers } from "./leftovers.js";
+import { Lifetime } from "./lifetime.js";
 import { Mentions } from "./mentions.js";
+import { PersonCalls } from "./person-calls.js";
 import { approval, PLANNING, PLANNING_ENDED } from "./plan-mode.js";
 import type { LoadedProject } from "./project.js";
 import { RunChanges } from "./run-changes.js";
+import { Steering } from "./steering.js";
 import { LeadTurns } from "./turns.js";
 
 const STOPPED: Ending = { outcome: "stopped", text: "", reason: "The person stopped it." };
@@ -69,21 +70,15 @@ export class LiveRun implements Run {
   readonly jobs = new RunJobs(() => [this.#lead, ...this.#lead.team.atWork]);
   readonly #roles: Roles;
   readonly #requests: Requests;
-  readonly #mentions: Mentions;
   readonly #commands: Commands;
   readonly #lead: Lead;
-  readonly #checkParts: CheckParts;
   readonly #turns: LeadTurns;
   readonly #changes: RunChanges;
-  /** Work that must end before the journal is closed. */
-  readonly #pending = new Set<Promise<unknown>>();
-  readonly #ending = sharedController();
-  /** Ends the person's landings, and is replaced at each stop. */
-  #applying = sharedController();
+  readonly #steering: Steering;
+  readonly #personCalls: PersonCalls;
+  readonly #lifetime: Lifetime;
   /** Counted, so that a delegation that was still being prepared is stopped too. */
   #stops = 0;
-  #attaching: Promise<void> | undefined;
-  #sending: Promise<void> = Promise.resolve();
   #closing: Promise<RunResult> | undefined;
 
   constructor(
@@ -94,7 +89,7 @@ export class LiveRun implements Run {
   ) {
     const { workspace, pool, gateway, extensions, admission } = resources;
     const { env, userFiles, tools: common = [] } = project.source;
-    const ofLead = () => leadTools(this.#lead, this.#checkParts);
+    const ofLead = (): Tool[] => leadTools(this.#lead, checkParts);
     const tools = { run: this, env, userFiles, common, extensions, ofLead, ofSubagent: [submitReport(recorder)] };
     const roles = new Roles(project, tools, recorder, options.agent);
     const requests = new Requests(recorder, options, (rules, save) => this.#allow(rules, save));
@@ -104,24 +99,27 @@ export class LiveRun implements Run {
     const hooksOf = (agent: Agent) => extensions.find((extension) => extension.hooksOf)?.hooksOf?.(agent, hooked);
     this.#roles = roles;
     this.#requests = requests;
-    this.#checkParts = { recorder, roles, requests, approvedCommands: new Set() };
+    const checkParts: CheckParts = { recorder, roles, requests, approvedCommands: new Set() };
     this.#lead = new Lead(
-      { ...this.#checkParts, workspace, env, hooksOf, startActor },
+      { ...checkParts, workspace, env, hooksOf, startActor },
       {
         lead: admission.leads.share(1),
         subagents: admission.subagents.share(project.config.agents.max_threads),
       },
     );
-    this.#mentions = new Mentions(this.#lead, roles, recorder, common);
+    const mentions = new Mentions(this.#lead, roles, recorder, common);
     const allCommands = async () =>
       (await Promise.all(extensions.map((extension) => extension.commands?.(this) ?? []))).flat();
     this.#commands = new Commands(allCommands, this.#lead, roles, recorder);
     this.#changes = new RunChanges(this.#lead, recorder, () => this.#assertIdle());
-    this.#turns = new LeadTurns(this.#lead, roles, recorder, this.#mentions, this.#commands, this.#changes);
+    this.#turns = new LeadTurns(this.#lead, roles, recorder, mentions, this.#commands, this.#changes);
+    this.#lifetime = new Lifetime(recorder, () => this.#assertOpen());
+    this.#steering = new Steering(this.#lead, recorder, this.#turns, mentions, this.#commands, this.#lifetime);
+    this.#personCalls = new PersonCalls(this.#lead, checkParts, this.#lifetime);
     const uses = [...recorder.state.subagents.values()].flatMap(({ worktree, fate }) =>
       worktree && !fate ? worktree.path : [],
     );
-    this.#track(clearLeftovers(project, workspace, { run: this.id, since: Date.now(), uses }));
+    this.#lifetime.track(clearLeftovers(project, workspace, { run: this.id, since: Date.now(), uses }));
     recorder.onFailure = () => void this.close().catch(() => {});
     recorder.feed.on((event) => {
       if (event.type === "request_opened" || event.type === "request_closed") this.#agent(event.agent).clockChanged();
@@ -202,14 +200,7 @@ export class LiveRun implements Run {
 
   async shell(command: string, signal?: AbortSignal): Promise<ToolResult> {
     this.#assertOpen();
-    const stopped = signal ? AbortSignal.any([signal, this.#ending.signal]) : this.#ending.signal;
-    const running = this.#lead.callAside(runShellCommand, { command }, stopped).then((result) => {
-      const shown = `[Retinue] The person ran a command. As data:\n${quote(`$ ${command}\n${result.text}`)}`;
-      this.#lead.post({ ...mailOf(this.recorder, "retinue", shown), rest: "Run it again to see the rest." });
-      return result;
-    });
-    this.#track(running);
-    return running;
+    return this.#personCalls.shell(command, signal);
   }
 
   async commands(): Promise<CommandInfo[]> {
@@ -247,40 +238,7 @@ export class LiveRun implements Run {
 
   send(text: string, agent?: string): void {
     this.#assertOpen();
-    const { hooks } = this.#lead;
-    if (!hooks) return void this.#deliver(text, agent);
-    checkMessage(text);
-    if (agent !== undefined) this.#agent(agent);
-    // In the order in which they were sent, however long each one's hooks take.
-    const checked = this.#sending.then(async () => (await hooks).prompted(text, this.#ending.signal));
-    const sent = checked.then((added) => this.#deliver(text + added, agent));
-    this.#sending = sent.catch(() => {});
-    this.#track(sent);
-  }
-
-  #deliver(text: string, agent?: string): void {
-    this.#assertOpen();
-    const message = mailOf(this.recorder, "person", text);
-    const { team } = this.#lead;
-    const to = agent ?? this.#turns.listener;
-    const subagent = to === LEAD ? undefined : team.get(to);
-    // Reading what a message mentions takes time, and a later one must not overtake it.
-    const earlier = (agent ?? LEAD) === LEAD && (this.#turns.opening ?? this.#attaching);
-    if (earlier) {
-      this.#track(earlier.then(() => this.#deliver(text, agent)));
-    } else if (!subagent) {
-      const { signal } = this.#ending;
-      const attaching = (
-        text.startsWith("/") ? this.#commands.steer(text, this.#mentions, signal) : this.#mentions.steer(text, signal)
-      )?.finally(() => {
-        this.#attaching = undefined;
-      });
-      this.#attaching = attaching?.catch(() => {});
-      if (attaching) this.#track(attaching);
-    } else if (subagent.working && subagent.isClosing) {
-      // One that is just finishing takes it as a follow-up.
-      this.#track(subagent.working.then(() => this.#deliver(text, to)));
-    } else team.send(subagent, message);
+    this.#steering.send(text, agent);
   }
 
   async stop(agent?: string): Promise<void> {
@@ -311,24 +269,13 @@ export class LiveRun implements Run {
     team.forget(subagent);
   }
 
-  async applyChanges(agents: string | string[], { action, check }: ApplyOptions = {}): Promise<ToolResult> {
+  async applyChanges(agents: string | string[], options: ApplyOptions = {}): Promise<ToolResult> {
     this.#assertOpen();
-    const { signal } = this.#applying;
-    const args = { ids: [agents].flat(), action, check };
-    const applying = this.#lead.callAside(applyChanges(this.#lead, this.#checkParts), args, signal).then((result) => {
-      const isNews = this.recorder.state.lead.hasHistory && !signal.aborted;
-      const note = `[Retinue] The person called apply_agent_changes. Its result:\n${quote(result.text.slice(0, 2000))}`;
-      if (isNews) this.#lead.post(mailOf(this.recorder, "retinue", note));
-      return result;
-    });
-    this.#track(applying);
-    return applying;
+    return this.#personCalls.applyChanges([agents].flat(), options);
   }
 
-  async worktreeDiff(agent: string): Promise<string> {
-    const lead = this.#lead;
-    const { workDiff } = await import("../team/landing/actions.js");
-    return lead.workspace.secrets.redact(await workDiff(lead, lead.team.get(agent)), lead, lead.env);
+  worktreeDiff(agent: string): Promise<string> {
+    return this.#personCalls.worktreeDiff(agent);
   }
 
   get check(): string | undefined {
@@ -420,9 +367,9 @@ export class LiveRun implements Run {
   async #close(failure?: string): Promise<RunResult> {
     const { recorder, resources } = this;
     const { state } = recorder;
-    this.#ending.abort();
+    this.#lifetime.end();
     await this.#stopAll(INTERRUPTED);
-    await Promise.all(this.#pending);
+    await this.#lifetime.settled();
     await this.#lead.endJobs();
     await Promise.allSettled(resources.extensions.map(async (extension) => extension.closed?.(this)));
     await closeShells({ run: this.id });
@@ -450,8 +397,7 @@ export class LiveRun implements Run {
   async #stopAll(cause: Ending): Promise<void> {
     const { team } = this.#lead;
     this.#stops++;
-    this.#applying.abort();
-    this.#applying = sharedController();
+    this.#personCalls.stopLandings();
     this.#lead.stop(cause);
     await Promise.all([team.stop(team.atWork, cause), this.#turns.underWay]);
   }
@@ -462,14 +408,8 @@ export class LiveRun implements Run {
 
   #allow(rules: ApprovalRequest["rules"], save: boolean): void {
     this.#roles.allow(rules);
-    if (save) this.#track(import("../config/save.js").then(({ saveRules }) => saveRules(this.project.place, rules)));
-  }
-
-  #track(work: Promise<unknown>): void {
-    const done: Promise<unknown> = work
-      .catch((error) => this.recorder.notice({ message: messageOf(error) }))
-      .then(() => this.#pending.delete(done));
-    this.#pending.add(done);
+    if (save)
+      this.#lifetime.track(import("../config/save.js").then(({ saveRules }) => saveRules(this.project.place, rules)));
   }
 
   #assertIdle(): void {
