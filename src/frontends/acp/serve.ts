@@ -14,7 +14,7 @@ const CAPABILITIES: acp.AgentCapabilities = {
   loadSession: true,
   promptCapabilities: { image: true, audio: true, embeddedContext: true },
   mcpCapabilities: { http: true, sse: true },
-  sessionCapabilities: { list: {}, resume: {}, close: {} },
+  sessionCapabilities: { list: {}, resume: {}, close: {}, additionalDirectories: {} },
 };
 
 /** The SDK would hide the message of any other error, and with it the remedy. */

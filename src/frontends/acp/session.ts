@@ -102,7 +102,8 @@ export class EditorSession {
     opening: Opening,
     { replay, ...options }: RunOptions & { resume?: string; replay?: boolean },
   ): Promise<EditorSession> {
-    const run = await supervisor.open({ ...options, cwd: opening.cwd, config: settingsOf(opening), interactive: true });
+    const { cwd, additionalDirectories: addDirs } = opening;
+    const run = await supervisor.open({ ...options, cwd, addDirs, config: settingsOf(opening), interactive: true });
     const session = new EditorSession(run, editor);
     const updates = session.#updates;
     for (const event of options.resume ? run.project.runs.events(run.id) : []) {
