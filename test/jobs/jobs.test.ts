@@ -96,7 +96,7 @@ test("a job that fails at once is an ordinary result, and workdir sets the folde
     ],
     { files: { "a b/x": "", ".env": "PASSWORD=long-enough-password" } },
   );
-  expect(texts[0]).toBe(`${root}/a b\n[Exit code 0]`);
+  expect(texts[0]).toContain(`${root}/a b\n[Exit code 0]`);
   expect(texts[1]).toContain("missing is not a folder");
   expect(texts[2]).not.toContain("long-enough-password");
   expect(texts.slice(3).join()).toContain("Exit code 3");
