@@ -5,6 +5,7 @@ import type { Workspace } from "../workspace/workspace.js";
 import { Cache } from "./caches.js";
 import { ConfigGuard } from "./git/config.js";
 import { IndexFlags } from "./git/index-flags.js";
+import type { RevertedChange } from "./guard.js";
 import { linkedPackagesOf, toolsInHomeOf } from "./home.js";
 import { Masks } from "./masks.js";
 import { Scratch } from "./scratch.js";
@@ -94,8 +95,8 @@ export class SandboxState {
   }
 
   /** Undoes what a killed Retinue left in git's data. */
-  async tidy(): Promise<void> {
-    await this.config.tidy();
+  async tidy(): Promise<RevertedChange[]> {
     await this.flags.tidy();
+    return this.config.tidy();
   }
 }

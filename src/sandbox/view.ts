@@ -73,7 +73,7 @@ export class CommandViews {
     const state = this.#state;
     const line = readLine(command.script, command.cwd ? { ...scope, cwd: command.cwd } : scope) ?? UNREADABLE;
     const grants = { ...command.grants, onlyReads: !command.grants.gitWrite && onlyReads(command.script, scope) };
-    await state.tidy();
+    const tidied = await state.tidy();
     const git = await this.#git.plan(line, grants, (script) =>
       this.run(
         { ...command, script, start: (view) => command.prepare(view, script), record: (_, work) => work() },
@@ -119,7 +119,7 @@ export class CommandViews {
           if (unlinking) await prepare(unlinking);
           return command.start(view);
         });
-        notes.push(...(await settle()));
+        notes.push(...tidied.map((change) => explainRevert(change, scope)), ...(await settle()));
         if (isSilent) return { ...execution, notes };
         notes.push(
           ...explainFailure(execution, { scope, grants, mounts: plan.table.list(), ownedByOthers }),

@@ -16,6 +16,8 @@ type Variables = Record<string, string | undefined>;
 /** Of each kind in a tree. A rule may deny a whole folder of data, and fixtures come in thousands. */
 const MOST_FILES = 300;
 
+const BURST_MS = 50;
+
 type Kind = "dotenv" | "secret" | "sensitive" | "config" | "ruled";
 
 /** Why a file's secrets are kept from an agent. A rule for all files, such as its `reads`, is no reason. */
@@ -50,6 +52,8 @@ class KnownSecrets {
   readonly redactor = new Redactor();
   knowsHistory = false;
   roots: string[] | undefined;
+  freshUntil = 0;
+  activity = -1;
   readonly #learned = new WeakSet<object>();
   readonly #kept = new WeakMap<SecretFiles, KeptFiles>();
 
@@ -113,7 +117,9 @@ export class Secrets {
   redact(text: string, { scope }: ScopedAgent, env: Variables, source?: string): string | Promise<string> {
     const view = this.#views.of(scope);
     view.learn(env, () => Object.entries(env).flatMap(([name, value]) => secretsOfVariable(name, value ?? "")));
-    this.#learnTrees(view, scope);
+    // File tools come in bursts, and cannot have made a secret file themselves.
+    if (!source || performance.now() > view.freshUntil || this.activity() !== view.activity)
+      this.#learnTrees(view, scope);
     // It may be newer than the last search, or lie outside the workspace.
     const kind = source && kindOf(scope, source, false);
     if (kind === "sensitive" || kind === "config") view.learnFile(source as string, kind);
@@ -159,6 +165,8 @@ export class Secrets {
   }
 
   #learnTrees(view: KnownSecrets, scope: Scope): KeptFiles[] {
+    view.freshUntil = performance.now() + BURST_MS;
+    view.activity = this.activity();
     view.roots ??= [scope.root, ...neighboursOf(scope)];
     return view.roots.map((root) => {
       const files = this.#filesOf(root, scope);

@@ -19,12 +19,10 @@ const SHAPES: Record<string, RegExp> = {
   TOKEN: /(?:do[opr]_v1_|shp(?:at|ss|ca)_|lin_api_|glsa_|sbp_)[A-Za-z\d_]{32,}|(?:dckr_pat_|hv[sb]\.)[\w-]{24,}/,
 };
 const NAMES = Object.keys(SHAPES);
-const SHAPE = new RegExp(
-  `(?<=^|[^A-Za-z\\d]|\\\\n|%3[AD])(?:${Object.values(SHAPES)
-    .map(({ source }) => `(${source})`)
-    .join("|")})`,
-  "g",
-);
+const SOURCES = Object.values(SHAPES).map(({ source }) => source);
+const SHAPE = new RegExp(`(?<=^|[^A-Za-z\\d]|^n|^3[AD])(?:(${SOURCES.join(")|(")}))`, "g");
+/** Several times as fast, as it need not look behind. */
+const MAY_HOLD_SHAPE = new RegExp([...SOURCES, "//(?:hooks|discord)"].join("|"));
 
 /** The length of the shortest token. Little else in source code or prose is this long without a break. */
 const SHORTEST = 20;
@@ -34,26 +32,24 @@ const charactersOf = (pattern: RegExp) =>
 const IN_TOKEN = charactersOf(/[\w+/-]/);
 const IN_WORD = charactersOf(/[\w+/.-]/);
 
+const isAmong = (characters: Uint8Array, code: number): boolean => code < 128 && characters[code] === 1;
+
 /** Replaces each word that could hold a token. It steps over short words, and so looks at a fraction of the text. */
-function replaceLongWords(text: string, replace: (word: string, start: number) => string): string {
-  const holds = (characters: Uint8Array, at: number) => {
-    const code = at < text.length && at >= 0 ? text.charCodeAt(at) : 0;
-    return code < 128 && characters[code] === 1;
-  };
+function replaceLongWords(text: string, replace: (word: string, start: number, text: string) => string): string {
   let result = "";
   let copied = 0;
   for (let from = 0; from + SHORTEST <= text.length; ) {
     let start = from + SHORTEST - 1;
-    while (start >= from && holds(IN_TOKEN, start)) start--;
+    while (start >= from && isAmong(IN_TOKEN, text.charCodeAt(start))) start--;
     if (start >= from) {
       from = start + 1;
       continue;
     }
     let end = from + SHORTEST;
-    while (holds(IN_WORD, start)) start--;
-    while (holds(IN_WORD, end)) end++;
+    while (start >= 0 && isAmong(IN_WORD, text.charCodeAt(start))) start--;
+    while (end < text.length && isAmong(IN_WORD, text.charCodeAt(end))) end++;
     const word = text.slice(start + 1, end);
-    const replaced = replace(word, start + 1);
+    const replaced = replace(word, start + 1, text);
     if (replaced !== word) {
       result += text.slice(copied, start + 1) + replaced;
       copied = end;
@@ -66,26 +62,28 @@ function replaceLongWords(text: string, replace: (word: string, start: number) =
 /** As manuals write a token: `ghp_xxxx…`, `AKIA…EXAMPLE`, `sk-proj-your-key-here`. */
 const SAMPLE = /EXAMPLE|[xX]{8}|your[_-]|YOUR[_-]/;
 
-/** What stands before a value: `api_key = "`, `"token": "`, `Authorization: Bearer `. */
-const GIVEN_FOR = /([\w.-]+)\\?["']?[ \t]*(?:=>|:=|[=:])[ \t]*\\?["']?(?:(?:[bB]earer|[bB]asic|[tT]oken) )?$/;
-/** Narrower than the names that count in a file of secrets, since a `key` in code is mostly that of a map. */
-const CREDENTIAL =
-  /(passw(or)?d|secret|(api|access|secret|account)[_-]?key|(^|[_-]|auth|access|api|refresh)token|authorization|_auth)$/i;
+/**
+ * What stands before a value: `api_key = "`, `"token": "`, `Authorization: Bearer `. The names are fewer than those
+ * that count in a file of secrets, since a `key` in code is mostly that of a map.
+ */
+const GIVEN_FOR =
+  /(?<=([\w.-]{0,60}(?:passw(?:or)?d|secret|(?:api|access|secret|account)[_-]?key|(?:\b|_|auth|access|api|refresh)token|authorization|_auth))\\?["']?[ \t]{0,20}(?:=>|:=|[=:])[ \t]{0,20}\\?["']?(?:(?:bearer|basic|token) )?)/iy;
 const WEBHOOK = /^(\/\/hooks\.slack\.com\/services\/\w+\/\w+|\/\/discord\.com\/api\/webhooks\/\d+)\/[\w-]{20,}/;
 
 function withoutTokensIn(word: string, start: number, text: string): string {
-  // Most long words are names.
-  if (!/\d|[A-Z]{4}|_[A-Za-z]{20}/.test(word)) return word;
-  const hidden = word
-    .replace(SHAPE, (token, ...groups) =>
-      SAMPLE.test(token) ? token : redaction(NAMES[groups.findIndex(Boolean)] ?? ""),
-    )
-    .replace(WEBHOOK, `$1/${redaction("WEBHOOK")}`);
-  if (hidden !== word || !looksRandom(word) || SAMPLE.test(word) || /^\.*\//.test(word)) return hidden;
-  const before = text.slice(Math.max(0, start - 60), start);
-  if (!/[=:]/.test(before.slice(-12))) return word;
-  const name = GIVEN_FOR.exec(before)?.[1];
-  return name && CREDENTIAL.test(name) && text[start + word.length] !== "(" ? redaction(name) : word;
+  if (MAY_HOLD_SHAPE.test(word)) {
+    const hidden = word
+      .replace(SHAPE, (token, ...groups) =>
+        SAMPLE.test(token) ? token : redaction(NAMES[groups.findIndex(Boolean)] ?? ""),
+      )
+      .replace(WEBHOOK, `$1/${redaction("WEBHOOK")}`);
+    if (hidden !== word) return hidden;
+  }
+  GIVEN_FOR.lastIndex = start;
+  const name = GIVEN_FOR.exec(text)?.[1];
+  if (!name || !looksRandom(word) || SAMPLE.test(word)) return word;
+  const isPathOrCall = /^\.*\//.test(word) || text[start + word.length] === "(";
+  return isPathOrCall ? word : redaction(name);
 }
 
 const USER = /([^\s:/@"'`<>\\]{0,200})(?::([^\s/"'`<>\\]{1,500}))?@(?=[\w[$])/y;
@@ -120,6 +118,5 @@ const withoutPrivateKeys = (text: string): string =>
 
 /** Hides private keys, tokens of known shapes, long random values given as credentials, and passwords in URLs. */
 export function withoutSecretShapes(text: string): string {
-  const rest = withoutPrivateKeys(text);
-  return withoutUrlPasswords(replaceLongWords(rest, (word, start) => withoutTokensIn(word, start, rest)));
+  return withoutUrlPasswords(replaceLongWords(withoutPrivateKeys(text), withoutTokensIn));
 }
