@@ -58,6 +58,8 @@ export interface JobLink {
   readonly backgrounded: Promise<void>;
   /** The record has it as a job now. These were its changes until then. */
   detach(changes: { changed: string[]; changedMeanwhile: string[] }): void;
+  /** What its agent is told when it goes to the background. */
+  firstNotes?: () => string[];
   started(running: Running, input: Writable | undefined): void;
 }
 

@@ -53,6 +53,7 @@ export class Job implements JobLink {
   detach!: (changes: Facts) => void;
   /** Hears of output, ports and the end. */
   readonly changed = new Condition();
+  firstNotes: (() => string[]) | undefined;
   onPorts: (() => void) | undefined;
   readonly #controller = new AbortController();
   #background!: () => void;

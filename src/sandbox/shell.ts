@@ -99,7 +99,11 @@ export class Shell {
       cwd,
       grants,
       record: (writable, work) => recorded(this.#agent.workspace, this.#agent, { ...how, writable }, work),
-      start: (view) => this.#withParts(script, '"$TMPDIR"', (script) => this.#confined({ ...command, script }, view)),
+      start: (view, withheld) => {
+        const { job } = command.bounds;
+        if (job) job.firstNotes = () => withheld().map(({ note }) => note);
+        return this.#withParts(script, '"$TMPDIR"', (script) => this.#confined({ ...command, script }, view));
+      },
       prepare: (view, script) =>
         this.#confined({ ...command, script, bounds: { timeoutMs, outputBytes, signal } }, view),
     });

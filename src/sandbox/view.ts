@@ -41,7 +41,8 @@ export interface ViewedCommand<Ended extends Execution, Result> {
   grants: CommandGrants;
   /** Runs `work` under the record of changes. */
   record(writable: string[], work: () => Promise<Ended & { notes: SandboxNote[] }>): Promise<Result>;
-  start(view: View): Promise<Ended>;
+  /** `withheld` is for a job, whose agent cannot wait for its end to be told. */
+  start(view: View, withheld: () => SandboxNote[]): Promise<Ended>;
   /** Runs a script of Retinue's own, whose output nobody sees. */
   prepare(view: View, script: string): Promise<Execution>;
 }
@@ -109,6 +110,15 @@ export class CommandViews {
           env,
         };
         const settle = this.#watch(plan);
+        const withheldAfter = (execution: Execution) =>
+          this.#notes.after(execution, {
+            scope,
+            commands: line.commands,
+            table: plan.table,
+            masked: plan.masked,
+            variables: Object.keys(this.#withheld).filter((name) => !(name in credentials)),
+            hasCredentials: grants.credentials === true,
+          });
         const { execution, notes } = await this.#git.around(git, how, async (mounts, env) => {
           for (const mount of [...mounts, ...(grants.mounts ?? [])]) plan.table.set(mount);
           const isCwdGone = plan.table.accessTo(scope.cwd) === "hidden" && plan.table.within(scope.cwd).length === 0;
@@ -117,20 +127,13 @@ export class CommandViews {
           await cache.seed(stores, prepare);
           const unlinking = plan.writable.length > 0 && ownPackagesScript(line.commands, scope);
           if (unlinking) await prepare(unlinking);
-          return command.start(view);
+          return command.start(view, () => withheldAfter({ exitCode: 0, output: "" }));
         });
         notes.push(...tidied.map((change) => explainRevert(change, scope)), ...(await settle()));
         if (isSilent) return { ...execution, notes };
         notes.push(
           ...explainFailure(execution, { scope, grants, mounts: plan.table.list(), ownedByOthers }),
-          ...this.#notes.after(execution, {
-            scope,
-            commands: line.commands,
-            table: plan.table,
-            masked: plan.masked,
-            variables: Object.keys(this.#withheld).filter((name) => !(name in credentials)),
-            hasCredentials: grants.credentials === true,
-          }),
+          ...withheldAfter(execution),
         );
         return { ...execution, notes };
       });

@@ -120,8 +120,13 @@ export const runShellCommand = defineTool<Args>({
       done.then(({ ending }) => ending, failed),
     );
     const how = job.startsInBackground ? "" : "The person moved it to the background. ";
+    const notes =
+      job
+        .firstNotes?.()
+        .map((note) => `\n[${note}]`)
+        .join("") ?? "";
     const advice = `[${how}shell_job reads, waits for or stops it. You will get a message if it ends, and it is stopped when ${caller.id === LEAD ? "the run ends" : "you report"}.]`;
-    return `${await jobs?.read(job, outputBytesOf(caller))}\n${advice}`;
+    return `${await jobs?.read(job, outputBytesOf(caller))}\n${advice}${notes}`;
   },
 });
 

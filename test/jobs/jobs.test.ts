@@ -75,6 +75,7 @@ test("a job's end arrives as mail, with secrets redacted and its changes on reco
   const { open, root, eventsOf } = await harness({ lead }, { files });
   const run = await open();
   await run.prompt("Go.");
+  expect(eventsOf("tool_ended")[0].text).toMatch(/job-1 is running.*withholds secrets.*API_TOKEN/s);
   expect(run.jobs.list()).toMatchObject([{ id: "job-1", agent: "lead" }]);
   writeFiles(root, { go: "" });
   await vi.waitUntil(() => eventsOf("mail_posted").length > 0, 30_000);
