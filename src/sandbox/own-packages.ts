@@ -20,6 +20,11 @@ const PYTHON = `
     done
   done`;
 
+/** Yarn rewrites its state, and its map of packages has relative paths, which hold only from the checkout. */
+const YARN = `
+  for path in .yarn/{install-state.gz,cache,unplugged}; do [ -L $path ] && rm $path && cp -a "$checkout/$path" $path; done
+  cmp -s .pnp.cjs "$checkout/.pnp.cjs" && git check-ignore -q .pnp.cjs && YARN_ENABLE_NETWORK=0 yarn install`;
+
 export function ownPackagesScript(commands: Command[], { root, checkout }: Scope): string | undefined {
   if (!checkout) return undefined;
   const changesPackages = ({ hazard, words }: Command) =>
@@ -29,6 +34,7 @@ export function ownPackagesScript(commands: Command[], { root, checkout }: Scope
     commands.some((command) => programs.test(command.name) && changesPackages(command));
   const runsUv = commands.some(({ name, words }) => name === "uv" && words.includes("run"));
   const scripts = [
+    commands.some(({ name }) => name === "yarn") ? YARN : [],
     uses(/^(npm|pnpm|yarn|bun)$/) ? NODE : [],
     runsUv || uses(/^(pip[\d.]*|python[\d.]*|uv|poetry|pdm)$/) ? PYTHON : [],
   ].flat();

@@ -27,6 +27,7 @@ export interface MountPlanInput {
     dirs: GitDirs | undefined;
     writes: boolean;
     opensConfig: boolean;
+    remotes?: { folders: string[]; arePushedTo: boolean };
     /** Files that are left open for git to rewrite, whatever else would close or hide them. */
     rewritten: string[];
   };
@@ -105,7 +106,7 @@ export function planMounts({ scope, masking, shown, ownedByOthers, git: use, cac
   if (hidesHome(scope)) hide(home);
   // It may lie in the machine's temporary folder, which the command does not otherwise see.
   else if (home !== "/tmp") open("read", home);
-  for (const path of [...rights.shown, ...shown].sort()) {
+  for (const path of [...rights.shown, ...shown, ...(use.remotes?.folders ?? [])].sort()) {
     const real = existing(path)?.path;
     if (!real) continue;
     if (real !== path && table.accessTo(path) === "hidden") table.set({ access: "link", path, to: real });
@@ -144,6 +145,10 @@ export function planMounts({ scope, masking, shown, ownedByOthers, git: use, cac
   if (gitWrite && git) {
     for (const dir of new Set([git.common, git.own])) open("write", dir);
     const kept = keptInGit(git, use.opensConfig);
+    for (const dir of use.remotes?.arePushedTo ? use.remotes.folders : []) {
+      open("write", dir);
+      kept.push(...keptInGit({ own: dir, common: dir }, false));
+    }
     kept.forEach(close);
     watched.push(...kept);
   }

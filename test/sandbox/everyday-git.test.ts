@@ -34,7 +34,7 @@ function cloned(files) {
   const [origin, root] = [repository(files), folder()];
   git(origin, "config", "receive.denyCurrentBranch", "ignore");
   git(root, "clone", "-q", "-c", "user.name=Test", "-c", "user.email=test@example.invalid", origin, ".");
-  return { origin, root, settings: { add_dirs: [origin] } };
+  return { origin, root };
 }
 
 function hook(root, name, script) {
@@ -86,8 +86,8 @@ describe.skipIf(!has("bwrap"))("everyday git", () => {
   });
 
   test("a pull that brings a protected file is refused whole, and asks the second time", async () => {
-    const { origin, root, settings } = cloned(MAIN);
-    const { sh } = await project(root, { settings });
+    const { origin, root } = cloned(MAIN);
+    const { sh } = await project(root);
     commit(origin, { "a.txt": "plain" });
     expect((await sh("git switch -q main && git pull -q")).exitCode).toBe(0);
     commit(origin, OTHER);
@@ -127,13 +127,15 @@ describe.skipIf(!has("bwrap"))("everyday git", () => {
   });
 
   test("branches track their remotes, and nothing else gets into the config", async () => {
-    const { origin, root, settings } = cloned({ "a.txt": "a" });
+    const { origin, root } = cloned({ "a.txt": "a" });
     git(origin, "branch", "topic");
     git(root, "fetch", "-q");
-    const { sh } = await project(root, { settings });
+    const { sh } = await project(root);
     await expect(sh("git switch topic && make")).rejects.toThrow(/call of their own/);
     expect((await sh("git switch -q topic && git config user.name Agent")).text).toBe("[Exit code 0]");
     expect(git(root, "rev-parse", "--abbrev-ref", "@{u}")).toBe("origin/topic");
+    expect((await sh("git switch -qc mine && git push -qu origin mine")).text).toBe("[Exit code 0]");
+    expect(git(root, "rev-parse", "--abbrev-ref", "@{u}")).toBe("origin/mine");
     for (const line of ["git config core.fsmonitor evil", "git config alias.st '!evil'"]) {
       await expect(sh(line)).rejects.toThrow(/Only the person/);
     }

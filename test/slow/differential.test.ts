@@ -119,7 +119,7 @@ function setUp() {
 
 async function bothWays(line) {
   const [inside, outside] = setUp();
-  const { sh } = await project(inside.root, { ...inside, settings: { add_dirs: [inside.origin] } });
+  const { sh } = await project(inside.root, inside);
   const result = await sh(line).catch((error) => ({ text: error.message }));
   const exitCode = await new Promise((resolve) =>
     execFile("bash", ["-c", line], { cwd: outside.root, env: outside.env }, (error) => resolve(error?.code ?? 0)),

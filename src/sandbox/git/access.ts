@@ -24,6 +24,7 @@ import { type GitMasking, MaskedGit } from "./masked.js";
 import type { GitDirs } from "./mounts.js";
 import { OldVersions } from "./old-versions.js";
 import { type Opening, openForGit, protectedChangesOf, protectionIn } from "./protected.js";
+import { localRemotesOf } from "./remotes.js";
 
 export interface GitPlan {
   dirs: GitDirs | undefined;
@@ -32,6 +33,8 @@ export interface GitPlan {
   /** Every file that git is expected to rewrite. */
   rewritten: string[];
   opening?: Opening;
+  /** The git folders of remotes on this machine. Only a line of plain git commands may push to them. */
+  remotes?: { folders: string[]; arePushedTo: boolean };
   /** Protected files with changes of the person's, which a stash or a reset must pass over. */
   leftAlone: string[];
 }
@@ -85,6 +88,8 @@ export class GitAccess {
     if (!grants.gitWrite || !plan.dirs) return plan;
     await this.#old.noteStart();
     const calls = callsInWorkspace(line, root);
+    const arePushedTo = calls.some(([name]) => name === "push") && isOnlyGit(line);
+    if (grants.network) plan.remotes = { folders: await localRemotesOf(workspace.git, scope, calls), arePushedTo };
     const fetching = grants.network && fetchBeforeRewriting(calls);
     if (fetching) await run(fetching);
     const expected = await forecast(workspace.git, root, calls, Boolean(fetching));
