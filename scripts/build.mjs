@@ -13,6 +13,13 @@ const lightHeaders = {
   define: { ...bundleOptions.define, "globalThis.Headers": "undefined" },
 };
 
+/** Seldom used, so each has a file of its own, which the bundles for one command load when they need it. */
+const LARGE_LIBRARIES = {
+  "sandbox-runtime": "@anthropic-ai/sandbox-runtime",
+  "read-excel": "read-excel-file/node",
+  "write-excel": "write-excel-file/node",
+};
+
 /** What src/frontends/cli/launch.ts runs: the CLI with one command and none of the others, as one function. */
 const soloBundle = (command) => ({
   ...bundleOptions,
@@ -35,6 +42,14 @@ const soloBundle = (command) => ({
           importer.endsWith("main.ts") && !path.endsWith(`/${command}.js`) ? { external: true } : undefined,
         ),
     },
+    {
+      name: "without-large-parts",
+      setup(bundler) {
+        bundler.onResolve({ filter: /^\.\/queue\// }, () => ({ external: true }));
+        for (const [name, library] of Object.entries(LARGE_LIBRARIES))
+          bundler.onResolve({ filter: new RegExp(`^${library}$`) }, () => ({ path: `../${name}.js`, external: true }));
+      },
+    },
   ],
 });
 const soloBundles = ["run", "interactive"].map(soloBundle);
@@ -42,7 +57,12 @@ const soloBundles = ["run", "interactive"].map(soloBundle);
 await Promise.all([
   build({
     ...esmOptions,
-    entryPoints: { main: "src/frontends/cli/main.ts", index: "src/index.ts", testing: "src/testing/index.ts" },
+    entryPoints: {
+      main: "src/frontends/cli/main.ts",
+      index: "src/index.ts",
+      testing: "src/testing/index.ts",
+      ...LARGE_LIBRARIES,
+    },
     ...lightHeaders,
     splitting: true,
     chunkNames: "chunks/[name]-[hash]",

@@ -73,6 +73,8 @@ export interface Extension {
   status?(project: Project, run?: Run): Awaitable<StatusEntry[]>;
   /** Asked once for each assignment, and at once answers nothing for an agent without hooks. */
   hooksOf?(agent: HookedAgent, run: HookedRun): Promise<AgentHooks> | undefined;
+  /** Carries on a run that is a batch, and resolves with why rows are left, if any are. */
+  continueBatch?(run: Run): Promise<string | undefined>;
   /** Called before a run's first event. */
   opened?(run: Run): Awaitable<void>;
   /** Called once all of a run's agents are gone. */

@@ -30,6 +30,7 @@ const OF_RUN = [
   "introduce",
   "schema",
   "resume",
+  "replacesSettings",
   "plan",
   "input",
   "attachments",

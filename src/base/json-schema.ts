@@ -12,12 +12,26 @@ const OPTIONS = {
   logger: false,
 } as const;
 
+/** Notes that OpenAPI and editors add to schemas. They say nothing of what fits. */
+const ANNOTATION =
+  /^(x-[\w:-]+|example|externalDocs|xml|propertyOrder(ing)?|enumNames|enumDescriptions|markdown\w+|errorMessage)$/;
+
+function annotationsIn(schema: object): string[] {
+  const found = new Set<string>();
+  JSON.stringify(schema, (key, value) => {
+    if (ANNOTATION.test(key)) found.add(key);
+    return value;
+  });
+  return [...found];
+}
+
 export function compileJsonSchema({
   $schema,
   ...schema
 }: Record<string, unknown>): (value: unknown) => Checked<unknown> {
   const ajv = String($schema).includes("draft-0") ? new Ajv(OPTIONS) : new Ajv2020(OPTIONS);
   try {
+    for (const keyword of annotationsIn(schema)) ajv.addKeyword(keyword);
     const validate = ajv.compile(schema);
     return (value) =>
       validate(value) ? { value } : { problem: ajv.errorsText(validate.errors?.slice(0, 5), { dataVar: "result" }) };

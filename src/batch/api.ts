@@ -1,23 +1,26 @@
 // The public shape of batches.
 
 import type { ResultSchema, RunOptions } from "../api/types.js";
+import type { BatchCounts } from "../protocol/batch.js";
 import type { Notice } from "../protocol/events.js";
 import type { Usage } from "../protocol/messages.js";
 import type { Outcome } from "../protocol/report.js";
 
 /** What to do. Relative paths start at the supervisor's `cwd`. */
 export interface BatchSpec {
-  /** CSV, TSV or JSON Lines. */
+  /** CSV, TSV, `.xlsx`, JSON Lines or a JSON list. */
   file: string;
   agent: string;
   /** `{name}` stands for the row's cell in that column. */
   task: string;
-  /** Ends in `.csv`, `.tsv` or `.jsonl`. */
+  /** Ends in `.csv`, `.tsv`, `.xlsx` or `.jsonl`. */
   out: string;
   /** What each result must fit, or the path of a JSON Schema. */
   schema?: ResultSchema | string;
   /** A command that must pass for each row. */
   check?: string;
+  /** That of `file`, such as `gbk`, where it is not UTF-8 and has no byte order mark. */
+  encoding?: string;
   /** Run the rows that failed before again. */
   retryFailed?: boolean;
   /** Drop the results of the earlier batch at `out`. */
@@ -36,8 +39,29 @@ export interface BatchOptions extends BatchSpec, BatchListeners, Omit<RunOptions
   queue?: string;
 }
 
-/** `failed` and `partial` completed, but say so themselves or do not fit the schema. */
-export type RowOutcome = Outcome | "failed" | "partial" | "not_run";
+export type ResumeBatchOptions = Omit<BatchOptions, keyof BatchSpec>;
+
+export interface LandBatchOptions extends Omit<RunOptions, "agent" | "undo"> {
+  /** Must pass on each combined tree. Default: the batch's check. */
+  check?: string;
+}
+
+/** Rows are counted from 1. */
+export interface BatchLanding {
+  landed: number[];
+  /** Rows that met a conflict or a failing check. Nothing of theirs has landed. */
+  stuck: { row: number; reason: string }[];
+  /** Rows that have a patch, and whose outcome is not `completed`. */
+  skipped: number[];
+  checks: string[];
+  notes: string[];
+}
+
+/**
+ * These ran to their end: `failed` and `partial` say so themselves, or did not fit the schema or pass the check;
+ * `unsupported` says something that the record does not bear out.
+ */
+export type RowOutcome = Outcome | "failed" | "partial" | "unsupported" | "not_run";
 
 export interface RowFailure {
   /** Counted from 1, without the header and blank rows. */
@@ -47,14 +71,7 @@ export interface RowFailure {
   error: string;
 }
 
-export interface BatchProgress {
-  rows: number;
-  succeeded: number;
-  failed: number;
-  /** Rows with no result yet, and failures that are yet to be tried again. */
-  left: number;
-  /** Rows in which a tool call was refused. */
-  refused: number;
+export interface BatchProgress extends BatchCounts {
   /** Rows that this call has finished; the others were finished before. */
   ran: number;
   /** What this call has spent. */
@@ -64,6 +81,10 @@ export interface BatchProgress {
 export interface BatchResult extends BatchProgress {
   /** The output's absolute path. */
   out: string;
+  /** The id of the batch's run, unless it is a part of a lead's. */
+  run?: string;
+  /** Whether rows have left patches to land. */
+  hasPatches: boolean;
   /** The first ten. */
   failures: RowFailure[];
   /** Why rows are left. Calling again runs them. */

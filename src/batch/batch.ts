@@ -1,9 +1,10 @@
 // A batch from its first row to its output, wherever the rows run.
 import { messageOf, RetinueError, systemCodeOf } from "../base/errors.js";
-import { addUsage, NO_USAGE } from "../protocol/messages.js";
+import type { BatchCounts } from "../protocol/batch.js";
+import { addUsage, NO_USAGE, type Usage } from "../protocol/messages.js";
 import type { BatchListeners, BatchPreview, BatchProgress, BatchResult, RowFailure } from "./api.js";
 import type { Cell } from "./input/source.js";
-import { layoutOf } from "./layout.js";
+import { contentOf } from "./layout.js";
 import { assertReplaceable, prepareFolder, replaceOutput } from "./output.js";
 import type { BatchPlan } from "./plan.js";
 import { INTERRUPTED, type RowResult, type RowRunner } from "./row.js";
@@ -20,9 +21,16 @@ export interface BatchControls extends BatchListeners {
   writing?(write: () => Promise<void>): Promise<void>;
 }
 
+/** The run that a batch is. */
+interface BatchJournal {
+  run: string;
+  note(counts: BatchCounts, usage?: Usage): void;
+}
+
 export class Batch {
   readonly #store: BatchStore;
   readonly #failures: RowFailure[] = [];
+  #journal: BatchJournal | undefined;
   #usage = NO_USAGE;
   #due = 0;
   #ran = 0;
@@ -30,7 +38,7 @@ export class Batch {
   #stopped: string | undefined;
 
   constructor(
-    private readonly plan: BatchPlan,
+    readonly plan: BatchPlan,
     private readonly options: BatchControls,
   ) {
     this.#store = new BatchStore(plan);
@@ -51,18 +59,15 @@ export class Batch {
     return { rows: input.count, left: this.#due, tasks, columns: input.columns };
   }
 
-  async run(runner: RowRunner): Promise<BatchResult> {
+  /** Locks and loads the batch for `use`, which hears the run that it was before. With `run`, it must be that one. */
+  async opened<T>(use: (earlierRun: string | undefined) => Promise<T>, run?: string): Promise<T> {
     const store = this.#store;
     let unlock: (() => void) | undefined;
     try {
       unlock = store.lock();
-      await this.#load();
+      await this.#load(run);
       prepareFolder(this.plan.target);
-      await store.begin();
-      this.options.onProgress?.(this.#progress);
-      await this.#runRows(runner);
-      await (this.options.writing ?? ((write) => write()))(() => this.#writeOutput());
-      return { ...this.#progress, out: this.plan.target.path, failures: this.#failures, stopped: this.#reasonForRest };
+      return await use(store.run);
     } catch (error) {
       if (!/^E[A-Z]+$/.test(systemCodeOf(error) ?? "")) throw error;
       const problem = `The batch cannot be recorded in ${store.folder} (${messageOf(error)}).`;
@@ -74,17 +79,40 @@ export class Batch {
     }
   }
 
-  get #progress(): BatchProgress {
+  /** Only while it is open. */
+  async run(runner: RowRunner, journal?: BatchJournal): Promise<BatchResult> {
+    const { results } = this.#store;
+    this.#journal = journal;
+    await this.#store.begin(journal?.run);
+    journal?.note(this.#counts);
+    this.options.onProgress?.(this.#progress);
+    await this.#runRows(runner);
+    await (this.options.writing ?? ((write) => write()))(() => this.#writeOutput());
+    return {
+      ...this.#progress,
+      out: this.plan.target.path,
+      run: journal?.run,
+      hasPatches: results.hasPatches,
+      failures: this.#failures,
+      stopped: this.#reasonForRest,
+    };
+  }
+
+  get #counts(): BatchCounts {
     const { rows, counts } = this.#store.results;
-    return { rows, ...counts, left: this.#due - this.#ran, ran: this.#ran, usage: this.#usage };
+    return { rows, ...counts, left: this.#due - this.#ran };
+  }
+
+  get #progress(): BatchProgress {
+    return { ...this.#counts, ran: this.#ran, usage: this.#usage };
   }
 
   get #reasonForRest(): string | undefined {
     return this.#ran < this.#due ? this.#stopped : undefined;
   }
 
-  async #load(): Promise<void> {
-    await this.#store.load();
+  async #load(run?: string): Promise<void> {
+    await this.#store.load(run);
     const { rows, counts } = this.#store.results;
     this.#due = rows - counts.succeeded - (this.plan.spec.retryFailed ? 0 : counts.failed);
     for (const notice of this.plan.input.notices) this.options.onNotice?.(notice);
@@ -126,12 +154,15 @@ export class Batch {
     const { delegationFor, schema } = this.plan;
     const isRetry = results.has(row);
     const id = `${this.id}-${row}-${results.versionOf(row)}`;
-    const attempt = await runner.run({ id, delegation: delegationFor(cells), schema });
+    const save = (result: RowResult): void => {
+      results.add(row, result);
+      this.#ran++;
+    };
+    const attempt = await runner.run({ id, delegation: delegationFor(cells), schema, save });
+    this.#journal?.note(this.#counts, attempt.usage);
     this.#usage = addUsage(this.#usage, attempt.usage);
     if ("halt" in attempt) return attempt.halt;
     const { result } = attempt;
-    results.add(row, result);
-    this.#ran++;
     if (result.error !== undefined) this.options.onFailure?.(this.#failureOf(row, cells, result));
     this.options.onProgress?.(this.#progress);
     // Retries are all failures side by side, so a run of them says nothing.
@@ -143,15 +174,13 @@ export class Batch {
     return { row: row + 1, task: this.plan.delegationFor(cells).task, outcome, error };
   }
 
-  async *#lines(): AsyncGenerator<string> {
+  async *#outputRows(): AsyncGenerator<[Cell[], RowResult]> {
     const { results } = this.#store;
-    const layout = layoutOf(this.plan, results.hasPatches);
-    yield layout.header;
     for await (const [row, cells] of this.#store.rows()) {
       const result = results.get(row) ?? { outcome: "not_run", error: this.#stopped };
       if (results.hasFailed(row) && this.#failures.length < FAILURES_SHOWN)
         this.#failures.push(this.#failureOf(row, cells, result));
-      yield layout.line(cells, result);
+      yield [cells, result];
     }
   }
 
@@ -160,7 +189,7 @@ export class Batch {
     const { target } = this.plan;
     let written = "";
     store.note({ delivered: false });
-    await replaceOutput(target, this.#lines(), async (digest) => {
+    await replaceOutput(target, contentOf(this.plan, store.results, this.#outputRows()), async (digest) => {
       await assertReplaceable(target, store.outputs);
       // A crash now leaves either file, so both count as ours.
       store.note({ outputs: [...store.outputs, digest] });

@@ -13,6 +13,7 @@ const input = z.object({
   out: systemText,
   schema: z.optional(z.looseObject({})),
   check: z.optional(z.string()),
+  encoding: z.optional(z.string()),
   retry_failed: z.optional(z.boolean()),
   restart: z.optional(z.boolean()),
 });
@@ -21,7 +22,7 @@ const runBatchTool = (run: Run) =>
   defineTool({
     name: "run_batch",
     description:
-      "Run a subagent per row of a CSV/JSONL file; task holds {column}. Writes out (.csv/.jsonl). Repeat to resume.",
+      "Run a subagent per row of a CSV/XLSX/JSONL file; task holds {column}. Writes out (.csv/.jsonl). Repeat to resume.",
     input,
     key: "task",
     sideEffects: true,
@@ -37,5 +38,6 @@ const runBatchTool = (run: Run) =>
   }) as Tool;
 
 export const batchExtension = (): Extension => ({
+  continueBatch: async (run) => (await (await import("./standalone.js")).continueBatch(run)).stopped,
   extendRole: ({ run, delegates }) => (delegates ? { tools: [runBatchTool(run)] } : undefined),
 });

@@ -10,18 +10,21 @@ import { Batch } from "./batch.js";
 import { withPlan } from "./plan.js";
 import { localRunner, type RowRunner } from "./row.js";
 
-interface BatchArguments extends Pick<BatchSpec, "file" | "task" | "out" | "schema" | "check" | "restart"> {
+interface BatchArguments
+  extends Pick<BatchSpec, "file" | "task" | "out" | "schema" | "check" | "encoding" | "restart"> {
   retry_failed?: boolean;
 }
 
 /** A few failed rows stay among the run's reports, where the person sees them and they decide the exit code. */
 const FAILURES_KEPT = 5;
 
-function summaryOf({ rows, succeeded, failed, left, refused, failures, stopped }: BatchResult, out: string): string {
+function summaryOf(result: BatchResult, out: string): string {
+  const { rows, succeeded, failed, left, refused, unsupported, failures, stopped } = result;
   return [
     `${plural(rows, "row")}: ${succeeded} succeeded, ${failed} failed, ${left} left. The results are in ${out}.`,
     stopped && `The batch is not finished: ${stopped}`,
     refused > 0 && `Tool calls were refused in ${plural(refused, "row")}; see the column "refused".`,
+    unsupported > 0 && `The record does not bear out ${plural(unsupported, "row")}; see the column "unsupported".`,
     ...failures.map(({ row, outcome, error }) => `Row ${row}, ${outcome}: ${JSON.stringify(oneLine(error, 200))}`),
   ]
     .filter(Boolean)
@@ -61,7 +64,10 @@ export async function runForLead(run: Run, args: BatchArguments, context: ToolCo
   const result = await withPlan(
     run.project,
     spec,
-    (plan) => new Batch(plan, { signal, writing }).run(runnerFor(run, context)),
+    (plan) => {
+      const batch = new Batch(plan, { signal, writing });
+      return batch.opened(() => batch.run(runnerFor(run, context)));
+    },
     paths,
   );
   return summaryOf(result, shownPath(caller.scope.cwd, result.out));

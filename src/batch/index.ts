@@ -4,13 +4,37 @@ import { resolve } from "node:path";
 import type { Supervisor } from "../api/types.js";
 import { realPath } from "../config/place.js";
 import type { SharedLimit } from "../gateway/session.js";
-import type { BatchOptions, BatchPreview, BatchResult, BatchWorker, WorkerOptions } from "./api.js";
+import type {
+  BatchLanding,
+  BatchOptions,
+  BatchPreview,
+  BatchResult,
+  BatchWorker,
+  LandBatchOptions,
+  ResumeBatchOptions,
+  WorkerOptions,
+} from "./api.js";
 
+export type { BatchCounts } from "../protocol/batch.js";
 export type * from "./api.js";
 
 /** Runs one subagent for each row that has no result yet, and writes the output. */
 export const runBatch = async (supervisor: Supervisor, options: BatchOptions): Promise<BatchResult> =>
   (await import("./standalone.js")).runBatch(supervisor, options);
+
+/** Carries on the batch that a run is; by default, the latest run. */
+export const resumeBatch = async (
+  supervisor: Supervisor,
+  run?: string,
+  options: ResumeBatchOptions = {},
+): Promise<BatchResult> => (await import("./standalone.js")).resumeBatch(supervisor, run, options);
+
+/** Merges the patches of a batch's successful rows into the checkout, in the order of the rows. */
+export const landBatch = async (
+  supervisor: Supervisor,
+  run?: string,
+  options: LandBatchOptions = {},
+): Promise<BatchLanding> => (await import("./land.js")).landBatch(supervisor, run, options);
 
 /** Makes every check that `runBatch` makes on its files, and runs and writes nothing. */
 export const previewBatch = async (supervisor: Supervisor, options: BatchOptions): Promise<BatchPreview> =>

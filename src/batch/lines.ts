@@ -23,18 +23,21 @@ export async function* linesOf(path: string, mostBytes = Number.POSITIVE_INFINIT
 }
 
 /** Writes a file through to the disk, and returns its digest. */
-export async function writeLines(path: string, lines: AsyncIterable<string>, mode: number): Promise<string> {
+export async function writeLines(path: string, lines: AsyncIterable<string | Buffer>, mode: number): Promise<string> {
   const hash = createHash("sha256");
   const fd = openSync(path, "w", mode);
   let unwritten = "";
-  const write = (): void => {
-    hash.update(unwritten);
-    writeFileSync(fd, unwritten);
+  const write = (bytes?: Buffer): void => {
+    for (const part of bytes ? [unwritten, bytes] : [unwritten]) {
+      hash.update(part);
+      writeFileSync(fd, part);
+    }
     unwritten = "";
   };
   try {
     for await (const line of lines) {
-      unwritten += line;
+      if (typeof line === "string") unwritten += line;
+      else write(line);
       if (unwritten.length > WRITE_AT_LENGTH) write();
     }
     write();

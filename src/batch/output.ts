@@ -10,21 +10,14 @@ export interface OutputFile {
   /** Real and absolute. */
   path: string;
   shown: string;
-  /** Absent for JSON Lines. */
-  delimiter?: string;
+  format: "csv" | "tsv" | "xlsx" | "jsonl";
 }
 
-const FORMATS: Record<string, Pick<OutputFile, "delimiter">> = {
-  ".csv": { delimiter: "," },
-  ".tsv": { delimiter: "\t" },
-  ".jsonl": {},
-  ".ndjson": {},
-};
-
 export function targetOf(path: string, shown: string): OutputFile {
-  const format = FORMATS[extname(shown).toLowerCase()];
-  if (format) return { path, shown, ...format };
-  throw new RetinueError("invalid_usage", `The output's name must end in .csv, .tsv or .jsonl, and ${shown} does not.`);
+  const format = extname(shown).slice(1).toLowerCase().replace("ndjson", "jsonl");
+  if (format === "csv" || format === "tsv" || format === "xlsx" || format === "jsonl") return { path, shown, format };
+  const problem = `The output's name must end in .csv, .tsv, .xlsx or .jsonl, and ${shown} does not.`;
+  throw new RetinueError("invalid_usage", problem);
 }
 
 const unwritable = ({ shown }: OutputFile, cause: unknown): RetinueError =>
@@ -62,7 +55,7 @@ export function prepareFolder(target: OutputFile): void {
 /** `claim` hears the new file's digest just before it takes the old one's place. */
 export async function replaceOutput(
   target: OutputFile,
-  lines: AsyncIterable<string>,
+  lines: AsyncIterable<string | Buffer>,
   claim: (digest: string) => Promise<void>,
 ): Promise<void> {
   let folder: Pinned;

@@ -3,7 +3,9 @@ import { findAgent } from "../agents/find.js";
 import { briefFor } from "../agents/task.js";
 import { resultCheckOf } from "../api/result-check.js";
 import type { Project, ResultSchema } from "../api/types.js";
+import { isEncoding } from "../base/encoding.js";
 import { messageOf, RetinueError } from "../base/errors.js";
+import { Encodings } from "../files/encodings.js";
 import { realPathOf } from "../files/locate.js";
 import type { Place } from "../policy/rules.js";
 import type { BatchSpec } from "./api.js";
@@ -13,6 +15,8 @@ import { badInput, type Cell, withFile } from "./input/source.js";
 import { type OutputFile, targetOf } from "./output.js";
 import type { RowJob } from "./row.js";
 import { cellNamed, Template } from "./template.js";
+
+const MOST_SHEET_ROWS = 1_048_576;
 
 /** What makes a batch the same batch. */
 export interface Identity {
@@ -34,7 +38,6 @@ export interface BatchPlan {
   delegationFor(cells: Cell[]): RowJob["delegation"];
 }
 
-/** A file that stays the same one for as long as `use` takes. */
 /** An agent's declared inputs come from the columns of the same names. */
 function inputsOf({ inputs = {} }: AgentDefinition, cells: Cell[]): Record<string, unknown> {
   const given = Object.entries(inputs).flatMap(([name, { type }]) => {
@@ -72,6 +75,11 @@ export async function withPlan<T>(
     (key) => typeof spec[key] !== "string" || !spec[key],
   );
   if (lacking) throw new RetinueError("invalid_usage", `A batch needs "${lacking}", as text that is not empty.`);
+  if (spec.encoding !== undefined && !isEncoding(spec.encoding))
+    throw new RetinueError(
+      "invalid_usage",
+      `"${spec.encoding}" is no known encoding. Try gbk, shift_jis or windows-1252.`,
+    );
   const definition = findAgent(project.agents, spec.agent);
   const template = new Template(spec.task);
   const target = targetOf(paths?.out ?? realPathOf(place, spec.out), spec.out);
@@ -79,7 +87,13 @@ export async function withPlan<T>(
     typeof spec.schema === "string" ? await readSchema(realPathOf(place, spec.schema), spec.schema) : spec.schema;
   const json = schema && (await resultCheckOf(schema)).json;
   return withFile(paths?.file ?? realPathOf(place, spec.file), spec.file, async (source) => {
-    const input = await readInput(source, template);
+    const encoding = spec.encoding ?? new Encodings(place.root, project.config).of(source.real);
+    const input = await readInput(source, template, encoding);
+    if (target.format === "xlsx" && input.count >= MOST_SHEET_ROWS)
+      throw new RetinueError(
+        "invalid_usage",
+        `A sheet holds ${MOST_SHEET_ROWS} rows. Choose an output in .csv or .jsonl.`,
+      );
     if (definition.inputs) await checkInputs(definition, input);
     const agent = definition.name;
     const check = spec.check?.trim() ? spec.check : undefined;

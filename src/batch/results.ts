@@ -2,17 +2,18 @@
 import { appendFileSync, closeSync, existsSync, ftruncateSync, openSync, readSync } from "node:fs";
 import { RetinueError } from "../base/errors.js";
 import { linesOf } from "./lines.js";
-import type { RowResult } from "./row.js";
+import { PARTIAL, type RowResult } from "./row.js";
 
-const [DONE, FAILED, REFUSED] = [1, 2, 4];
+const [DONE, FAILED, REFUSED, UNSUPPORTED] = [1, 2, 4, 8];
 
 export const damaged = (path: string): RetinueError =>
   new RetinueError("journal_damaged", `The record of this batch is damaged: ${path}. Use --restart to begin again.`);
 
 /** Rows are counted from 0 here. A later result for a row replaces the earlier. */
 export class Results {
-  readonly counts = { succeeded: 0, failed: 0, refused: 0 };
+  readonly counts = { succeeded: 0, failed: 0, refused: 0, unsupported: 0 };
   hasPatches = false;
+  hasFindings = false;
   readonly #offsets: Float64Array;
   readonly #lengths: Uint32Array;
   readonly #flags: Uint8Array;
@@ -88,19 +89,23 @@ export class Results {
   #parse(line: Buffer): RowResult & { row: number } {
     try {
       const record = JSON.parse(line.toString());
+      // Release 0.1.0 stored these as successes.
+      if (record.outcome === "partial") record.error ??= PARTIAL;
       if (this.#flags[record.row] !== undefined && record.outcome) return record;
     } catch {}
     throw damaged(this.path);
   }
 
-  #index({ row, error, refused, patch }: RowResult & { row: number }, length: number): void {
+  #index({ row, outcome, error, refused, unsupported, patch }: RowResult & { row: number }, length: number): void {
     this.#count(row, -1);
-    this.#flags[row] = (error === undefined ? DONE : FAILED) | (refused ? REFUSED : 0);
+    this.#flags[row] =
+      (error === undefined ? DONE : FAILED) | (refused ? REFUSED : 0) | (outcome === "unsupported" ? UNSUPPORTED : 0);
     this.#count(row, 1);
     this.#offsets[row] = this.#size;
     this.#lengths[row] = length;
     this.#size += length;
     this.hasPatches ||= Boolean(patch);
+    this.hasFindings ||= Boolean(unsupported);
   }
 
   #count(row: number, change: number): void {
@@ -108,5 +113,6 @@ export class Results {
     if (flags & DONE) this.counts.succeeded += change;
     if (flags & FAILED) this.counts.failed += change;
     if (flags & REFUSED) this.counts.refused += change;
+    if (flags & UNSUPPORTED) this.counts.unsupported += change;
   }
 }

@@ -8,6 +8,7 @@ import { RetinueError } from "../base/errors.js";
 import { lock } from "../base/lock.js";
 import { check } from "../base/schema.js";
 import { oneLine } from "../base/text.js";
+import type { Place } from "../policy/rules.js";
 import type { Cell } from "./input/source.js";
 import { linesOf, writeLines } from "./lines.js";
 import { assertReplaceable } from "./output.js";
@@ -20,6 +21,8 @@ const manifestShape = z.object({
   format: z.literal(FORMAT),
   /** Names its rows on a queue. */
   id: z.string(),
+  /** The run that it is. A batch of a lead's has none. */
+  run: z.optional(z.string()),
   out: z.string(),
   root: z.string(),
   agent: z.string(),
@@ -36,6 +39,39 @@ const manifestShape = z.object({
 
 type Manifest = z.infer<typeof manifestShape>;
 
+const folderOf = ({ retinueHome }: Place, out: string): string =>
+  join(retinueHome, "batches", createHash("sha256").update(out).digest("hex").slice(0, 16));
+
+/** Nothing if there is none or, with `mayBeDamaged`, if it cannot be read. */
+function readManifest(folder: string, mayBeDamaged = false): Manifest | undefined {
+  const path = join(folder, "batch.json");
+  if (!existsSync(path)) return;
+  let stored: { format?: number } | undefined;
+  try {
+    stored = JSON.parse(readFileSync(path, "utf8"));
+  } catch {}
+  if ((stored?.format ?? FORMAT) > FORMAT)
+    throw new RetinueError(
+      "invalid_input",
+      `${path} was written by a newer Retinue. Upgrade, or choose another output.`,
+    );
+  const checked = check(manifestShape, stored);
+  if ("value" in checked) return checked.value;
+  if (!mayBeDamaged) throw damaged(path);
+}
+
+function manifestOfRun(folder: string, run: string): Manifest {
+  const manifest = readManifest(folder);
+  if (manifest?.run === run) return manifest;
+  const fate = manifest ? "A later batch has taken its output" : "Its results have been deleted";
+  throw new RetinueError("invalid_usage", `The batch of run ${run} is gone. ${fate}. See: retinue runs list`);
+}
+
+export function resultsOfRun(place: Place, out: string, run: string): Promise<Results> {
+  const folder = folderOf(place, out);
+  return new Results(join(folder, "results.jsonl"), manifestOfRun(folder, run).rows).load();
+}
+
 export class BatchStore {
   readonly folder: string;
   results: Results;
@@ -44,8 +80,7 @@ export class BatchStore {
 
   constructor(private readonly plan: BatchPlan) {
     const { place, target, identity, input } = plan;
-    const name = createHash("sha256").update(target.path).digest("hex").slice(0, 16);
-    this.folder = join(place.retinueHome, "batches", name);
+    this.folder = folderOf(place, target.path);
     this.results = new Results(this.#file("results.jsonl"), input.count);
     const id = randomUUID();
     this.#manifest = {
@@ -63,6 +98,10 @@ export class BatchStore {
     return this.#manifest.id;
   }
 
+  get run(): string | undefined {
+    return this.#manifest.run;
+  }
+
   get outputs(): string[] {
     return this.#manifest.outputs;
   }
@@ -75,21 +114,21 @@ export class BatchStore {
     throw new RetinueError("run_locked", `${problem} Wait for it to end, or choose another output.`);
   }
 
-  /** Takes up the earlier batch for this output, if there is one to carry on. It writes nothing. */
-  async load(): Promise<void> {
+  /** Takes up the earlier batch for this output, if there is one to carry on. With `run`, it must be that run's. It writes nothing. */
+  async load(run?: string): Promise<void> {
     const { target, spec } = this.plan;
-    const earlier = this.#readManifest();
+    const earlier = run ? manifestOfRun(this.folder, run) : readManifest(this.folder, spec.restart);
     this.#manifest.outputs = earlier?.outputs ?? [];
     await assertReplaceable(target, this.outputs);
     if (!earlier || spec.restart) return;
     // Whoever takes a finished output away wants a new one, not the old answers again.
-    if (earlier.delivered && !spec.retryFailed && !existsSync(target.path)) return;
+    if (earlier.delivered && !run && !spec.retryFailed && !existsSync(target.path)) return;
     const results = await new Results(this.#file("results.jsonl"), earlier.rows).load();
     const finished = results.counts.succeeded + results.counts.failed;
     const changes = await this.#changesSince(earlier);
     if (changes.length === 0) {
       [this.#manifest, this.results, this.#isNew] = [earlier, results, false];
-    } else if (finished > 0) {
+    } else if (finished > 0 || run) {
       throw new RetinueError(
         "invalid_input",
         `${target.shown} belongs to a batch with ${finished} of ${earlier.rows} rows finished, and since then ${changes.join(", and ")}. Undo that to carry on, choose another output to keep both, or use --restart to drop the results.`,
@@ -98,8 +137,8 @@ export class BatchStore {
   }
 
   /** The rows are copied, so that the input may change, or be edited by an agent, while the batch runs. */
-  async begin(): Promise<void> {
-    if (!this.#isNew) return;
+  async begin(run?: string): Promise<void> {
+    if (!this.#isNew) return run === this.run ? undefined : this.note({ run });
     const { input } = this.plan;
     mkdirSync(this.folder, { recursive: true, mode: 0o700 });
     const copy = async function* () {
@@ -110,7 +149,7 @@ export class BatchStore {
     rmSync(this.#file("results.jsonl"), { force: true });
     this.note({ digest: "" });
     renameSync(this.#file("rows.new"), this.#file("rows.jsonl"));
-    this.note({ digest: input.digest });
+    this.note({ digest: input.digest, run });
   }
 
   async *rows(): AsyncGenerator<[row: number, cells: Cell[]]> {
@@ -132,23 +171,6 @@ export class BatchStore {
 
   #file(name: string): string {
     return join(this.folder, name);
-  }
-
-  #readManifest(): Manifest | undefined {
-    const path = this.#file("batch.json");
-    if (!existsSync(path)) return;
-    let stored: { format?: number } | undefined;
-    try {
-      stored = JSON.parse(readFileSync(path, "utf8"));
-    } catch {}
-    if ((stored?.format ?? FORMAT) > FORMAT)
-      throw new RetinueError(
-        "invalid_input",
-        `${path} was written by a newer Retinue. Upgrade, or choose another output.`,
-      );
-    const checked = check(manifestShape, stored);
-    if ("value" in checked) return checked.value;
-    if (!this.plan.spec.restart) throw damaged(path);
   }
 
   async #changesSince(earlier: Manifest): Promise<string[]> {

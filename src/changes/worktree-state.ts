@@ -234,7 +234,7 @@ export async function workOf(git: Git, worktree: Worktree): Promise<Work> {
   return { ...pair, omitted, files, ignored, byproducts: ignored.filter((name) => !written.has(name)) };
 }
 
-async function ignoredAmong(git: Git, path: string, names: string[]): Promise<string[]> {
+export async function ignoredAmong(git: Git, path: string, names: string[]): Promise<string[]> {
   const plain = names.filter((name) => isPlainWay(path, join(path, name))).map((name) => `./${name}`);
   if (plain.length === 0) return [];
   const options = { input: withNuls(plain), accepts: (code: number) => code <= 1 };

@@ -2,6 +2,7 @@
 
 import { shownPath } from "../base/paths.js";
 import { oneLine, plural } from "../base/text.js";
+import type { BatchCounts } from "../protocol/batch.js";
 import type { Refusal } from "../protocol/calls.js";
 import { statusText } from "../protocol/calls.js";
 import type { EventOf, Notice, RunEvent } from "../protocol/events.js";
@@ -139,4 +140,9 @@ export function jobText(event: EventOf<"job_started" | "job_listening" | "job_en
   if (event.type === "job_started") return `${job} runs in the background: ${oneLine(event.command, 200)}`;
   if (event.type === "job_ended") return `${job} has ended. ${event.ending}.`;
   return `${job}: ${event.ports.map(({ port, url }) => `port ${port} is at ${url}`).join(", ")}`;
+}
+
+export function batchText({ rows, succeeded, failed, left, unsupported }: BatchCounts): string {
+  const doubted = unsupported > 0 ? ` (${unsupported} unsupported)` : "";
+  return `${plural(rows, "row")}: ${succeeded} succeeded${doubted}, ${failed} failed${left > 0 ? `, ${left} left` : ""}`;
 }

@@ -1,4 +1,5 @@
 import type { Layer } from "../policy/rules.js";
+import type { BatchCommand, BatchCounts } from "../protocol/batch.js";
 import { type EventOf, LEAD, type RunEvent } from "../protocol/events.js";
 import { addUsage, NO_USAGE, type Usage, type UserMessage } from "../protocol/messages.js";
 import { failuresFirst, type Report, type TurnResult } from "../protocol/report.js";
@@ -28,6 +29,7 @@ export class RunState {
   readonly filesChanged = new Set<string>();
   readonly changed: Omit<EventOf<"settings_changed">, "type" | "at" | "seq"> = {};
   started: EventOf<"run_started"> | undefined;
+  batch: { command: BatchCommand; counts?: BatchCounts } | undefined;
   usage: Usage = NO_USAGE;
   title: string | undefined;
   delegations = 0;
@@ -64,6 +66,7 @@ export class RunState {
   }
 
   get isUnfinished(): boolean {
+    if (this.batch) return this.batch.counts?.left !== 0;
     return this.turn !== undefined || [...this.subagents.values()].some(({ report }) => !report || report.interrupted);
   }
 
@@ -84,7 +87,16 @@ export class RunState {
       case "run_started":
         this.started = event;
         break;
+      case "batch_started":
+        this.title ??= event.command.task;
+        this.batch = { ...this.batch, command: event.command };
+        break;
+      case "batch_progress":
+        if (this.batch) this.batch.counts = event.counts;
+        if (event.usage) this.usage = addUsage(this.usage, event.usage);
+        break;
       case "run_resumed":
+        if (this.started && event.settings) this.started = { ...this.started, settings: event.settings };
         for (const record of [this.lead, ...this.subagents.values()]) record.apply(event);
         break;
       case "role_recorded":

@@ -115,6 +115,7 @@ export class RunStore implements Omit<RecordedRuns, "diff" | "changes"> {
     } catch (error) {
       damage = messageOf(error);
     }
+    const batch = recorded.batch?.counts;
     const ended = recorded.isUnfinished ? "unfinished" : (recorded.lastTurn?.outcome ?? "completed");
     return {
       state: damage ? "damaged" : isLocked(this.#locks, run) ? "live" : ended,
@@ -122,6 +123,7 @@ export class RunStore implements Omit<RecordedRuns, "diff" | "changes"> {
       subagents: recorded.delegations,
       failed: recorded.closedFailures + recorded.reports().filter((report) => report.failed).length,
       tokens: totalTokens(recorded.usage),
+      ...(batch && { batch, subagents: batch.rows, failed: batch.failed }),
     };
   }
 }
@@ -140,7 +142,7 @@ function firstPromptIn(path: string): string | undefined {
   try {
     for (const event of eventsIn(path, 2048)) {
       if (event.type === "turn_started") return event.prompt;
-      if (event.type === "agent_queued" && event.reportsBy === "host") return;
+      if (event.type === "batch_started" || (event.type === "agent_queued" && event.reportsBy === "host")) return;
     }
   } catch {}
 }

@@ -1,3 +1,4 @@
+import type { BatchCommand, BatchCounts } from "./batch.js";
 import type { Access, Action, Answer, Facts, Request, SandboxMode, Verdict } from "./calls.js";
 import type { ForwardedPort } from "./jobs.js";
 import type { Attachment, Message, Reply, ToolMessage, Usage, UserMessage } from "./messages.js";
@@ -42,7 +43,12 @@ type CommandLayer = { source: string; rules: readonly { key: string; pattern: st
 /** The events that the journal keeps. `agent` is always an id. */
 export type RecordedEvent =
   | { type: "run_started"; run: string; root: string; cwd: string; lead?: string; settings: object }
-  | { type: "run_resumed" }
+  /** With `settings`, these take the place of those that it started with. */
+  | { type: "run_resumed"; settings?: object }
+  /** At each start of a run that is a batch. */
+  | { type: "batch_started"; command: BatchCommand }
+  /** The latest is the batch's state. `usage` is what a queue's worker spent on a row. */
+  | { type: "batch_progress"; counts: BatchCounts; usage?: Usage }
   /** `role` is `lead`, or `@` and a name, marked if a delegation made it read-only. Its system prompt is its own `prompt`, then Retinue's `context`. */
   | { type: "role_recorded"; role: string; prompt: string; context: string }
   /** The prompt goes to the lead's mailbox as `message`, or straight `to` a subagent. */

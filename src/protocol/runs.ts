@@ -1,3 +1,4 @@
+import type { BatchCounts } from "./batch.js";
 import type { FileDiff } from "./changes.js";
 import type { RunEvent } from "./events.js";
 import type { Outcome } from "./report.js";
@@ -14,6 +15,8 @@ export interface RunSummary {
   subagents: number;
   failed: number;
   tokens: number;
+  /** If it is a batch. Its rows are then what `subagents` and `failed` count. */
+  batch?: BatchCounts;
 }
 
 /** The runs recorded in one workspace. A run is named by its id or by a part that only its id has. */

@@ -46,6 +46,7 @@ import { Mentions } from "./mentions.js";
 import { PersonCalls } from "./person-calls.js";
 import { approval, PLANNING, PLANNING_ENDED } from "./plan-mode.js";
 import type { LoadedProject } from "./project.js";
+import { RunBatch } from "./run-batch.js";
 import { RunChanges } from "./run-changes.js";
 import { Steering } from "./steering.js";
 import { LeadTurns } from "./turns.js";
@@ -68,6 +69,7 @@ export interface RunResources {
 /** Ties a run's parts together, and is what a front end holds of it. */
 export class LiveRun implements Run {
   readonly jobs = new RunJobs(() => [this.#lead, ...this.#lead.team.atWork]);
+  readonly batch: RunBatch;
   readonly #roles: Roles;
   readonly #requests: Requests;
   readonly #commands: Commands;
@@ -107,6 +109,8 @@ export class LiveRun implements Run {
         subagents: admission.subagents.share(project.config.agents.max_threads),
       },
     );
+    const interrupt = () => this.#stopAll(INTERRUPTED);
+    this.batch = new RunBatch(this.#lead, checkParts, recorder, interrupt, () => !this.#closing);
     const mentions = new Mentions(this.#lead, roles, recorder, common);
     const allCommands = async () =>
       (await Promise.all(extensions.map((extension) => extension.commands?.(this) ?? []))).flat();
@@ -156,6 +160,11 @@ export class LiveRun implements Run {
 
   async prompt<Result>(text: string, options: PromptOptions<Result> = {}): Promise<Typed<TurnResult, Result>> {
     this.#assertOpen();
+    if (this.batch.recorded)
+      throw new RetinueError(
+        "invalid_usage",
+        `Run ${this.id} is a batch, and takes no prompt. See: retinue runs resume`,
+      );
     return this.#turns.prompt(text, options) as Promise<Typed<TurnResult, Result>>;
   }
 
@@ -211,7 +220,9 @@ export class LiveRun implements Run {
 
   async continue(): Promise<TurnResult> {
     this.#assertOpen();
-    return this.#turns.continue();
+    if (!this.batch.recorded) return this.#turns.continue();
+    const reason = await this.resources.extensions.find((extension) => extension.continueBatch)?.continueBatch?.(this);
+    return this.#turns.resultOf(reason ? { ...INTERRUPTED, reason } : NOTHING_LEFT);
   }
 
   async delegate<Result>(

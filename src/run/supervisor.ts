@@ -42,7 +42,8 @@ import { Workspaces } from "./workspaces.js";
 const MOST_ACTORS = 256;
 const MOST_LEADS = 256;
 
-type OpenOptions = RunOptions & PromptOptions & { resume?: string | true };
+/** With `replacesSettings`, a resumed run forgets the flags of its earlier starts, as a batch's own command has it. */
+export type OpenOptions = RunOptions & PromptOptions & { resume?: string | true; replacesSettings?: boolean };
 
 const mergeSettings = (...layers: (object | undefined)[]): Settings =>
   layers.reduce<Settings>((under, over) => overlay(under, JSON.parse(JSON.stringify(over ?? {}))), {});
@@ -196,7 +197,8 @@ export class LiveSupervisor implements Supervisor {
           `Run ${recorder.run} ended before its prompt was recorded. Start it again.`,
         );
       }
-      const settings = mergeSettings(recordedSettings(recorder.state), givenSettings(this.options, options));
+      const earlier = options.replacesSettings ? undefined : recordedSettings(recorder.state);
+      const settings = mergeSettings(earlier, givenSettings(this.options, options));
       // Relative paths in the history keep their meaning.
       const cwd = started?.root === place.root && existsSync(started.cwd) ? started.cwd : place.cwd;
       const project = await loadProject({ ...this.#source, place: { ...place, cwd }, settings });
@@ -223,7 +225,8 @@ export class LiveSupervisor implements Supervisor {
       const run = new LiveRun(project, recorder, resources, { ...answerers, agent });
       if (onEvent) feed.on(onEvent);
       await Promise.all(this.extensions.map((extension) => extension.opened?.(run)));
-      if (started) recorder.record({ type: "run_resumed" });
+      if (started)
+        recorder.record({ type: "run_resumed", ...(recorder.state.batch && { settings: lasting(settings) }) });
       else
         recorder.record({
           type: "run_started",

@@ -9,7 +9,7 @@ export const sandboxRuntime: Backend = {
   name: "sandbox-runtime",
   replacesFiles: false,
   remedy:
-    "Install Retinue with its optional dependencies, and start it outside any other sandbox. On Windows, use WSL2.",
+    "Start Retinue outside any other sandbox. On Windows, use WSL2.",
   localhost: "machine",
   open: () => ({ start, close: async () => {} }),
 };

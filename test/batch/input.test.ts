@@ -62,6 +62,7 @@ describe("a table", () => {
     ["path,note,size\na,1,2\n,,2\n", "line 3: This row has nothing for {path}, {note}"],
     ["path,note\na,1\nTotal,1\n", "line 3: This looks like a row of totals"],
     ["path,note\n-,(kB)\na,1\n", "line 2: This looks like a row of units"],
+    ["path,note,a,b\n,$,,\na,1,2,3\n", "line 2: This looks like a row of units"],
     ["path,note\n", "has no rows"],
     ["\n", "is empty"],
     ['{"path": "a", "note": "b"}\n', "looks like JSON"],
@@ -116,11 +117,17 @@ describe("JSON Lines", () => {
     expect(await tasksOf(content, { name })).toEqual(["a\u2028b|9007199254740993", "[1.0]|"]);
   });
 
+  test("may be one list", async () => {
+    const content = '\ufeff[\n  {"path": "a",\n "note": 9007199254740993},\n  {"path": "b", "note": null}\n]';
+    expect(await tasksOf(content, { name: "rows.json" })).toEqual(["a|9007199254740993", "b|"]);
+  });
+
   test.each([
     ['{"path":"a","note":1}\n\n{"path":"b"}', "line 3: The task names {note}"],
     ['{"path":"a","note":1}\n{"path":', "line 2: Each line must be one whole JSON object"],
     ['{"path":"a","note":1,"path":"b"}', 'it has "path" twice'],
-    ['[{"path":"a","note":1}]', "To split a JSON list"],
+    ['[{"path":"a","note":1},\n3]', "line 2: Each item must be one whole JSON object"],
+    ['[{"path":"a","note":1},\n{"path":', "line 2: The JSON breaks here"],
   ])("%j is refused with its place", async (content, message) => {
     await expect(tasksOf(content, { name })).rejects.toThrow(message);
   });

@@ -56,7 +56,7 @@ describe("the output", () => {
     ["the input", "rows.csv", "no batch here wrote it"],
     ["a folder", "folder.csv", "not a regular file"],
     ["a path below a file", "mine.csv/out.csv", "cannot be written"],
-    ["another format", "out.xlsx", "must end in .csv"],
+    ["another format", "out.ods", "must end in .csv"],
   ])("is refused before any request when it is %s", async (_, out, message) => {
     const rig = await batchOf(1, echoes, { files: { "mine.csv": "mine", "folder.csv/a": "" } });
 

@@ -1,6 +1,7 @@
 import { execFileSync } from "node:child_process";
 import { once } from "node:events";
 import { createServer } from "node:net";
+import { hostname } from "node:os";
 import { inspect } from "node:util";
 import { Queue } from "bullmq";
 import { Redis } from "ioredis";
@@ -123,7 +124,25 @@ describe.skipIf(!has("redis-server"))("a queued batch", () => {
     await rig.addWorker({ config: oneAtATime });
 
     expect(await rig.batch()).toMatchObject({ succeeded: 3, stopped: expect.stringContaining("300 tokens") });
+    expect(await rig.batch()).toMatchObject({ ran: 0, left: 7 });
     expect(rig.model.requestCount()).toBe(3);
+  });
+
+  test.each([404, 401])("loses no row to a worker whose model answers %i beside a healthy one", async (status) => {
+    const rig = await queued(40, (request) => (request.body.model === "gone" ? fails(status, "No.") : echoes));
+    await rig.addWorker({ config: { model: "gone" } });
+    await rig.addWorker({ config: oneAtATime });
+
+    expect(await rig.batch()).toMatchObject({ succeeded: 40 });
+    expect(rig.model.requestCount()).toBeGreaterThan(40);
+  });
+
+  test("fails a row that fails on every worker, and names the machine", async () => {
+    const rig = await queued(4, (request) => (rowOf(request) === 2 ? fails(400, "No.") : echoes));
+    await Promise.all([rig.addWorker(), rig.addWorker()]);
+
+    const failures = [{ row: 2, error: expect.stringContaining(`On the worker at ${hostname()}`) }];
+    expect(await rig.batch()).toMatchObject({ succeeded: 3, failures });
   });
 
   test("passes to another worker when one has spent its own budget", async () => {

@@ -49,7 +49,7 @@ describe("the same batch again", () => {
     expect(rig.column("result")).toEqual(answers(30));
   });
 
-  test("after a spent budget has that budget again", async () => {
+  test("after a spent budget runs no more until that is raised", async () => {
     const script = (request) => says(`Answer ${rowOf(request)}`, { usage: { input: 90, output: 10 } });
     const rig = await batchOf(5, script, { config: { max_tokens: 300, agents: { max_threads: 1 } } });
 
@@ -59,7 +59,9 @@ describe("the same batch again", () => {
       left: 2,
       stopped: expect.stringMatching(/300/),
     });
-    expect(await rig.batch()).toMatchObject({ succeeded: 5, ran: 2, usage: { inputTokens: 180 } });
+    expect(await rig.batch()).toMatchObject({ succeeded: 3, failed: 0, left: 2 });
+    const config = { max_tokens: 500 };
+    expect(await rig.batch({ config })).toMatchObject({ succeeded: 5, ran: 2, usage: { inputTokens: 180 } });
     expect(rig.asked()).toEqual(range(5));
   });
 
@@ -90,7 +92,7 @@ describe("the same batch again", () => {
     await expect(withRows(numbered(4))).rejects.toThrow("new rows from line 5");
     await expect(withRows(numbered(2))).rejects.toThrow(/lost rows.*--restart/);
     expect(await withRows("\ufeffn\r\n1\r\n\r\n2\r\n3")).toMatchObject({ ran: 0 });
-    expect(rig.text()).toBe(before);
+    expect(rig.text()).toBe(`\ufeff${before}`);
 
     expect(await rig.batch({ task: "Row {n}!", restart: true })).toMatchObject({ ran: 3 });
   });

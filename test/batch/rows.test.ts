@@ -49,7 +49,7 @@ describe("a batch", () => {
     expect(rig.column("refused")).toEqual([""]);
   });
 
-  test("counts a row that says it failed as a failure, and exits with 3", async () => {
+  test("counts a row that says it failed, or is partly done, as a failure, and exits with 3", async () => {
     const reports = (request) =>
       calls("submit_report", { status: ["success", "failed", "partial"][rowOf(request) - 1], conclusion: "So." });
     const rig = await batchOf(3, reports);
@@ -57,7 +57,7 @@ describe("a batch", () => {
     const { code, stdout, stderr } = await rig.cli(rig.args());
 
     expect(code).toBe(3);
-    expect(stdout).toMatch(/3 rows: 2 succeeded, 1 failed.*--retry-failed/s);
+    expect(stdout).toMatch(/3 rows: 1 succeeded, 2 failed.*--retry-failed/s);
     expect(stderr).toContain("row 2 (Row 2): failed");
     expect(rig.column("outcome")).toEqual(["completed", "failed", "partial"]);
   });

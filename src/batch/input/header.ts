@@ -75,6 +75,6 @@ export async function headerOf(source: InputFile, wanted: readonly string[]): Pr
   if (!best) throw badInput(source, undefined, "The file is empty. It needs a header, and a row for each task.");
   const { header, missing } = best;
   if (/^\s*(\[\s*)?(\{\s*("|$)|\[$)/.test(lines[0] ?? ""))
-    throw badInput(source, 1, "This looks like JSON. Write one object a line, and end the file's name in .jsonl.");
+    throw badInput(source, 1, "This looks like JSON. End the file's name in .json or .jsonl.");
   throw badInput(source, header.line, unknownColumn(missing[0] as string, header.names.filter(Boolean)));
 }

@@ -1,7 +1,17 @@
-import { type Node, parseTree } from "jsonc-parser/lib/esm/main.js";
+import { type Node, type ParseError, parseTree } from "jsonc-parser/lib/esm/main.js";
 import { messageOf } from "../../base/errors.js";
 import { oneLine } from "../../base/text.js";
-import { badInput, type Cell, type InputFile, type Row, textLines } from "./source.js";
+import {
+  badInput,
+  type Cell,
+  headOf,
+  type InputFile,
+  MOST_ROW_BYTES,
+  type Row,
+  TOO_LARGE,
+  textLines,
+  wholeText,
+} from "./source.js";
 
 /** Values other than strings are kept as written, since parsing would round a long id. */
 function cellsOf(text: string): Cell[] {
@@ -19,19 +29,48 @@ function cellsOf(text: string): Cell[] {
   return [...cells.values()];
 }
 
+function rowOf(source: InputFile, line: number, text: string, what: string): Row {
+  if (text.length > MOST_ROW_BYTES) throw badInput(source, line, TOO_LARGE);
+  try {
+    return { line, cells: cellsOf(text) };
+  } catch (error) {
+    const cause = error instanceof RangeError ? "it is nested too deeply" : oneLine(messageOf(error), 200);
+    throw badInput(source, line, `Each ${what} must be one whole JSON object, and this is not (${cause}).`);
+  }
+}
+
+function* listRows(source: InputFile): Generator<Row> {
+  const text = wholeText(source);
+  const errors: ParseError[] = [];
+  let items: Node[];
+  try {
+    items = parseTree(text, errors)?.children ?? [];
+  } catch {
+    throw badInput(source, undefined, "This JSON is nested too deeply.");
+  }
+  let line = 1;
+  let counted = 0;
+  const lineAt = (offset: number): number => {
+    line += text.slice(counted, offset).split("\n").length - 1;
+    counted = offset;
+    return line;
+  };
+  if (errors[0])
+    throw badInput(
+      source,
+      lineAt(errors[0].offset),
+      "The JSON breaks here. Write one list of objects, or one object a line.",
+    );
+  for (const { offset, length } of items)
+    yield rowOf(source, lineAt(offset), text.slice(offset, offset + length), "item");
+}
+
+/** One object a line, or one list of objects. */
 export async function* jsonRows(source: InputFile): AsyncGenerator<Row> {
+  if (/^\s*\[/.test(source.text ?? new TextDecoder().decode(headOf(source)))) return yield* listRows(source);
   let line = 0;
   for await (const text of textLines(source)) {
     line++;
-    if (text.trim() === "") continue;
-    let cells: Cell[];
-    try {
-      cells = cellsOf(text);
-    } catch (error) {
-      const cause = error instanceof RangeError ? "it is nested too deeply" : oneLine(messageOf(error), 200);
-      const remedy = text.trimStart().startsWith("[") ? " To split a JSON list: jq -c '.[]' FILE" : "";
-      throw badInput(source, line, `Each line must be one whole JSON object, and this is not (${cause}).${remedy}`);
-    }
-    yield { line, cells };
+    if (text.trim() !== "") yield rowOf(source, line, text, "line");
   }
 }

@@ -5,6 +5,7 @@ import type { Header } from "./header.js";
 import { badInput, type Cell, type InputFile, MOST_ROW_BYTES, type Row, TOO_LARGE, textLines } from "./source.js";
 
 const BAD_QUOTE = 'A quoted cell does not end where it should. Close the quote, and write a quote inside it as "".';
+const UNITS_ROW = "This looks like a row of units. Remove it, or move it down if it is a task.";
 const SEPARATOR_NAMES: Record<string, string> = { ",": "a comma", ";": "a semicolon", "\t": "a tab", "|": "a bar" };
 
 /** A quote within a plain cell is text. One that opened a cell and closed wrongly may have swallowed other rows. */
@@ -15,12 +16,14 @@ const isMisquoted = (cell: string, raw: string): boolean =>
 const isBlank = (record: string[]): boolean =>
   record.every((text) => (record.length > 1 ? /^\s*(:?-+:?\s*)?$/ : /^\s*$|^```$/).test(text));
 
-const UNIT = /^(-|[([][^\d\s"'()[\]]{1,10}[)\]])$/;
+const MEASURE =
+  "[A-Z]{0,2}\\p{Sc}|%|‰|°[CF]?|USD|EUR|GBP|CNY|RMB|JPY|CHF|[km]g|[kcm]m|ms|sec|min|[kKMGT]i?B|kWh?|pcs|lbs?|万?元";
+const UNIT = new RegExp(`^(-|${MEASURE}|[(\\[（][^\\d\\s"'()\\[\\]]{1,10}[)\\]）])$`, "u");
 const TOTAL = /^((grand |sub-?)?total|totals|sum|summe|gesamt|合计|总计|合計):?$/i;
 
 const textsOf = ({ cells }: Row): string[] => cells.flatMap(([, text]) => text.trim() || []);
 
-const isUnits = (row: Row): boolean => row.cells.length > 1 && textsOf(row).every((text) => UNIT.test(text));
+const hasOnlyUnits = (row: Row): boolean => row.cells.length > 1 && textsOf(row).every((text) => UNIT.test(text));
 
 function isTotals(row: Row): boolean {
   const [label = "", ...sums] = textsOf(row);
@@ -72,11 +75,13 @@ export async function* tableRows(source: InputFile, header: Header): AsyncGenera
     // The package's types do not describe `raw`.
     on_record: rowOf as never,
   });
+  let count = 0;
   let last: Row | undefined;
   try {
     for await (const row of pipeline(fromLine(source, header.line), parser, () => {})) {
-      if (!last && isUnits(row))
-        throw badInput(source, row.line, "This looks like a row of units. Remove it, or move it down if it is a task.");
+      // A table of currencies has them in every row.
+      if (++count === 2 && last && hasOnlyUnits(last) && !hasOnlyUnits(row))
+        throw badInput(source, last.line, UNITS_ROW);
       last = row;
       yield row;
     }

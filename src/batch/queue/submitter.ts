@@ -5,7 +5,7 @@ import { Queue } from "bullmq";
 import type { Run } from "../../api/types.js";
 import { onAbort, unlessAborted } from "../../base/async.js";
 import { messageOf } from "../../base/errors.js";
-import { addUsage, NO_USAGE } from "../../protocol/messages.js";
+import { addUsage, NO_USAGE, type Usage } from "../../protocol/messages.js";
 import type { BatchListeners } from "../api.js";
 import type { BatchPlan } from "../plan.js";
 import { type Attempt, INTERRUPTED, type RowJob, type RowRunner } from "../row.js";
@@ -41,7 +41,8 @@ export class Submitter implements RowRunner {
   readonly #leaving = new AbortController();
   readonly #stopListening: () => void;
   readonly #schema: string | undefined;
-  #spent = NO_USAGE;
+  /** By all of the batch's starts. */
+  #spent: Usage;
   #halt: string | undefined;
   #polling: Promise<void> | undefined;
   /** Whether Redis is known to hold all that was sent. */
@@ -57,6 +58,7 @@ export class Submitter implements RowRunner {
     private readonly options: SubmitterOptions,
   ) {
     const { redis } = connection;
+    this.#spent = options.run.usage;
     this.#schema = JSON.stringify(options.plan.identity.schema);
     this.#queue = new Queue(QUEUE, { connection: redis, prefix: PREFIX, skipVersionCheck: true });
     this.#queue.on("error", () => {});
@@ -65,8 +67,8 @@ export class Submitter implements RowRunner {
     this.#stopListening = onAbort(options.signal, () => this.#leave(INTERRUPTED));
   }
 
-  run({ id, delegation }: RowJob): Promise<Attempt> {
-    if (this.#halt) return Promise.resolve({ halt: this.#halt, usage: NO_USAGE });
+  async run({ id, delegation, save }: RowJob): Promise<Attempt> {
+    if (this.#halt) return { halt: this.#halt, usage: NO_USAGE };
     const { batch, run } = this.options;
     const { config } = run.project;
     const data: QueuedRow = {
@@ -78,7 +80,9 @@ export class Submitter implements RowRunner {
       timeoutSeconds: config.writtenAgents.job_max_runtime_seconds,
     };
     this.#polling ??= this.#poll();
-    return new Promise((settle) => this.#waiting.set(id, { data, settle, isSent: false }));
+    const attempt = await new Promise<Attempt>((settle) => this.#waiting.set(id, { data, settle, isSent: false }));
+    if ("result" in attempt) save(attempt.result);
+    return attempt;
   }
 
   halt(reason: string): void {

@@ -5,10 +5,12 @@ import type { Run, Supervisor } from "../../api/types.js";
 import { onAbort, sharedController, unlessAborted } from "../../base/async.js";
 import { messageOf, RetinueError } from "../../base/errors.js";
 import { type Checked, check } from "../../base/schema.js";
+import { oneLine } from "../../base/text.js";
 import { isPriced, resolveModel } from "../../config/models.js";
 import { NO_USAGE, totalTokens } from "../../protocol/messages.js";
 import type { BatchWorker, WorkerOptions } from "../api.js";
-import { type Attempt, openForRows, runRow, workspaceOf } from "../row.js";
+import { type Attempt, openForRows, settleRow, workspaceOf } from "../row.js";
+import { Peers } from "./peers.js";
 import { connect, type RedisConnection } from "./redis.js";
 import { BatchLease, jobShape, PREFIX, QUEUE, type QueuedRow, type WorkerResult } from "./wire.js";
 
@@ -23,6 +25,10 @@ class QueueWorker implements BatchWorker {
   readonly #worker: Worker<unknown, WorkerResult>;
   /** The same object for the same text, so that it is compiled once. */
   #schema: { text: string; value: Record<string, unknown> } | undefined;
+  readonly #peers: Peers;
+  readonly #onNotice: WorkerOptions["onNotice"];
+  /** Set while it takes no rows. */
+  #pause: NodeJS.Timeout | undefined;
   #reason: string | undefined;
 
   constructor(
@@ -32,6 +38,8 @@ class QueueWorker implements BatchWorker {
     { leaseSeconds = LEASE_SECONDS, signal, onNotice }: WorkerOptions,
   ) {
     const { redis, shown } = connection;
+    this.#onNotice = onNotice;
+    this.#peers = new Peers(redis, leaseSeconds * 1000);
     this.#worker = new Worker(QUEUE, (job, token) => this.#process(job, token), {
       connection: redis,
       prefix: PREFIX,
@@ -68,6 +76,8 @@ class QueueWorker implements BatchWorker {
   async #shutDown(): Promise<string | undefined> {
     // With Redis away nothing can be given back, and the rows' leases run out instead.
     const { redis } = this.connection;
+    clearTimeout(this.#pause);
+    this.#peers.leave();
     const waitMs = redis.status === "ready" ? CLOSE_TIMEOUT_MS : 0;
     await unlessAborted(this.#worker.close(), this.#stopping.signal, waitMs).catch(() => {});
     redis.disconnect();
@@ -81,18 +91,37 @@ class QueueWorker implements BatchWorker {
     const control = new BatchLease(this.connection.redis, String(batch));
     const { submission = "", halt, needsPrices } = await control.read();
     if (halt) return { halt, submission, usage: NO_USAGE };
-    const attempt = await this.#attempt(checked, needsPrices);
+    const { fault, ...attempt } = await this.#attempt(checked, needsPrices);
     // A result is worth more than its place in the count.
     await control.spend(attempt.usage).catch(() => {});
-    if ("result" in attempt) return attempt;
-    if (this.#isSpent) this.#end(attempt.halt);
-    if (this.#stopping.signal.aborted) {
+    const problem = "halt" in attempt ? attempt.halt : fault;
+    if (problem === undefined) {
+      this.#peers.succeeded();
+      return attempt;
+    }
+    if (this.#isSpent) this.#end(problem);
+    const isLeaving = this.#stopping.signal.aborted;
+    if (isLeaving || (await this.#peers.canTake(job))) {
+      if (!isLeaving) await this.#stepBack(problem);
       await job.moveToWait(token);
       throw new WaitingError();
     }
-    const reason = `On the worker at ${hostname()}: ${attempt.halt}`;
+    const reason = `On the worker at ${hostname()}: ${problem}`;
+    if ("result" in attempt) return { ...attempt, result: { ...attempt.result, error: reason } };
     await control.halt(submission, reason);
     return { halt: reason, submission, usage: attempt.usage };
+  }
+
+  async #stepBack(problem: string): Promise<void> {
+    if (this.#pause || this.#stopping.signal.aborted) return;
+    const pauseMs = this.#peers.stepBack();
+    this.#pause = setTimeout(() => {
+      this.#pause = undefined;
+      void this.#worker.resume();
+    }, pauseMs);
+    const message = `The worker at ${hostname()} leaves its rows to the others for ${pauseMs / 1000} s: ${oneLine(problem, 500)}`;
+    this.#onNotice?.({ message });
+    await this.#worker.pause(true);
   }
 
   /** Its own budget, over all the rows that it has run. Others may have some left. */
@@ -106,7 +135,8 @@ class QueueWorker implements BatchWorker {
     this.#stopping.abort();
   }
 
-  async #attempt(checked: Checked<QueuedRow>, needsPrices: boolean): Promise<Attempt> {
+  /** `fault` is a failure of its model, which another machine's may not have. */
+  async #attempt(checked: Checked<QueuedRow>, needsPrices: boolean): Promise<Attempt & { fault?: string }> {
     const { project } = this.run;
     try {
       if ("problem" in checked)
@@ -122,7 +152,9 @@ class QueueWorker implements BatchWorker {
       const delegation = { agent, task, inputs, check, timeoutSeconds, readOnly, worktree: !readOnly };
       if (schema && schema !== this.#schema?.text) this.#schema = { text: schema, value: JSON.parse(schema) };
       const options = { schema: schema ? this.#schema?.value : undefined, signal: this.#stopping.signal };
-      return await runRow(this.run, delegation, options);
+      const report = await this.run.delegate(delegation, options);
+      const isModels = report.outcome === "model_error" && report.modelFailure !== "context_overflow";
+      return { ...(await settleRow(this.run, report, options)), fault: isModels ? report.reason : undefined };
     } catch (error) {
       return { halt: messageOf(error), usage: NO_USAGE };
     }

@@ -8,16 +8,21 @@ import {
   type BatchResult,
   type BatchSpec,
   previewBatch,
+  type ResumeBatchOptions,
   type RowFailure,
+  resumeBatch,
   runBatch,
   type Supervisor,
 } from "../../index.js";
-import { noticeText, seconds, tokensText } from "../wording.js";
+import { batchText, noticeText, seconds, tokensText } from "../wording.js";
 import { askingAtTerminal } from "./asking.js";
 import { type CommonOptions, EXIT, interruption } from "./common.js";
 import { LineWriter, showProgress } from "./progress.js";
 
-export type BatchFlags = Pick<BatchOptions, "task" | "out" | "check" | "retryFailed" | "restart" | "queue"> & {
+export type BatchFlags = Pick<
+  BatchOptions,
+  "task" | "out" | "check" | "encoding" | "retryFailed" | "restart" | "queue"
+> & {
   schema?: string;
   dryRun?: boolean;
   json?: boolean;
@@ -95,42 +100,58 @@ function previewLines({ rows, left, tasks, columns }: BatchPreview): string[] {
   ];
 }
 
-function summaryLines({ rows, succeeded, failed, left, refused, ran, usage, out, stopped }: BatchResult): string[] {
+function summaryLines(result: BatchResult): string[] {
+  const { rows, failed, left, refused, unsupported, ran, usage, out, run, hasPatches, stopped = "" } = result;
   const earlier = rows - left - ran;
+  const remedy = /budget of/.test(stopped)
+    ? "It counts all starts: raise --max-tokens or --max-cost to carry on."
+    : "The same command carries on.";
   return [
-    `${plural(rows, "row")}: ${succeeded} succeeded, ${failed} failed${left > 0 ? `, ${left} left` : ""}; ${tokensText(usage)}.`,
+    `${batchText(result)}; ${tokensText(usage)}.`,
     earlier > 0 && `${earlier} had finished before and did not run again; --restart runs them all anew.`,
     refused > 0 && `Tool calls were refused in ${plural(refused, "row")}; see the column "refused".`,
+    unsupported > 0 && `The record does not bear out ${plural(unsupported, "row")}; see the column "unsupported".`,
     `Results: ${inert(shownPath(process.cwd(), out))}`,
-    stopped && `Not finished. ${oneLine(stopped, 1000)} The same command carries on.`,
-    failed > 0 && "To run the failed rows again, add --retry-failed.",
+    stopped && `Not finished. ${oneLine(stopped, 1000)} ${remedy}`,
+    failed > 0 && "To run the failed rows again, add --retry-failed to the batch's command.",
+    hasPatches && `To land the successful rows' patches: retinue runs land ${run}`,
   ].flatMap((line) => line || []);
 }
 
-export async function showBatch(supervisor: Supervisor, flags: CommonOptions & BatchFlags & BatchSpec): Promise<void> {
-  const { file, agent, task, out, schema, check, retryFailed, restart, queue, json, debug } = flags;
+type ViewFlags = Pick<CommonOptions & BatchFlags, "json" | "debug">;
+
+const print = ({ json }: ViewFlags, value: object, lines: string[]): void =>
+  console.log(json ? JSON.stringify(value) : lines.join("\n"));
+
+async function follow(start: (options: ResumeBatchOptions) => Promise<BatchResult>, flags: ViewFlags): Promise<void> {
   const display = new BatchDisplay(process.stderr);
-  const print = (value: object, lines: string[]): void => console.log(json ? JSON.stringify(value) : lines.join("\n"));
-  const options: BatchOptions = { file, agent, task, out, schema, check, retryFailed, restart, queue };
-  options.onNotice = (notice) => display.add(`warning: ${noticeText(notice)}`);
-  if (flags.dryRun) {
-    const preview = await previewBatch(supervisor, options).finally(() => display.end());
-    return print(preview, previewLines(preview));
-  }
-  if (queue !== undefined && (flags.model || flags.yes || flags.maxThreads))
-    options.onNotice({ message: "--model, --yes and --max-threads do not reach workers. Give them to each worker." });
   const signal = interruption();
-  const showEvent = showProgress(display, debug);
   let failures = 0;
-  const result = await runBatch(supervisor, {
-    ...options,
+  const result = await start({
     ...(process.stdin.isTTY && process.stderr.isTTY && askingAtTerminal(display)),
     signal,
+    onNotice: (notice) => display.add(`warning: ${noticeText(notice)}`),
     onProgress: (progress) => display.update(progress),
     onFailure: (failure) => failures++ < FAILURES_LOGGED && display.add(failureText(failure)),
-    onEvent: debug ? showEvent : undefined,
+    onEvent: flags.debug ? showProgress(display, true) : undefined,
   }).finally(() => display.end());
-  print(result, summaryLines(result));
+  print(flags, result, summaryLines(result));
   const finished = result.failed > 0 ? EXIT.subagentFailed : EXIT.done;
   process.exitCode = result.left === 0 ? finished : signal.aborted ? EXIT.interrupted : EXIT.failed;
 }
+
+export async function showBatch(supervisor: Supervisor, flags: CommonOptions & BatchFlags & BatchSpec): Promise<void> {
+  const { file, agent, task, out, schema, check, encoding, retryFailed, restart, queue } = flags;
+  const options: BatchOptions = { file, agent, task, out, schema, check, encoding, retryFailed, restart, queue };
+  const onNotice: BatchOptions["onNotice"] = (notice) => console.error(`warning: ${noticeText(notice)}`);
+  if (flags.dryRun) {
+    const preview = await previewBatch(supervisor, { ...options, onNotice });
+    return print(flags, preview, previewLines(preview));
+  }
+  if (queue !== undefined && (flags.model || flags.yes || flags.maxThreads))
+    onNotice({ message: "--model, --yes and --max-threads do not reach workers. Give them to each worker." });
+  await follow((shown) => runBatch(supervisor, { ...options, ...shown }), flags);
+}
+
+export const showResumedBatch = (supervisor: Supervisor, run: string | undefined, flags: ViewFlags): Promise<void> =>
+  follow((shown) => resumeBatch(supervisor, run, shown), flags);

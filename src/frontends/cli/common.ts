@@ -69,6 +69,7 @@ const HEEDED: Record<string, string[] | "all"> = {
   acp: "all",
   "runs resume": "all",
   "runs work": "all",
+  "runs land": ["--yes", ...RIGHTS],
   "runs show": ["--agent"],
   "runs diff": ["--agent"],
   "runs undo": ["--agent", "--yes"],

@@ -14,7 +14,7 @@ export function listOf(paths: string[]): string {
     .join(", ")}${more}`;
 }
 
-const headline = (obstacle: Obstacle): string =>
+export const headline = (obstacle: Obstacle): string =>
   obstacle.kind === "conflict"
     ? `a conflict with the checkout in ${listOf(obstacle.files.map(({ name }) => name))}`
     : `merged with the checkout, ${checkText(obstacle.run)}`;

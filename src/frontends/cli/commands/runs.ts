@@ -1,20 +1,21 @@
 import { once } from "node:events";
 import type { Command } from "commander";
 import { closest, oneLine, plural } from "../../../base/text.js";
-import { RetinueError, type RunSummary } from "../../../index.js";
-import { teamText } from "../../wording.js";
+import { RetinueError, type RunEvent, type RunSummary, type Supervisor } from "../../../index.js";
+import { batchText, teamText } from "../../wording.js";
 import { auditLine, transcriptBlock } from "../audit-text.js";
 import { numberFrom, optionsOf, projectOf, withSupervisor } from "../common.js";
 import { follow } from "../headless.js";
 import { register as registerChanges } from "./runs-changes.js";
+import { register as registerLand } from "./runs-land.js";
 import { register as registerReport } from "./runs-report.js";
 import { register as registerWork } from "./runs-work.js";
 
 const DAY_MS = 86_400_000;
 const RUN = "a run's id, or a part of it; by default the latest in this workspace";
 
-function summaryLine({ run, state, subagents, failed, tokens, prompt }: RunSummary): string {
-  const team = teamText(subagents, failed);
+function summaryLine({ run, state, subagents, failed, tokens, prompt, batch }: RunSummary): string {
+  const team = batch ? batchText(batch) : teamText(subagents, failed);
   return `${run}  ${state.padEnd(11)}  ${team.padEnd(24)}  ${`${tokens} tokens`.padStart(15)}  ${oneLine(prompt, state === "damaged" ? 400 : 60)}`;
 }
 
@@ -38,6 +39,20 @@ async function show(run: string | undefined, command: Command): Promise<void> {
     const known = closest(agent, agents) ?? [...agents].slice(0, 20).join(", ");
     throw new RetinueError("unknown_agent", `This run has no agent with the id "${oneLine(agent)}". Try: ${known}`);
   }
+}
+
+function isBatch(events: Iterable<RunEvent>): boolean {
+  for (const { type } of events) {
+    if (type === "batch_started" || type === "turn_started" || type === "agent_queued") return type === "batch_started";
+  }
+  return false;
+}
+
+async function resume(supervisor: Supervisor, run: string | undefined, command: Command): Promise<void> {
+  const flags = optionsOf(command);
+  const { runs } = await supervisor.project();
+  if (isBatch(runs.events(run))) await (await import("../batch-view.js")).showResumedBatch(supervisor, run, flags);
+  else await follow((options) => supervisor.resume(run, options), flags);
 }
 
 async function prune(
@@ -68,15 +83,16 @@ export function register(program: Command): void {
     .action((run: string | undefined, _, command: Command) => show(run, command));
   runs
     .command("resume")
-    .description("carry on the lead and every unfinished subagent")
+    .description("carry on the lead and every unfinished subagent, or a batch")
     .argument("[run]", RUN)
     .option("--json", "print one event a line")
     .action((run: string | undefined, _, command: Command) =>
-      withSupervisor(command, (supervisor) => follow((options) => supervisor.resume(run, options), optionsOf(command))),
+      withSupervisor(command, (supervisor) => resume(supervisor, run, command)),
     );
   registerChanges(runs, RUN);
   registerReport(runs);
   registerWork(runs);
+  registerLand(runs, RUN);
   runs
     .command("prune")
     .description("delete old runs; a live one is never deleted")
