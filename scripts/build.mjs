@@ -14,11 +14,7 @@ const lightHeaders = {
 };
 
 /** Seldom used, so each has a file of its own, which the bundles for one command load when they need it. */
-const LARGE_LIBRARIES = {
-  "sandbox-runtime": "@anthropic-ai/sandbox-runtime",
-  "read-excel": "read-excel-file/node",
-  "write-excel": "write-excel-file/node",
-};
+const LARGE_PARTS = { "sandbox-runtime": "@anthropic-ai/sandbox-runtime", excel: "src/batch/excel.ts" };
 
 /** What src/frontends/cli/launch.ts runs: the CLI with one command and none of the others, as one function. */
 const soloBundle = (command) => ({
@@ -46,8 +42,11 @@ const soloBundle = (command) => ({
       name: "without-large-parts",
       setup(bundler) {
         bundler.onResolve({ filter: /^\.\/queue\// }, () => ({ external: true }));
-        for (const [name, library] of Object.entries(LARGE_LIBRARIES))
-          bundler.onResolve({ filter: new RegExp(`^${library}$`) }, () => ({ path: `../${name}.js`, external: true }));
+        for (const [name, filter] of Object.entries({
+          "sandbox-runtime": /^@anthropic-ai\/sandbox-runtime$/,
+          excel: /\/excel\.js$/,
+        }))
+          bundler.onResolve({ filter }, () => ({ path: `../${name}.js`, external: true }));
       },
     },
   ],
@@ -61,7 +60,7 @@ await Promise.all([
       main: "src/frontends/cli/main.ts",
       index: "src/index.ts",
       testing: "src/testing/index.ts",
-      ...LARGE_LIBRARIES,
+      ...LARGE_PARTS,
     },
     ...lightHeaders,
     splitting: true,

@@ -6,6 +6,8 @@ import { join } from "node:path";
 import { pathToFileURL } from "node:url";
 import { root } from "./setup/run.mjs";
 
+const MOST_INSTALLED_MB = 60;
+
 const scratch = realpathSync(mkdtempSync(join(tmpdir(), "retinue-install-")));
 const tool = (name) => join(root, "node_modules/.bin", name);
 const env = {
@@ -64,6 +66,17 @@ check("retinue demo, installed globally from the tarball", () => {
   run(scratch, join(prefix, "bin/retinue"), "demo");
   const notices = join(prefix, "lib/node_modules/retinue/dist/THIRD-PARTY-NOTICES.txt");
   if (!existsSync(notices)) throw new Error("The licences of the bundled packages were not packed.");
+});
+
+check(`the installed package takes at most ${MOST_INSTALLED_MB} MB`, () => {
+  const megabytes = (Number.parseInt(run(scratch, "du", "-sk", join(scratch, "global")), 10) * 1024) / 1e6;
+  console.log(`        ${megabytes.toFixed(1)} MB on Node ${process.versions.node}`);
+  if (megabytes > MOST_INSTALLED_MB) throw new Error("Bundle what need not be a dependency.");
+});
+
+check("what is loaded on first use, installed globally", () => {
+  cpSync(join(clone, "test/package/first-use.mjs"), join(scratch, "global/lib/first-use.mjs"));
+  run(scratch, process.execPath, "global/lib/first-use.mjs");
 });
 
 for (const type of ["module", "commonjs"]) {

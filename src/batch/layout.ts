@@ -75,7 +75,7 @@ function sheetCell(value: unknown): string | number | boolean {
 }
 
 async function workbookOf(table: AsyncIterable<unknown[]>): Promise<Buffer> {
-  const { default: writeExcelFile } = await import("write-excel-file/node");
+  const { writeExcelFile } = await import("./excel.js");
   const sheet = [];
   for await (const values of table) sheet.push(values.map(sheetCell));
   return writeExcelFile(sheet, { stickyRowsCount: 1 }).toBuffer();

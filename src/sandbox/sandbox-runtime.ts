@@ -8,8 +8,7 @@ import { MountTable } from "./mounts.js";
 export const sandboxRuntime: Backend = {
   name: "sandbox-runtime",
   replacesFiles: false,
-  remedy:
-    "Start Retinue outside any other sandbox. On Windows, use WSL2.",
+  remedy: "Start Retinue outside any other sandbox. On Windows, use WSL2.",
   localhost: "machine",
   open: () => ({ start, close: async () => {} }),
 };

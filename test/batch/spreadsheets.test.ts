@@ -4,7 +4,7 @@ import { describe, expect, test } from "vitest";
 import writeExcelFile from "write-excel-file/node";
 import { encodeText } from "../../src/base/encoding.js";
 import { previewBatch } from "../../src/index.js";
-import { says } from "../../src/testing/index.js";
+import { calls, says } from "../../src/testing/index.js";
 import { batchOf, echoes, SPEC } from "./support.js";
 
 const saved = (text, encoding, bom = false) => encodeText(text, { encoding, bom });
@@ -65,4 +65,17 @@ test("a schema may hold annotations, and be saved as UTF-16", async () => {
   const rig = await batchOf(1, says('{"a": 2}'), { files });
 
   expect(await rig.batch({ schema: "schema.json" })).toMatchObject({ succeeded: 1 });
+});
+
+test("a lead at the command line reads and writes workbooks", async () => {
+  const lead = [
+    calls("run_batch", { file: "rows.xlsx", agent_name: "explorer", task: "Row {n}", out: "out.xlsx" }),
+    says("Done."),
+  ];
+  const files = { "rows.xlsx": await writeExcelFile([["n"], [1]]).toBuffer() };
+  const rig = await batchOf(1, echoes, { files, scripts: { lead } });
+
+  expect((await rig.cli(["run", "Go."])).code).toBe(0);
+
+  expect((await readSheet(join(rig.root, "out.xlsx")))[1].slice(0, 3)).toEqual(["1", "completed", "Answer 1"]);
 });

@@ -1,8 +1,8 @@
 // An Excel workbook's sheets, each as CSV text, so that one reader judges every table.
 import { stringify } from "csv-stringify/sync";
-import readExcelFile from "read-excel-file/node";
 import { messageOf } from "../../base/errors.js";
 import { oneLine } from "../../base/text.js";
+import { readExcelFile } from "../excel.js";
 import { badInput, type InputFile, wholeFile } from "./source.js";
 
 /** Excel stores 0.1 + 0.2 with 17 digits, and shows 15. */
