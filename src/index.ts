@@ -41,12 +41,15 @@ export type {
   Outcome,
   Report,
   RunResult,
+  Standing,
   Status,
+  Tally,
   TurnResult,
   WorkAction,
   WorkFate,
 } from "./protocol/report.js";
 export type * from "./protocol/runs.js";
+export { standingOf } from "./protocol/standing.js";
 export type { SetupStatus, StatusEntry } from "./protocol/status.js";
 
 /** Nothing starts until the first run. Close it to let the process exit at once. */

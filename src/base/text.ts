@@ -10,12 +10,16 @@ export const inert = (text: string): string => stripVTControlCharacters(text).re
 export const visible = (text: string): string =>
   text.replace(CONTROLS, (control) => `\\u{${control.charCodeAt(0).toString(16)}}`);
 
+/** At most `length` code units from the start, without half of a character. */
+export const startOfText = (text: string, length: number): string =>
+  text.slice(0, (text.codePointAt(length - 1) ?? 0) > 0xffff ? length - 1 : length);
+
 /** One inert line of at most `length` characters. */
 export function oneLine(text: string, length = 100): string {
-  const line = inert(text.slice(0, length * 4 + 200))
+  const line = inert(startOfText(text, length * 4 + 200))
     .replace(/\s+/g, " ")
     .trim();
-  return line.length > length ? `${line.slice(0, length - 1)}…` : line;
+  return line.length > length ? `${startOfText(line, length - 1)}…` : line;
 }
 
 export const plural = (count: number, noun: string): string => `${count} ${noun}${count === 1 ? "" : "s"}`;
@@ -36,9 +40,12 @@ export function clip(text: string, bytes: number, remedy: string): string {
   if (text.length * 3 <= bytes || Buffer.byteLength(text) <= bytes) return text;
   const room = Math.max(0, bytes - Buffer.byteLength(remedy) - 50);
   const tailBytes = Math.floor(room / 3);
-  const start = Buffer.from(text.slice(0, room)).toString("utf8", 0, room - tailBytes);
+  // Bytes that are only a part of a character are decoded as U+FFFD.
+  const start = Buffer.from(text.slice(0, room))
+    .toString("utf8", 0, room - tailBytes)
+    .replace(/\ufffd$/, "");
   const tail = Buffer.from(text.slice(text.length - tailBytes));
-  const end = tail.toString("utf8", tail.length - tailBytes);
+  const end = tail.toString("utf8", tail.length - tailBytes).replace(/^\ufffd{1,3}/, "");
   return `${start}\n[… ${Buffer.byteLength(text) - room} bytes cut. ${remedy}]\n${end}`;
 }
 

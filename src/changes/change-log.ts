@@ -106,6 +106,14 @@ export class ChangeLog {
     }
   }
 
+  /** The steps, with only the files that have been taken back. */
+  get undone(): StandingStep[] {
+    return this.steps.map((step) => ({
+      ...step,
+      files: new Map(this.#recorded[step.place]?.files.filter(([name]) => !step.files.has(name))),
+    }));
+  }
+
   #step(step: Step): void {
     this.steps.push({ ...step, place: this.steps.length, files: new Map(step.files), isPassed: false });
     this.#recorded.push(step);

@@ -9,7 +9,7 @@ const MOST_COMPARED_BYTES = 32 * 2 ** 20;
 const gitMode = ({ mode }: Version): string => (isLink(mode) ? "120000" : mode & 0o100 ? "100755" : "100644");
 
 /** Git quotes a name as JSON does, for the characters that would break a line of a patch. */
-const quoted = (name: string): string => (/["\\\p{Cc}\p{Cs}]/u.test(name) ? JSON.stringify(name) : name);
+export const quoted = (name: string): string => (/["\\\p{Cc}\p{Cs}]/u.test(name) ? JSON.stringify(name) : name);
 
 const fileIn = (side: Version | undefined) => (isFolder(side) ? undefined : side);
 

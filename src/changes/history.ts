@@ -31,15 +31,26 @@ export class History {
     return (await diffsOf(this.tracker.checkpoints.store, chosen, filter)).map(({ diff }) => diff).join("");
   }
 
-  /** The same, for each agent and file apart. */
-  async diffs(filter: DiffFilter, only?: string): Promise<FileDiff[]> {
-    const { steps } = await this.#log();
+  /** The same, for each agent and file apart. With `undone`, what has been taken back instead. */
+  async diffs(filter: DiffFilter, only?: string, { undone = false } = {}): Promise<FileDiff[]> {
+    const log = await this.#log();
+    const steps = undone ? log.undone : log.steps;
     const diffs: FileDiff[] = [];
     for (const agent of only === undefined ? new Set(steps.map((step) => step.agent)) : [only]) {
       const chosen = steps.filter((step) => step.agent === agent);
       for (const diff of await diffsOf(this.tracker.checkpoints.store, chosen, filter)) diffs.push({ ...diff, agent });
     }
     return diffs;
+  }
+
+  /** The files of whose changes none is left. */
+  async undoneFiles(): Promise<string[]> {
+    const { steps, undone } = await this.#log();
+    const standing = stretchesOf(steps);
+    const names = undone.flatMap(({ files }) =>
+      [...files].flatMap(([name, change]) => (isFileChange(change) ? name : [])),
+    );
+    return [...new Set(names)].filter((name) => !standing.has(name) && !gitFolderOf(name));
   }
 
   /** Each file that has been changed since a time, as it was before. One that was not saved is missing. */

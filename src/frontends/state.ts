@@ -1,30 +1,22 @@
 // The one fold from a run's events to what front ends show. An event costs the same however many agents there are.
 // The page's script imports this file too, so it uses nothing of Node's.
-import type { Request, Todo } from "../protocol/calls.js";
+import { SUBMIT_REPORT } from "../protocol/actor.js";
+import { hasFailed, type Request, type Todo } from "../protocol/calls.js";
 import { type EventOf, LEAD, type RunEvent } from "../protocol/events.js";
 import { addUsage, NO_USAGE, totalTokens, type Usage } from "../protocol/messages.js";
-import type { Report } from "../protocol/report.js";
+import { type Report, STANDINGS, type Standing } from "../protocol/report.js";
+import { awaitsLanding, standingOf } from "../protocol/standing.js";
+
+export { tallyOf } from "../protocol/standing.js";
+export { hasFailed, STANDINGS };
 
 /** Of reasoning and of a call's output, at least this many of the last characters are kept, and at most twice as many. */
 export const TAIL_LENGTH = 4000;
 
-/** In the order in which they need a reader's attention. */
-export const STANDINGS = [
-  "failed",
-  "unfinished",
-  "partial",
-  "running",
-  "queued",
-  "retried",
-  "stopped",
-  "completed",
-] as const;
-export type Standing = (typeof STANDINGS)[number];
-
 export interface Counts {
   calls: number;
   refusals: number;
-  /** Citations in the latest report that the record does not bear out. */
+  /** What the latest report cites or says that the record does not bear out. It stands until the next report. */
   unsupported: number;
 }
 
@@ -50,6 +42,10 @@ export interface AgentSummary extends Counts {
   model: string;
   standing: Standing;
   retriedBy?: string;
+  /** Whether it reports to a program or a batch, and so the lead need not land its work. */
+  isDirect?: boolean;
+  /** What has become of the work in its worktree. */
+  work?: NonNullable<Report["fate"]> | "unlanded";
   restarts: number;
   /** In tokens, as of its latest reply: how much of the context window is used. */
   context?: { used: number; size: number };
@@ -90,6 +86,12 @@ export const isDelta = (event: RunEvent): boolean => "delta" in event;
 /** The model's own id for a call. The key of a call made by a script gives an id that no reply has. */
 export const callIdOf = (key: string): string => key.slice(key.indexOf(":") + 1);
 
+export const isCheckCall = (key: string): boolean => key.startsWith("check:");
+
+/** A command fails also when a pipe or a later command hides its status. */
+export const callFailed = ({ error, facts }: EventOf<"tool_ended">): boolean =>
+  error !== undefined || (facts?.command !== undefined && hasFailed(facts.command));
+
 export function argumentsOf({ arguments: json = "{}" }: CallSummary): Record<string, unknown> {
   try {
     return { ...JSON.parse(json) };
@@ -110,12 +112,6 @@ function callOf(agent: AgentSummary, key: string, tool: string, subject = ""): C
   // The subject of a search is its folder, but a person wants to know what it looks for.
   const { pattern, path } = textArguments(call);
   return pattern ? { ...call, subject: `${pattern}${path ? ` in ${path}` : ""}` } : call;
-}
-
-function standingOf({ failed, interrupted, outcome, status }: Report): Standing {
-  if (interrupted) return "unfinished";
-  if (failed) return "failed";
-  return outcome === "stopped" ? "stopped" : status === "partial" ? "partial" : "completed";
 }
 
 /** Cutting copies the text, so it is done seldom, and never through a character. */
@@ -141,6 +137,8 @@ export class ViewState {
   readonly busy = new Set<string>();
   /** By id, the requests that wait for a person, oldest first. */
   readonly requests = new Map<number, Request>();
+  /** The subagents whose work the lead has neither landed, kept nor discarded. */
+  readonly unlanded = new Set<string>();
   turns = 0;
   /** Whether a turn has started and not ended. */
   inTurn = false;
@@ -176,6 +174,13 @@ export class ViewState {
         this.turns++;
         this.inTurn = true;
         this.busy.add(LEAD);
+        if (!event.to) this.#add(LEAD, LEAD, "").standing = "running";
+        break;
+      // The person's own calls count as the lead's, and may come before it has ever started.
+      case "request_opened":
+      case "tool_started":
+      case "tool_ended":
+        if (event.agent === LEAD) this.#add(LEAD, LEAD, "");
         break;
       case "turn_ended":
         this.inTurn = false;
@@ -208,6 +213,7 @@ export class ViewState {
     switch (event.type) {
       case "agent_queued": {
         agent.turn = this.turns;
+        agent.isDirect = event.reportsBy === "host";
         const replaced = this.agents.get(event.delegation.retryOf ?? "");
         if (replaced) replaced.retriedBy = agent.id;
         if (replaced?.standing === "failed") this.#setStanding(replaced, "retried");
@@ -216,10 +222,10 @@ export class ViewState {
       case "mail_posted":
         if (agent.id === LEAD || agent.standing === "running") break;
         this.#setStanding(agent, "queued");
-        this.#count(agent, "unsupported", -agent.unsupported);
         break;
       case "agent_started":
         agent.model = event.model;
+        if (event.worktree) agent.work = "unlanded";
         agent.turn = this.turns;
         if (this.busy.has(agent.id)) this.#setStanding(agent, "running");
         break;
@@ -258,19 +264,27 @@ export class ViewState {
         if (!event.report.interrupted) agent.replyArguments = undefined;
         this.#setStanding(agent, standingOf(event.report));
         this.#count(agent, "unsupported", event.report.unsupported.length - agent.unsupported);
+        // The report also counts a call that a kill left without a result.
+        this.#count(agent, "calls", event.report.observed.calls - agent.calls);
+        this.#settle(agent, event.report);
         // Changes in a worktree are found when it is settled.
         for (const path of event.report.observed.filesChanged) agent.filesChanged.add(path);
+        break;
+      case "work_settled":
+        this.#settle(agent, event);
         break;
       case "turn_ended": {
         clearWork(agent);
         // A turn that went straight to a subagent says nothing of the lead.
         if (agent.standing !== "running" && agent.standing !== "unfinished") break;
-        const { outcome } = event;
-        this.#setStanding(agent, outcome === "completed" || outcome === "stopped" ? outcome : "failed");
+        const { outcome, check } = event;
+        const isSound = (outcome === "completed" || outcome === "stopped") && check?.passed !== false;
+        this.#setStanding(agent, isSound ? outcome : "failed");
         break;
       }
       case "agent_closed":
         this.agents.delete(agent.id);
+        this.unlanded.delete(agent.id);
     }
   }
 
@@ -290,7 +304,7 @@ export class ViewState {
       case "tool_ended": {
         const call = agent.running.get(event.call) ?? callOf(agent, event.call, event.tool);
         agent.running.delete(event.call);
-        this.#count(agent, "calls", 1);
+        if (event.tool !== SUBMIT_REPORT) this.#count(agent, "calls", 1);
         this.#observe(agent, event);
         return call;
       }
@@ -308,13 +322,15 @@ export class ViewState {
     return request;
   }
 
-  #add(id: string, role: string, model: string): void {
-    if (this.agents.has(id)) return;
-    this.agents.set(id, {
+  #add(id: string, role: string, model: string): AgentSummary {
+    const known = this.agents.get(id);
+    if (known) return known;
+    const agent: AgentSummary = {
       id,
       role,
       model,
-      standing: "queued",
+      // The lead is never queued.
+      standing: id === LEAD ? "completed" : "queued",
       restarts: 0,
       todos: [],
       usage: NO_USAGE,
@@ -327,10 +343,18 @@ export class ViewState {
       text: "",
       reasoning: "",
       running: new Map(),
-    });
-    if (id === LEAD) return;
+    };
+    this.agents.set(id, agent);
+    if (id === LEAD) return agent;
     this.subagents++;
     this.standings.queued++;
+    return agent;
+  }
+
+  #settle(agent: AgentSummary, work: Parameters<typeof awaitsLanding>[0]): void {
+    if (work.worktree) agent.work = work.fate ?? "unlanded";
+    if (awaitsLanding(work) && !agent.isDirect) this.unlanded.add(agent.id);
+    else this.unlanded.delete(agent.id);
   }
 
   #setStanding(agent: AgentSummary, standing: Standing): void {

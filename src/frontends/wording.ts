@@ -4,11 +4,22 @@ import { shownPath } from "../base/paths.js";
 import { oneLine, plural } from "../base/text.js";
 import type { BatchCounts } from "../protocol/batch.js";
 import type { Refusal } from "../protocol/calls.js";
-import { statusText } from "../protocol/calls.js";
+import { hasFailed, statusText } from "../protocol/calls.js";
 import type { EventOf, Notice, RunEvent } from "../protocol/events.js";
 import { totalTokens, type Usage } from "../protocol/messages.js";
-import { type CheckFindings, checkText, type Evidence, type Report, type TurnResult } from "../protocol/report.js";
+import {
+  type CheckFindings,
+  checkText,
+  type Evidence,
+  type Report,
+  STANDINGS,
+  type Tally,
+  type TurnResult,
+} from "../protocol/report.js";
+import { standingOf, tallyOf } from "../protocol/standing.js";
 import type { Affected, CallSummary } from "./state.js";
+
+export { checkText, statusText };
 
 export const seconds = (ms: number): string =>
   ms < 60_000 ? `${(ms / 1000).toFixed(1)} s` : `${Math.floor(ms / 60_000)} min ${Math.floor(ms / 1000) % 60} s`;
@@ -22,8 +33,29 @@ export function tokensText(usage: Usage): string {
   return `${usage.estimated ? "about " : ""}${count} tokens${cached}${usage.cost === undefined ? "" : `, cost ${usage.cost.toFixed(4)}`}`;
 }
 
-export const teamText = (subagents: number, failed: number): string =>
-  `${plural(subagents, "subagent")}${failed > 0 ? `, ${failed} failed` : ""}`;
+/** Such as "1 failed" and "2 flagged", the most urgent first. */
+export const tallyParts = (tally: Tally, withCompleted = false): string[] =>
+  STANDINGS.flatMap((name) => (tally[name] && (withCompleted || name !== "completed") ? `${tally[name]} ${name}` : []));
+
+export const teamText = (
+  tally: Tally,
+  subagents = Object.values(tally).reduce((sum, count) => sum + count, 0),
+): string => [plural(subagents, "subagent"), ...tallyParts(tally)].join(", ");
+
+/** A run's or a turn's outcome, with whatever keeps it from being a success. */
+export function verdictText(
+  result: { outcome: string } & Pick<TurnResult, "check" | "unlanded" | "collisions">,
+): string {
+  const { outcome, check, unlanded, collisions } = result;
+  return [
+    outcome.replace("_", " "),
+    check?.passed === false && "but its check FAILED",
+    unlanded && "with work NOT LANDED",
+    collisions && "after a change was WIPED OUT",
+  ]
+    .filter(Boolean)
+    .join(" ");
+}
 
 export function noticeText({ message, path, line }: Notice): string {
   const where = path && !message.includes(path) ? `${shownPath(process.cwd(), path)}${line ? `:${line}` : ""}: ` : "";
@@ -33,10 +65,13 @@ export function noticeText({ message, path, line }: Notice): string {
 export const refusalText = ({ tool, subject, reason }: Refusal): string =>
   oneLine(`refused ${tool} ${oneLine(subject)}: ${reason}`, 400);
 
-export function outcomeText({ outcome, status, failed }: Report): string {
+export function outcomeText(report: Report): string {
+  const { outcome, status, failed } = report;
+  const standing = standingOf(report);
+  const remark = standing === "flagged" ? " but FLAGGED" : standing === "retried" ? ", failed and was retried" : "";
   // It is Retinue that calls the work of a subagent that was cut short partial.
   const said = outcome === "completed" ? `claims ${status}` : status;
-  return `${failed ? "FAILED, " : ""}${outcome.replace("_", " ")}${status ? ` (${said})` : ""}`;
+  return `${failed ? "FAILED, " : ""}${outcome.replace("_", " ")}${status ? ` (${said})` : ""}${remark}`;
 }
 
 export function filesText(paths: string[], most = 20): string {
@@ -55,7 +90,7 @@ function findingText({ file, line, command, note, unsupported, unchecked }: Evid
   return oneLine(unsupported ? `${what}, but ${unsupported}` : `not checked: ${what}, and ${unchecked}`, 300);
 }
 
-export function workText({ worktree, fate }: Report): string {
+export function workText({ worktree, fate }: Pick<Report, "worktree" | "fate">): string {
   if (fate) return fate === "kept" ? `its work was kept on the branch ${worktree?.branch}` : `its work was ${fate}`;
   return `its work is in ${worktree?.path} (branch ${worktree?.branch})`;
 }
@@ -87,6 +122,8 @@ export function reportLines(report: Report): string[] {
     ...checkLines(report, report.check?.passed === true),
     report.lastActivity && `last activity: ${oneLine(report.lastActivity)}`,
     observed.filesChanged.length > 0 && `changed: ${filesText(observed.filesChanged)}`,
+    observed.changedMeanwhile.length > 0 &&
+      `changed meanwhile, by it or another: ${filesText(observed.changedMeanwhile)}`,
     lastCommand &&
       `${plural(observed.commands.length, "command")}; the last: ${oneLine(lastCommand.command)} (${statusText(lastCommand, oneLine)})`,
     ...observed.refused.slice(0, 5).map(refusalText),
@@ -96,6 +133,23 @@ export function reportLines(report: Report): string[] {
   ];
   const headline = `${oneLine(id)}: ${outcomeText(report)}, ${plural(observed.calls, "call")}, ${seconds(report.workedMs)}, ${tokensText(report.usage)}`;
   return [headline, ...details.flatMap((detail) => (detail ? `  ${detail}` : []))];
+}
+
+const FEW_REPORTS = 5;
+const MOST_REPORTS = 10;
+
+/** The reports for a summary, the most urgent first. Of many, only some that need attention, and a line for the rest. */
+export function summarised({ reports, unlanded = [] }: Pick<TurnResult, "reports" | "unlanded">): {
+  shown: Report[];
+  rest?: string;
+} {
+  const rankOf = (report: Report): number =>
+    STANDINGS.indexOf(standingOf(report)) - (unlanded.includes(report.id) ? 0.5 : 0);
+  const sorted = reports.toSorted((a, b) => rankOf(a) - rankOf(b));
+  if (sorted.length <= FEW_REPORTS) return { shown: sorted };
+  const shown = sorted.filter((report) => rankOf(report) < STANDINGS.indexOf("completed")).slice(0, MOST_REPORTS);
+  const left = tallyParts(tallyOf(sorted.slice(shown.length).map(standingOf)), true);
+  return { shown, rest: left.length > 0 ? `Not listed: ${left.join(", ")}.` : undefined };
 }
 
 export const callText = ({ tool, subject }: Pick<CallSummary, "tool" | "subject">): string =>
@@ -112,6 +166,8 @@ export function activityText(event: RunEvent, { call }: Affected): string | unde
       return callText(call ?? event);
     case "tool_ended":
       if (event.facts?.refusal) return refusalText(event.facts.refusal);
+      if (event.facts?.command && hasFailed(event.facts.command))
+        return `${oneLine(event.facts.command.command)}: ${statusText(event.facts.command, oneLine)}`;
       return event.error && oneLine(`${event.tool}: ${event.text}`, 200);
     case "request_opened":
       return "waits for a person";

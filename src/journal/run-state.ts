@@ -2,7 +2,8 @@ import type { Layer } from "../policy/rules.js";
 import type { BatchCommand, BatchCounts } from "../protocol/batch.js";
 import { type EventOf, LEAD, type RunEvent } from "../protocol/events.js";
 import { addUsage, NO_USAGE, type Usage, type UserMessage } from "../protocol/messages.js";
-import { failuresFirst, type Report, type TurnResult } from "../protocol/report.js";
+import { failuresFirst, type Report, type Tally, type TurnResult } from "../protocol/report.js";
+import { awaitsLanding, standingOf, tallyOf } from "../protocol/standing.js";
 import { AgentRecord } from "./agent-record.js";
 
 export interface OpenTurn {
@@ -33,8 +34,9 @@ export class RunState {
   usage: Usage = NO_USAGE;
   title: string | undefined;
   delegations = 0;
-  /** Failures among the subagents that have been closed and forgotten. */
-  closedFailures = 0;
+  /** The subagents that have been closed and forgotten. */
+  readonly #closed: Tally = {};
+  #undone: string[] = [];
   lastSeq = 0;
   lastMailId = 0;
   jobsStarted = 0;
@@ -60,9 +62,20 @@ export class RunState {
   unlanded(ids: Iterable<string> = this.subagents.keys()): string[] | undefined {
     const left = [...ids].filter((id) => {
       const { queued, report } = this.subagents.get(id) ?? {};
-      return queued?.reportsBy !== "host" && report?.worktree && !report.fate && !report.onlyIgnored;
+      return queued?.reportsBy !== "host" && report && awaitsLanding(report);
     });
     return left.length > 0 ? left : undefined;
+  }
+
+  get standings(): Tally {
+    const open = [...this.subagents.values()].map(({ report }) => (report ? standingOf(report) : "unfinished"));
+    return tallyOf(open, { ...this.#closed });
+  }
+
+  /** The files that an undo has left as they were before the run. Nothing if there are none. */
+  get undone(): string[] | undefined {
+    const files = this.#undone.filter((path) => !this.filesChanged.has(path));
+    return files.length > 0 ? files : undefined;
   }
 
   get isUnfinished(): boolean {
@@ -120,7 +133,9 @@ export class RunState {
         break;
       case "turn_ended": {
         const { type: _, at: __, seq: ___, ...result } = event;
-        this.lastTurn = result;
+        // Release 0.1.0 recorded no standings.
+        this.lastTurn = { ...result, standings: result.standings ?? tallyOf(result.reports.map(standingOf)) };
+        for (const path of result.filesChanged) this.filesChanged.add(path);
         this.turn = undefined;
         break;
       }
@@ -159,8 +174,14 @@ export class RunState {
         for (const path of event.files ?? [])
           for (const files of [this.filesChanged, this.turn?.filesChanged]) files?.add(path);
         break;
+      case "changes_undone":
+        for (const path of this.#undone) this.filesChanged.add(path);
+        this.#undone = event.files;
+        for (const path of event.files)
+          for (const files of [this.filesChanged, this.turn?.filesChanged]) files?.delete(path);
+        break;
       case "agent_closed":
-        if (this.subagents.get(event.agent)?.report?.failed) this.closedFailures++;
+        tallyOf(this.reports([event.agent]).map(standingOf), this.#closed);
         this.keys.delete(this.subagents.get(event.agent)?.queued?.key ?? "");
         this.subagents.delete(event.agent);
         this.unansweredFailures.delete(event.agent);

@@ -121,7 +121,8 @@ export class RunStore implements Omit<RecordedRuns, "diff" | "changes"> {
       state: damage ? "damaged" : isLocked(this.#locks, run) ? "live" : ended,
       prompt: damage ?? recorded.title ?? "",
       subagents: recorded.delegations,
-      failed: recorded.closedFailures + recorded.reports().filter((report) => report.failed).length,
+      failed: recorded.standings.failed ?? 0,
+      flagged: recorded.standings.flagged ?? 0,
       tokens: totalTokens(recorded.usage),
       ...(batch && { batch, subagents: batch.rows, failed: batch.failed }),
     };

@@ -80,6 +80,9 @@ export const hiddenFailureIn = ({ exitCode, parts }: CommandRecord): CommandPart
       )
     : undefined;
 
+export const hasFailed = (record: CommandRecord): boolean =>
+  record.exitCode !== 0 || hiddenFailureIn(record) !== undefined;
+
 /** How a line ended, in words. `show` makes a command safe to print. */
 export function statusText(record: CommandRecord, show: (command: string) => string): string {
   if (record.exitCode === null) return "killed";

@@ -8,6 +8,8 @@ export interface FileDiff {
   /** The `seq` of the `turn_started` event of the latest turn that changed it, or 0. */
   turn: number;
   status: "added" | "modified" | "deleted";
+  /** Why it is not in the checkout. Absent when it is. */
+  absent?: "undone" | "unlanded" | "kept" | "discarded";
   /** A unified diff. */
   diff: string;
 }

@@ -131,6 +131,8 @@ export type RecordedEvent =
       fate?: WorkFate;
       files?: string[];
     }
+  /** After an undo or a redo: every file whose changes in this run are now all taken back. */
+  | { type: "changes_undone"; files: string[] }
   | { type: "agent_closed"; agent: string }
   | { type: "settings_changed"; check?: string; plan?: boolean; sandbox?: SandboxMode; model?: string; effort?: string }
   | ({ type: "notice"; agent?: string } & Notice)

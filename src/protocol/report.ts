@@ -6,6 +6,23 @@ export type Outcome =
 
 export type Status = "success" | "partial" | "failed";
 
+/** In the order in which they need a reader's attention. */
+export const STANDINGS = [
+  "failed",
+  "flagged",
+  "unfinished",
+  "partial",
+  "running",
+  "queued",
+  "retried",
+  "stopped",
+  "completed",
+] as const;
+export type Standing = (typeof STANDINGS)[number];
+
+/** How many subagents have each standing. */
+export type Tally = Partial<Record<Standing, number>>;
+
 /** A task, and the limits that it runs under. Limits only ever narrow what the role allows. */
 export interface Delegation {
   agent: string;
@@ -153,6 +170,10 @@ export interface TurnResult extends CheckFindings {
 
 export interface RunResult extends TurnResult {
   run: string;
+  /** Of all the run's subagents, also those that were closed and so are not in `reports`. */
+  standings: Tally;
+  /** Files whose changes have all been undone. They are not in `filesChanged`. */
+  undone?: string[];
   /** The lead's tokens plus every subagent's. */
   usage: Usage;
 }

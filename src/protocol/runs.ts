@@ -14,6 +14,8 @@ export interface RunSummary {
   prompt: string;
   subagents: number;
   failed: number;
+  /** Those that did not fail, and claim what the record does not bear out. */
+  flagged: number;
   tokens: number;
   /** If it is a batch. Its rows are then what `subagents` and `failed` count. */
   batch?: BatchCounts;
@@ -32,8 +34,8 @@ export interface RecordedRuns {
   events(run?: string): Iterable<RunEvent>;
   /** What a run's agents changed, or one of them, as a unified diff without secrets. What was undone is left out. */
   diff(run?: string, options?: { agent?: string }): Promise<string>;
-  /** The same, for each file and agent apart. */
-  changes(run?: string, options?: { agent?: string }): Promise<FileDiff[]>;
+  /** The same, for each file and agent apart. With `all`, also what was undone or has not landed. */
+  changes(run?: string, options?: { agent?: string; all?: boolean }): Promise<FileDiff[]>;
   /** Deletes, with their checkpoints, the runs last written before `before`, other than the latest `keep` and those that are live. */
   prune(options: { before: number; keep?: number }): string[];
 }

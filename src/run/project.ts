@@ -30,7 +30,7 @@ import type { RoleProject } from "../roles/roles.js";
 import type { Tool } from "../tools/tool.js";
 import { Workspace } from "../workspace/workspace.js";
 import { clearLeftovers } from "./leftovers.js";
-import { readChanges } from "./recorded-changes.js";
+import { readAllChanges, readChanges } from "./recorded-changes.js";
 
 export interface ProjectSource {
   place: Place;
@@ -88,8 +88,10 @@ export class LoadedProject implements Project, RoleProject {
     this.runs = Object.assign(runs, {
       diff: (run?: string, { agent }: { agent?: string } = {}) =>
         readChanges(query(run, agent), (history, filter) => history.diff(filter, agent)),
-      changes: (run?: string, { agent }: { agent?: string } = {}) =>
-        readChanges(query(run, agent), (history, filter) => history.diffs(filter, agent)),
+      changes: async (run?: string, { agent, all }: { agent?: string; all?: boolean } = {}) =>
+        all
+          ? readAllChanges(query(run, agent))
+          : readChanges(query(run, agent), (history, filter) => history.diffs(filter, agent)),
     });
   }
 

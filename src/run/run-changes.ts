@@ -134,6 +134,7 @@ export class RunChanges {
     this.#assertRewindable(turn);
     const plan = files ? await (await this.#history()).undo({ since: turn }) : { restored: [], kept: [], files: [] };
     if (!conversation) return this.#tell("undid the later changes to", plan);
+    await this.#recordUndone(plan);
     const then = new Conversation(this.recorder.transcript(LEAD).filter(({ seq }) => seq < turn));
     then.finishReply();
     this.recorder.record({ type: "rewound", agent: LEAD, turn, messages: then.messages });
@@ -153,7 +154,13 @@ export class RunChanges {
     if (agent !== undefined && !state.recordOf(agent)) throw unknownAgent(agent, [LEAD, ...state.subagents.keys()]);
   }
 
-  #tell(deed: string, plan: UndoPlan): UndoResult {
+  async #recordUndone({ restored }: UndoPlan): Promise<void> {
+    if (restored.length > 0)
+      this.recorder.record({ type: "changes_undone", files: await (await this.#history()).undoneFiles() });
+  }
+
+  async #tell(deed: string, plan: UndoPlan): Promise<UndoResult> {
+    await this.#recordUndone(plan);
     if (plan.restored.length > 0) this.#post(deed, plan.restored);
     return resultOf(plan);
   }

@@ -393,7 +393,9 @@ export class LiveRun implements Run {
       run: this.id,
       reports: state.reports(),
       unlanded: state.unlanded(),
-      filesChanged: [...new Set([...state.filesChanged, ...last.filesChanged, ...changed])],
+      filesChanged: [...new Set([...state.filesChanged, ...(state.turn?.filesChanged ?? []), ...changed])],
+      undone: state.undone,
+      standings: state.standings,
       collisions,
       usage: state.usage,
     };

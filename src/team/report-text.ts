@@ -1,7 +1,7 @@
 // Reports as the lead reads them. Retinue's own lines come first, and every line that a subagent wrote is quoted, so
 // it cannot pose as them however the text is cut.
 
-import { clip, oneLine, plural } from "../base/text.js";
+import { clip, oneLine, plural, startOfText } from "../base/text.js";
 import { statusText } from "../protocol/calls.js";
 import { quote } from "../protocol/quote.js";
 import { type Claim, checkText, type Evidence, type Report } from "../protocol/report.js";
@@ -95,9 +95,9 @@ export function reportText(report: Report, bytes: number, offset?: number): stri
   if (report.text === "") return `${head}\nIt wrote nothing.`;
   const room = Math.max(200, bytes - Buffer.byteLength(head) - 200);
   let length = Math.min(room, report.text.length - from);
-  const page = (): string => quote(report.text.slice(from, from + length));
+  const page = (): string => quote(startOfText(report.text.slice(from), length));
   while (Buffer.byteLength(page()) > room) length = Math.floor(length * 0.9);
-  const next = from + length;
+  const next = from + startOfText(report.text.slice(from), length).length;
   const cut = `\n[Cut. Call read_report with id ${JSON.stringify(report.id)} and offset ${next} for the rest.]`;
   return `${head}\nIt claims:\n${page()}${next < report.text.length ? cut : ""}`;
 }

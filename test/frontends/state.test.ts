@@ -1,6 +1,7 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { STANDINGS, TAIL_LENGTH, ViewState } from "../../src/frontends/state.js";
+import { TAIL_LENGTH, ViewState } from "../../src/frontends/state.js";
+import { STANDINGS } from "../../src/protocol/report.js";
 import { calls, says } from "../../src/testing/index.js";
 import { harness } from "../support/harness.js";
 import { batchEvents, USAGE } from "./page/support.js";
@@ -81,7 +82,7 @@ test("in any order of events, the totals are the sums over the agents", () => {
     interrupted: fc.boolean(),
     outcome: fc.constantFrom("completed", "stopped"),
     unsupported: fc.array(fc.constant({})),
-    observed: fc.constant({ filesChanged: [] }),
+    observed: fc.record({ filesChanged: fc.constant([]), calls: fc.nat(5) }),
   });
   const type = fc.constantFrom(
     "agent_started",

@@ -5,7 +5,7 @@ import type { ClientCapabilities, SessionUpdate, StopReason, ToolCall, ToolKind 
 import { oneLine } from "../../base/text.js";
 import { type ApprovalRequest, LEAD, type Outcome, type RunEvent } from "../../index.js";
 import { editsInPatch, editsOf, type TextEdit } from "../edits.js";
-import { type AgentSummary, type CallSummary, ViewState } from "../state.js";
+import { type AgentSummary, type CallSummary, callFailed, ViewState } from "../state.js";
 import { reportLines } from "../wording.js";
 
 const KINDS: [RegExp, ToolKind][] = [
@@ -112,13 +112,13 @@ export class Updates {
       return;
     }
     const diffs = event.error ? [] : this.#diffs(agent, editsOf(call));
-    const hasFailed = event.error !== undefined || (event.facts?.command?.exitCode ?? 0) !== 0;
+    const isFailure = callFailed(event);
     // One that was refused never started, and its heading from the approval is the fuller one.
     const known = this.#announced.has(heading.toolCallId) && !call.subject && { title: undefined };
     this.#upsert(agent, {
       ...heading,
       ...known,
-      status: hasFailed ? "failed" : "completed",
+      status: isFailure ? "failed" : "completed",
       content: diffs.length > 0 ? diffs : [verbatim(event.text)],
     } as ToolCall);
     this.#announced.delete(heading.toolCallId);

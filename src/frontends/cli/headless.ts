@@ -1,21 +1,32 @@
 import { inert, oneLine } from "../../base/text.js";
 import type { Handle, RunOptions, RunResult } from "../../index.js";
-import { filesText, refusalText, reportLines, teamText, tokensText, turnLines } from "../wording.js";
+import {
+  filesText,
+  refusalText,
+  reportLines,
+  summarised,
+  teamText,
+  tokensText,
+  turnLines,
+  verdictText,
+} from "../wording.js";
 import { askingAtTerminal } from "./asking.js";
 import { type CommonOptions, EXIT, interruption, OUTPUT_LOST } from "./common.js";
 import { LineWriter, showProgress } from "./progress.js";
 
 function summary(result: RunResult): string[] {
-  const { run, outcome, reason, reports, observed, filesChanged, usage, check, unlanded } = result;
-  const caveat = `${check?.passed === false ? " but its check FAILED" : ""}${unlanded ? " with work NOT LANDED" : ""}`;
-  const team = reports.length > 0 ? `${teamText(reports.length, reports.filter(({ failed }) => failed).length)}, ` : "";
+  const { run, reason, reports, standings, observed, filesChanged, undone, usage, unlanded } = result;
+  const team = Object.keys(standings).length > 0 ? `${teamText(standings)}, ` : "";
+  const { shown, rest } = summarised(result);
   return [
-    ...(reports.length > 0 ? ["", ...reports.flatMap(reportLines)] : []),
+    ...(reports.length > 0 ? ["", ...shown.flatMap(reportLines)] : []),
+    ...(rest ? [`${rest} For all: retinue runs show ${run}`] : []),
     ...observed.refused.slice(0, 5).map((refusal) => `lead: ${refusalText(refusal)}`),
     ...(filesChanged.length > 0 ? [`Files changed: ${filesText(filesChanged, 50)}`] : []),
+    ...(undone ? [`Undone: ${filesText(undone, 50)}`] : []),
     ...turnLines(result),
     ...(unlanded ? [`To read or land it: retinue runs work ${run} --agent ${unlanded.join()} [--action land]`] : []),
-    `Run ${run}: ${outcome.replace("_", " ")}${caveat}, ${team}${tokensText(usage)}.`,
+    `Run ${run}: ${verdictText(result)}, ${team}${tokensText(usage)}.`,
     ...(reason ? [oneLine(reason, 1000)] : []),
   ];
 }

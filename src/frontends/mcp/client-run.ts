@@ -56,9 +56,9 @@ export class ClientRun {
     const [oldest = ""] = this.#reports.keys();
     if (this.#reports.size > KEPT_REPORTS) {
       // Work that waits in a worktree can still be applied.
-      const { worktree } = this.report(oldest);
+      const { worktree, fate } = this.report(oldest);
       this.#reports.delete(oldest);
-      if (!worktree) await run.closeAgent(oldest);
+      if (!worktree || fate === "landed") await run.closeAgent(oldest);
     }
     return report;
   }
@@ -108,7 +108,7 @@ export class ClientRun {
     if (this.#isClosed) throw new RetinueError("closed", "The server is stopping.");
     this.#run ??= this.supervisor.open(this.options()).then(
       (run) => {
-        run.on((event) => this.#route(event));
+        run.on((event) => this.#route(event, run));
         return run;
       },
       (error) => {
@@ -119,7 +119,15 @@ export class ClientRun {
     return this.#run;
   }
 
-  #route(event: RunEvent): void {
+  /** A landing or a retry changes a report that the client has had. */
+  #renew(id: string, run: Run): void {
+    const report = this.#reports.has(id) && run.agents().find((agent) => agent.id === id)?.report;
+    if (report) this.#reports.set(id, report);
+  }
+
+  #route(event: RunEvent, run: Run): void {
+    if (event.type === "work_settled" || event.type === "agent_ended") this.#renew(event.agent, run);
+    if (event.type === "agent_queued") this.#renew(event.delegation.retryOf ?? "", run);
     const affected = this.#state.apply(event);
     const agent = affected.agent?.id;
     const progress = agent && this.#watchers.get(event.type === "agent_queued" ? (event.key ?? "") : agent);

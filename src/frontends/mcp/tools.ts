@@ -8,6 +8,7 @@ import { check, described, jsonSchemaOf } from "../../base/schema.js";
 import { clip } from "../../base/text.js";
 import { DELEGATE } from "../../protocol/actor.js";
 import type { Report } from "../../protocol/report.js";
+import { standingOf } from "../../protocol/standing.js";
 import { APPLY_DESCRIPTION, APPLY_INPUT } from "../../team/apply-changes.js";
 import { DELEGATE_INPUT, delegationOf } from "../../team/delegation.js";
 import { reportText, restOf } from "../../team/report-text.js";
@@ -52,6 +53,7 @@ const hasFailed = ({ failed, outcome }: Report): boolean => failed || outcome !=
 /** `text` holds all that `claim` does. */
 const dataOf = ({ claim: _, ...report }: Report, bytes: number) => ({
   ...report,
+  standing: standingOf(report),
   text: clip(report.text, bytes, restOf(report.id)),
 });
 

@@ -1,8 +1,11 @@
 // All that the page shows of one agent, within its size budget.
 import { shownPath } from "../../base/paths.js";
-import { type CommandRecord, type EventOf, type Evidence, LEAD, type Report, type RunEvent } from "../../index.js";
-import type { AgentSummary } from "../state.js";
-import type { Claimed, EvidenceView, PageAgent, RefusalView } from "./data.js";
+import { oneLine } from "../../base/text.js";
+import { type EventOf, type Evidence, LEAD, type Report, type RunEvent } from "../../index.js";
+import type { CheckFindings } from "../../protocol/report.js";
+import { type AgentSummary, hasFailed, isCheckCall } from "../state.js";
+import { statusText, workText } from "../wording.js";
+import type { CheckView, Claimed, CommandView, EvidenceView, PageAgent, RefusalView } from "./data.js";
 import type { Candidate } from "./selection.js";
 import { type HeadAndTail, NAME_BYTES, type Truncator } from "./size-budget.js";
 import { Lane, type RunTimeline } from "./timeline.js";
@@ -11,7 +14,7 @@ import { Transcript } from "./transcript.js";
 const MOST_TEXT_BYTES = 64 << 10;
 const LEAST_TEXT_BYTES = 300;
 
-export interface SizeBudget {
+export interface AgentAllowance {
   /** For its transcript. Each of its lists and texts gets a part of as much again. */
   bytes: number;
   spans: number;
@@ -25,10 +28,14 @@ export class AgentDetails {
   readonly #lane: Lane;
   readonly #transcript: Transcript;
   readonly #refused: HeadAndTail<RefusalView>;
-  readonly #commands: HeadAndTail<CommandRecord>;
+  readonly #failedCommands: HeadAndTail<CommandView>;
+  readonly #passedCommands: HeadAndTail<CommandView>;
   readonly #refusedAt: number[] = [];
   readonly #listBytes: number;
   readonly #textBytes: number;
+  #check: CheckView | undefined;
+  #returns = 0;
+  #work: string | undefined;
   #brief: Pick<PageAgent, "task" | "retryOf" | "facts"> = { task: "", facts: [] };
   #result: Pick<PageAgent, "outcome" | "reason" | "claimed" | "facts"> = { facts: [] };
 
@@ -36,7 +43,7 @@ export class AgentDetails {
     { agent, bytes }: Candidate,
     private readonly timeline: RunTimeline,
     private readonly truncator: Truncator,
-    private readonly budget: SizeBudget,
+    private readonly budget: AgentAllowance,
     private readonly root: string,
   ) {
     this.#agent = agent;
@@ -49,7 +56,8 @@ export class AgentDetails {
     this.#lane = new Lane(agent.id, timeline, budget.spans);
     this.#transcript = new Transcript(truncator, budget.bytes, this.#textBytes);
     this.#refused = truncator.list(this.#listBytes);
-    this.#commands = truncator.list(this.#listBytes);
+    this.#failedCommands = truncator.list(this.#listBytes);
+    this.#passedCommands = truncator.list(this.#listBytes);
   }
 
   apply(event: RunEvent): void {
@@ -61,10 +69,17 @@ export class AgentDetails {
         this.#queued(event);
         break;
       case "mail_posted":
-        if (this.#agent.id !== LEAD) this.#result = { facts: [] };
+        if (this.#agent.id !== LEAD) this.#reopen();
         break;
       case "agent_started":
-        if (this.timeline.state.busy.has(this.#agent.id)) this.#result = { facts: [] };
+        if (this.timeline.state.busy.has(this.#agent.id)) this.#reopen();
+        break;
+      case "check_ended":
+        this.#checked(event);
+        if (event.returned) this.#returns++;
+        break;
+      case "work_settled":
+        this.#work = workText(event);
         break;
       case "tool_ended":
         this.#observe(event);
@@ -75,18 +90,22 @@ export class AgentDetails {
       case "turn_ended": {
         if (this.#result.outcome) break;
         const { outcome, reason, answer } = event;
+        this.#checked(event);
+        this.#returns = 0;
         const claimed = { text: this.#text(answer), evidence: this.#list<EvidenceView>([]), remarks: [] };
         this.#result = { outcome, reason: reason && this.#text(reason), claimed, facts: [] };
       }
     }
   }
 
-  finish(): PageAgent {
+  finish(brief: string, isUnlanded: boolean): PageAgent {
     const { id, role, model, standing, retriedBy, restarts, usage, calls, refusals, unsupported } = this.#agent;
     const lane = this.#lane;
     lane.paintUntil(this.timeline.now);
-    const restartFacts = this.#labelled([["Restarts", restarts > 0 && String(restarts)]]);
-    const paths = (set: Set<string>) => this.#list([...set].map((path) => this.#literal(path)));
+    const laterFacts = this.#labelled([
+      ["Restarts", restarts > 0 && String(restarts)],
+      ["Worktree", this.#work],
+    ]);
     return {
       standing,
       usage,
@@ -100,16 +119,34 @@ export class AgentDetails {
       role: this.#name(role),
       model: this.#name(model),
       retriedBy: retriedBy && this.#name(retriedBy),
-      facts: [...this.#brief.facts, ...restartFacts, ...this.#result.facts],
+      facts: [...this.#brief.facts, ...laterFacts, ...this.#result.facts],
       spans: lane.spans,
       coarse: lane.coarse,
       phaseMs: lane.phaseMs.map(Math.round),
       refusedAt: this.#refusedAt,
       refused: this.#refused.excerpt,
-      commands: this.#commands.excerpt,
-      filesChanged: paths(this.#agent.filesChanged),
-      changedMeanwhile: paths(this.#agent.changedMeanwhile),
+      brief,
+      isUnlanded,
+      check: this.#check,
+      failedCommands: this.#failedCommands.excerpt,
+      passedCommands: this.#passedCommands.excerpt,
+      changedMeanwhile: this.#list([...this.#agent.changedMeanwhile].map((path) => this.#literal(path))),
       transcript: this.#transcript.finish(),
+    };
+  }
+
+  /** A flagged claim stays in view until the next report. */
+  #reopen(): void {
+    this.#result = { facts: [], claimed: this.#agent.unsupported > 0 ? this.#result.claimed : undefined };
+  }
+
+  #checked({ check, checkNotes = [], checkOutput }: CheckFindings): void {
+    this.#check = check && {
+      ...check,
+      command: this.#literal(check.command),
+      returns: this.#returns,
+      notes: checkNotes.map((note) => this.#text(note)),
+      output: checkOutput && this.#text(checkOutput),
     };
   }
 
@@ -135,9 +172,16 @@ export class AgentDetails {
     };
   }
 
-  #observe({ facts = {} }: EventOf<"tool_ended">): void {
+  #observe({ call, facts = {} }: EventOf<"tool_ended">): void {
     const { refusal, command } = facts;
-    if (command) this.#commands.add({ ...command, command: this.#literal(command.command) });
+    if (command) {
+      (hasFailed(command) ? this.#failedCommands : this.#passedCommands).add({
+        command: this.#literal(command.command),
+        status: statusText(command, (part) => oneLine(part, 60)),
+        unsandboxed: command.unsandboxed,
+        isCheck: isCheckCall(call) || undefined,
+      });
+    }
     if (!refusal) return;
     const { tool, subject, reason, rule } = refusal;
     this.#refused.add({
@@ -151,26 +195,35 @@ export class AgentDetails {
 
   #reported(report: Report): void {
     const { outcome, reason, worktree, lastActivity } = report;
+    this.#checked(report);
+    this.#returns = 0;
+    this.#work = worktree && workText(report);
     this.#result = {
       outcome,
       reason: reason && this.#text(reason),
       claimed: this.#claimed(report),
-      facts: this.#labelled([
-        ["Last activity", lastActivity],
-        ["Worktree", worktree && `${worktree.path} (branch ${worktree.branch})`],
-      ]),
+      facts: this.#labelled([["Last activity", lastActivity]]),
     };
   }
 
-  #claimed({ claim, status, text, unsupported }: Report): Claimed {
-    const shown = ({ file, line, command, exitCode, note, unsupported }: Evidence): EvidenceView => {
+  #claimed({ claim, status, text, unsupported, unchecked = [] }: Report): Claimed {
+    const shown = ({ file, line, command, exitCode, note, unsupported, unchecked }: Evidence): EvidenceView => {
       const place = file && `${file}${line === undefined ? "" : `:${line}`}`;
       const ran = command && `${command}${exitCode === undefined ? "" : ` (exit ${exitCode})`}`;
       const cites = this.#literal([place, ran].filter(Boolean).join(", "));
-      return { cites, note: note && this.#text(note), unsupported: unsupported && this.#text(unsupported) };
+      return {
+        cites,
+        note: note && this.#text(note),
+        unsupported: unsupported && this.#text(unsupported),
+        unchecked: unchecked && this.#text(unchecked),
+      };
     };
-    // The report's own list also has what was cited in prose.
-    const evidence = [...unsupported, ...(claim?.evidence ?? []).filter((piece) => !piece.unsupported)];
+    // The report's own lists also have what was cited in prose.
+    const evidence = [
+      ...unsupported,
+      ...unchecked,
+      ...(claim?.evidence ?? []).filter((piece) => !piece.unsupported && !piece.unchecked),
+    ];
     return {
       status,
       text: this.#text(claim?.conclusion ?? text),

@@ -1,11 +1,15 @@
 // Turns a run's events into the page's data. It reads them twice, so that it never holds more than the page will.
 import { basename } from "node:path";
 import { oneLine } from "../../base/text.js";
-import { LEAD, type RunEvent, totalTokens } from "../../index.js";
-import { ViewState } from "../state.js";
-import { noticeText } from "../wording.js";
-import { AgentDetails, type SizeBudget } from "./agent-details.js";
-import type { PageData, TurnView } from "./data.js";
+import { LEAD, type RunEvent, standingOf, type TurnResult, totalTokens } from "../../index.js";
+import type { FileDiff } from "../../protocol/changes.js";
+import type { Tally } from "../../protocol/report.js";
+import { tallyOf, ViewState } from "../state.js";
+import { noticeText, tallyParts, verdictText } from "../wording.js";
+import { type AgentAllowance, AgentDetails } from "./agent-details.js";
+import { Briefs } from "./briefs.js";
+import type { PageData, TurnView, Verdict } from "./data.js";
+import { filesOf } from "./files.js";
 import { AgentSelection, type Candidate } from "./selection.js";
 import { fairShare, type HeadAndTail, NAME_BYTES, Truncator } from "./size-budget.js";
 import { RunTimeline } from "./timeline.js";
@@ -21,6 +25,24 @@ export interface PageSource {
   run: string;
   live: boolean;
   events(): Iterable<RunEvent>;
+  /** With what was undone or has not landed. */
+  changes?: FileDiff[];
+}
+
+const TONES: Record<string, Verdict["tone"]> = {
+  completed: "good",
+  live: "busy",
+  unfinished: "warn",
+  stopped: "plain",
+};
+
+/** It is green only if nothing failed, was flagged or was left out of the checkout. */
+function verdictOf(result: Parameters<typeof verdictText>[0], { failed, flagged, partial }: Tally): Verdict {
+  const { outcome, check, unlanded, collisions } = result;
+  const text = [verdictText(result), ...tallyParts({ failed, flagged, partial })].join(", ");
+  const tone = TONES[outcome] ?? "bad";
+  if (failed || check?.passed === false || unlanded || collisions) return { text, tone: "bad" };
+  return { text, tone: tone === "good" && (flagged || partial) ? "warn" : tone };
 }
 
 /** What belongs to the run as a whole, and to no agent. */
@@ -28,6 +50,9 @@ class RunDetails {
   started: Pick<PageData, "startedAt"> & { root: string } = { startedAt: Date.now(), root: "" };
   title: string | undefined;
   turn: TurnView | undefined;
+  /** As the latest turn left them. */
+  findings: Pick<TurnResult, "check" | "collisions"> = {};
+  undone: string[] = [];
   readonly prompts = new Map<string, string>();
   readonly notices: HeadAndTail<string>;
   readonly #earlierTurns: HeadAndTail<TurnView>;
@@ -59,10 +84,24 @@ class RunDetails {
         this.turn = { prompt: text(event.prompt) };
         break;
       case "turn_ended": {
-        const { outcome, answer, reason } = event;
-        this.turn = { prompt: this.turn?.prompt ?? "", outcome, answer: text(answer), reason: reason && text(reason) };
+        const { outcome, answer, reason, reports, check, collisions } = event;
+        const verdict = verdictOf(event, tallyOf(reports.map(standingOf)));
+        this.turn = {
+          prompt: this.turn?.prompt ?? "",
+          outcome,
+          verdict,
+          answer: text(answer),
+          reason: reason && text(reason),
+        };
+        this.findings = { check, collisions };
         break;
       }
+      case "run_ended":
+        this.findings.collisions = event.collisions;
+        break;
+      case "changes_undone":
+        this.undone = event.files;
+        break;
       case "notice":
         this.notices.add(noticeText(event));
     }
@@ -75,7 +114,7 @@ class RunDetails {
 }
 
 /** The lead and those that failed are what people open, so they have a quarter of the bytes to themselves. */
-function sizeBudgets(agents: Candidate[], limits: typeof LIMITS): (candidate: Candidate) => SizeBudget {
+function sizeBudgets(agents: Candidate[], limits: typeof LIMITS): (candidate: Candidate) => AgentAllowance {
   const isFavoured = ({ agent }: Candidate): boolean => agent.id === LEAD || agent.standing === "failed";
   const quarter = limits.transcriptBytes / 4;
   const needs = agents.map(({ bytes }) => bytes);
@@ -89,7 +128,7 @@ function sizeBudgets(agents: Candidate[], limits: typeof LIMITS): (candidate: Ca
   });
 }
 
-export function buildPageData({ run, live, events }: PageSource, limits = LIMITS): PageData {
+export function buildPageData({ run, live, events, changes = [] }: PageSource, limits = LIMITS): PageData {
   const selection = new AgentSelection(limits.subagents);
   for (const event of events()) selection.apply(event);
   const madeAt = Date.now();
@@ -104,6 +143,7 @@ export function buildPageData({ run, live, events }: PageSource, limits = LIMITS
   const truncator = new Truncator();
   const runDetails = new RunDetails(truncator);
   const details = new Map<string, AgentDetails>();
+  const briefs = new Briefs((id) => candidates.has(id));
   let left = selection.events;
   for (const event of events()) {
     // A live run has grown since the first pass.
@@ -111,6 +151,7 @@ export function buildPageData({ run, live, events }: PageSource, limits = LIMITS
     const { agent } = state.apply(event);
     timeline.apply(event);
     runDetails.apply(event);
+    if (event.type === "agent_queued") briefs.add(event.agent, event.name, event.delegation.task);
     const id = agent?.id ?? "";
     const candidate = candidates.get(id);
     if (candidate && !details.has(id))
@@ -121,16 +162,29 @@ export function buildPageData({ run, live, events }: PageSource, limits = LIMITS
   if (live) timeline.advance(madeAt);
 
   const name = (text: string): string => truncator.literal(text, NAME_BYTES);
-  const agents = [...details.values()].map((one) => one.finish()).sort((a, b) => +b.isLead - +a.isLead);
+  const agents = [...details]
+    .map(([id, one]) => one.finish(briefs.of(id), totals.unlanded.has(id)))
+    .sort((a, b) => +b.isLead - +a.isLead);
   const byRole = [...totals.usageByRole.values()]
     .sort((a, b) => totalTokens(b.usage) - totalTokens(a.usage))
     .map(({ role, model, usage }) => ({ role: name(role), model: name(model), usage }));
   const isUnfinished = totals.inTurn || totals.standings.unfinished > 0;
+  const outcome = live ? "live" : isUnfinished ? "unfinished" : (runDetails.turn?.outcome ?? "completed");
+  const unlanded = totals.unlanded.size > 0 && !live ? [...totals.unlanded] : undefined;
+  const { findings, undone } = runDetails;
   return {
     run,
     title: runDetails.title ?? "",
     workspace: name(basename(runDetails.started.root)),
-    state: live ? "live" : isUnfinished ? "unfinished" : (runDetails.turn?.outcome ?? "completed"),
+    state: outcome,
+    verdict: verdictOf({ ...findings, outcome, unlanded }, totals.standings),
+    files: filesOf(
+      changes,
+      chosen.map(({ agent }) => agent),
+      new Set(undone),
+      truncator,
+    ),
+    collisions: truncator.list(LIST_BYTES, findings.collisions?.map(name)).excerpt,
     startedAt: runDetails.started.startedAt,
     madeAt,
     ms: Math.ceil(timeline.now),

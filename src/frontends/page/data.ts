@@ -1,8 +1,9 @@
 // What the command hands to the page's script. Both sides import this file, so it uses neither Node nor the DOM.
-import type { CommandRecord } from "../../protocol/calls.js";
+import type { FileDiff } from "../../protocol/changes.js";
 import type { Usage } from "../../protocol/messages.js";
-import type { Outcome, Status } from "../../protocol/report.js";
-import { type Counts, type RoleUsage, STANDINGS, type Standing } from "../state.js";
+import type { CheckResult, Outcome, Standing, Status } from "../../protocol/report.js";
+import type { Counts, RoleUsage } from "../state.js";
+import { STANDINGS } from "../state.js";
 
 export const PHASES = ["queued", "model", "tools", "person", "subagents", "other"] as const;
 export type Phase = (typeof PHASES)[number];
@@ -43,6 +44,30 @@ export interface EvidenceView {
   cites: string;
   note?: string;
   unsupported?: string;
+  unchecked?: string;
+}
+
+export interface CommandView {
+  command: string;
+  /** How it ended, in words. */
+  status: string;
+  unsandboxed?: boolean;
+  isCheck?: boolean;
+}
+
+export interface CheckView extends CheckResult {
+  /** How many failures went back to the agent before this result. */
+  returns: number;
+  notes: string[];
+  output?: string;
+}
+
+/** What one agent did to one file. Without a `status`, only the journal knows of it. */
+export interface FileView
+  extends Pick<FileDiff, "path" | "agent" | "absent">,
+    Partial<Pick<FileDiff, "status" | "diff">> {
+  added: number;
+  removed: number;
 }
 
 export interface Claimed {
@@ -57,6 +82,8 @@ export interface PageAgent extends Counts {
   isLead: boolean;
   role: string;
   task: string;
+  /** Its task in a line. Of tasks from one template, what sets this one apart. */
+  brief: string;
   model: string;
   standing: Standing;
   outcome?: Outcome;
@@ -74,16 +101,27 @@ export interface PageAgent extends Counts {
   refusedAt: number[];
   claimed?: Claimed;
   refused: Excerpt<RefusalView>;
-  commands: Excerpt<CommandRecord>;
-  filesChanged: Excerpt<string>;
+  /** Its latest. */
+  check?: CheckView;
+  /** The lead has left its work in its worktree. */
+  isUnlanded: boolean;
+  failedCommands: Excerpt<CommandView>;
+  passedCommands: Excerpt<CommandView>;
   changedMeanwhile: Excerpt<string>;
   transcript: Excerpt<Entry>;
+}
+
+/** An outcome in the words that `retinue run` has for it. */
+export interface Verdict {
+  text: string;
+  tone: "good" | "warn" | "bad" | "busy" | "plain";
 }
 
 export interface TurnView {
   prompt: string;
   /** Absent while the turn has not ended. */
   outcome?: Outcome;
+  verdict?: Verdict;
   answer?: string;
   reason?: string;
 }
@@ -101,6 +139,10 @@ export interface PageData extends Counts {
   title: string;
   workspace: string;
   state: "live" | "unfinished" | Outcome;
+  verdict: Verdict;
+  files: Excerpt<FileView>;
+  /** Files that still lack a change which another writer's command wiped out. */
+  collisions: Excerpt<string>;
   startedAt: number;
   madeAt: number;
   /** The length of the timeline. */
@@ -124,8 +166,8 @@ export const itemsOf = <Item>({ head, tail }: Excerpt<Item>): Item[] => [...head
 
 export const lengthOf = ({ head, leftOut, tail }: Excerpt<unknown>): number => head.length + leftOut + tail.length;
 
-/** Lower comes first: by standing, and within one, those with unsupported evidence or refusals. */
-export function urgencyOf(agent: { standing: Standing } & Counts): number {
+/** Lower comes first: by standing, and within one, those with unsupported evidence or unlanded work, then those with refusals. */
+export function urgencyOf(agent: { standing: Standing; isUnlanded?: boolean } & Counts): number {
   const rank = STANDINGS.indexOf(agent.standing);
-  return rank * 3 + (agent.unsupported > 0 ? 0 : agent.refusals > 0 ? 1 : 2);
+  return rank * 3 + (agent.unsupported > 0 || agent.isUnlanded ? 0 : agent.refusals > 0 ? 1 : 2);
 }

@@ -34,15 +34,20 @@ export class Truncator {
     return this.#fit(text, bytes, visible);
   }
 
+  /** As `literal`, but a file's CRLF line ends are no news. */
+  diff(text: string, bytes: number): string {
+    return this.#fit(text, bytes, (kept) => visible(kept.replaceAll("\r\n", "\n")), "For all of it: retinue runs diff");
+  }
+
   list<Item>(bytes: number, items: Iterable<Item> = []): HeadAndTail<Item> {
     const list = new HeadAndTail<Item>(bytes, this);
     for (const item of items) list.add(item);
     return list;
   }
 
-  #fit(text: string, bytes: number, show: (text: string) => string): string {
+  #fit(text: string, bytes: number, show: (text: string) => string, remedy = "The journal has it all."): string {
     for (let limit = bytes; ; limit >>= 1) {
-      const kept = clip(text, limit, "The journal has it all.");
+      const kept = clip(text, limit, remedy);
       const shown = show(kept);
       this.hasCut ||= kept !== text;
       // Escapes can make a text several times longer in the file.

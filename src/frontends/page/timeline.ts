@@ -65,6 +65,7 @@ export class Lane {
   /** By id, the tools of the calls that have no result yet. */
   readonly #calls = new Map<string, string>();
   #requests = 0;
+  #isChecking = false;
 
   constructor(
     private readonly agent: string,
@@ -126,6 +127,7 @@ export class Lane {
         break;
       case "agent_started":
         this.#resumedAt = undefined;
+        this.#isChecking = false;
         if (this.timeline.state.busy.has(this.agent)) this.#state = "running";
         break;
       case "input":
@@ -142,6 +144,11 @@ export class Lane {
         break;
       case "report_submitted":
         this.#answered = true;
+        break;
+      case "check_started":
+      case "check_ended":
+      case "agent_restarted":
+        this.#isChecking = event.type === "check_started";
         break;
       case "request_opened":
         this.#requests++;
@@ -168,6 +175,7 @@ export class Lane {
   #current(event: RunEvent): Phase | undefined {
     if (this.#state !== "running") return this.#state === "queued" ? "queued" : undefined;
     if (this.#requests > 0) return "person";
+    if (this.#isChecking) return "tools";
     for (const tool of this.#calls.values()) if (!WAITING_TOOLS.has(tool)) return "tools";
     if (this.#calls.size > 0) return "subagents";
     if (!this.#answered) return "model";

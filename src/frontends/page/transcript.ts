@@ -1,6 +1,7 @@
+import { oneLine } from "../../base/text.js";
 import { type EventOf, type RunEvent, totalTokens } from "../../index.js";
-import { callIdOf } from "../state.js";
-import { outcomeText } from "../wording.js";
+import { callIdOf, hasFailed } from "../state.js";
+import { checkText, outcomeText, statusText, verdictText, workText } from "../wording.js";
 import type { Entry, Excerpt } from "./data.js";
 import type { HeadAndTail, Truncator } from "./size-budget.js";
 
@@ -51,7 +52,14 @@ function noteOn(event: RunEvent): Omit<Entry, "kind" | "at"> | undefined {
     case "agent_ended":
       return { title: `Ended: ${outcomeText(event.report)}`, text: event.report.reason };
     case "turn_ended":
-      return { title: `Turn ended: ${event.outcome.replace("_", " ")}`, text: event.reason };
+      return { title: `Turn ended: ${verdictText(event)}`, text: event.reason };
+    case "check_ended": {
+      const { check, returned } = event;
+      const title = check?.passed ? "Accepted" : returned ? "Sent back" : "Not accepted";
+      return check && { title, text: checkText(check), fault: check.passed ? undefined : "check failed" };
+    }
+    case "work_settled":
+      return { title: "Worktree", text: workText(event) };
     case "agent_closed":
       return { title: "Closed" };
     case "run_resumed":
@@ -66,8 +74,8 @@ function noteOn(event: RunEvent): Omit<Entry, "kind" | "at"> | undefined {
 }
 
 function faultOf({ error, facts }: EventOf<"tool_ended">): string | undefined {
-  const exitCode = facts?.command?.exitCode;
-  return exitCode ? `exit ${exitCode}` : exitCode === null ? "killed" : error?.replaceAll("_", " ");
+  const { command } = facts ?? {};
+  return command && hasFailed(command) ? statusText(command, (part) => oneLine(part, 60)) : error?.replaceAll("_", " ");
 }
 
 /** One agent's events as steps to read, each call together with its result. */

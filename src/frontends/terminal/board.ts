@@ -1,5 +1,6 @@
 // The live table of subagents.
-import { type AgentView, LEAD, totalTokens } from "../../index.js";
+import { type AgentView, LEAD, standingOf, totalTokens } from "../../index.js";
+import type { Standing } from "../../protocol/report.js";
 import { fit, pad, type Size, widthOf } from "./lines.js";
 import { bold, cyan, dim, green, red, type Style, yellow } from "./style.js";
 
@@ -27,6 +28,16 @@ export function elapsedText(ms: number): string {
 export const shortCount = (count: number): string =>
   count < 1000 ? String(count) : count < 999_950 ? `${(count / 1000).toFixed(1)}k` : `${(count / 1e6).toFixed(1)}M`;
 
+const ENDED: Partial<Record<Standing, Omit<StateLabel, "word">>> = {
+  failed: { mark: "✗", style: red, rank: 1 },
+  flagged: { mark: "!", style: yellow, rank: 1 },
+  completed: { mark: "✓", style: green, rank: 4 },
+};
+
+/** Only work that is whole, and of which nothing is in doubt, is green. */
+export const lookOf = (standing: Standing): Omit<StateLabel, "word"> =>
+  ENDED[standing] ?? { mark: "■", style: yellow, rank: 4 };
+
 function labelOf({ id, state, report }: AgentView): StateLabel {
   if (state === "asking") return { word: "asking", mark: "?", style: yellow, rank: 0 };
   if (state === "queued") return { word: "queued", mark: "○", style: dim, rank: 3 };
@@ -35,10 +46,9 @@ function labelOf({ id, state, report }: AgentView): StateLabel {
     return { word, mark: spinner(), style: cyan, rank: AT_WORK };
   }
   if (id === LEAD || !report) return { word: "idle", mark: "○", style: dim, rank: 4 };
-  const word = report.outcome.replace("_", " ");
-  if (report.failed) return { word: word === "completed" ? "failed" : word, mark: "✗", style: red, rank: 1 };
-  if (word !== "completed") return { word, mark: "■", style: yellow, rank: 4 };
-  return { word: report.status === "partial" ? "partial" : "done", mark: "✓", style: green, rank: 4 };
+  const standing = standingOf(report);
+  const how = standing === "failed" && report.outcome !== "completed" ? report.outcome.replace("_", " ") : standing;
+  return { word: how === "completed" ? "done" : how, ...lookOf(standing) };
 }
 
 export const nameOf = ({ id, nickname }: AgentView): string => (nickname ? `${id} (${nickname})` : id);

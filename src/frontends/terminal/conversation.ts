@@ -42,7 +42,7 @@ export async function runConversation(supervisor: Supervisor, options: Conversat
   await left;
   const { session } = app;
   session.switchTo(LEAD);
-  app.screen.print(session.lead.take().ready);
+  app.screen.print(session.lead.take(true).ready);
   release();
   const { run, usage } = await session.run.close();
   if (session.hasBegun) process.stdout.write(`\n${tokensText(usage)}. To carry on: retinue --resume ${run}\n`);

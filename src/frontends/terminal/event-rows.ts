@@ -1,10 +1,12 @@
 // How each kind of event looks in the scrollback. Only Retinue's own marks stand in the first column.
 
-import { inert, plural } from "../../base/text.js";
+import { inert, plural, startOfText } from "../../base/text.js";
 import type { EventOf, Report, TurnResult } from "../../index.js";
+import { standingOf } from "../../index.js";
 import { editsOf, type TextEdit } from "../edits.js";
-import type { CallSummary } from "../state.js";
-import { filesText, reportLines, turnLines } from "../wording.js";
+import { type CallSummary, callFailed } from "../state.js";
+import { filesText, reportLines, summarised, turnLines } from "../wording.js";
+import { lookOf } from "./board.js";
 import { diffRows } from "./diff.js";
 import { chopped, fit, hang, wrap } from "./lines.js";
 import { bold, cyan, dim, green, plain, red, type Style, yellow } from "./style.js";
@@ -49,7 +51,7 @@ function editRows({ before = "", after }: TextEdit, columns: number): string[] {
       lines.slice(start, lines.length - end),
       EDIT_ROWS,
       "start",
-      (line) => diffRows(sign + line.slice(0, columns), columns)[0] ?? "",
+      (line) => diffRows(sign + startOfText(line, columns), columns)[0] ?? "",
     );
   return [...side("-", old), ...side("+", fresh)];
 }
@@ -64,10 +66,10 @@ function resultRows(
       .split("\n")
       .filter((line) => line.trim() !== "" && line !== "[Exit code 0]");
     return shortened(lines, key.startsWith("aside:") ? OWN_OUTPUT_ROWS : OUTPUT_ROWS, "end", (line) =>
-      dim(chopped(line.slice(0, columns), columns)[0] ?? ""),
+      dim(chopped(startOfText(line, columns), columns)[0] ?? ""),
     );
   }
-  if (error) return shortened(wrap(inert(text.slice(0, 2000)), columns), OUTPUT_ROWS, "start", red);
+  if (error) return shortened(wrap(inert(startOfText(text, 2000)), columns), OUTPUT_ROWS, "start", red);
   if (tool === "todo_write") return wrap(inert(text), columns).map((row) => (row.startsWith("[x]") ? dim(row) : row));
   const edits = editsOf(call);
   const more = edits.length > EDITS_SHOWN ? [dim(`… ${plural(edits.length - EDITS_SHOWN, "more edit")}`)] : [];
@@ -75,12 +77,11 @@ function resultRows(
 }
 
 export function callRows(event: EventOf<"tool_ended">, call: CallSummary, columns: number): string[] {
-  const { tool, error, facts } = event;
-  const hasFailed = error !== undefined || (facts?.command && facts.command.exitCode !== 0);
+  const { tool, facts } = event;
   const name = fit(tool, columns - 2);
   const headline = `${bold(name)} ${fit(facts?.refusal?.subject ?? call.subject, columns - name.length - 3)}`;
   const result = hang(dim("  └ "), resultRows(event, call, columns - 4));
-  return [`${hasFailed ? red("✗") : green("•")} ${headline}`, ...result];
+  return [`${callFailed(event) ? red("✗") : green("•")} ${headline}`, ...result];
 }
 
 export function delegationRows({ agent, delegation }: EventOf<"agent_queued">, columns: number): string[] {
@@ -88,11 +89,12 @@ export function delegationRows({ agent, delegation }: EventOf<"agent_queued">, c
   return [`${cyan("→")} ${bold(name)} ${fit(delegation.task, columns - name.length - 3)}`];
 }
 
-export function reportRows(report: Report, columns: number): string[] {
+export function reportRows(report: Report, columns: number, isUnlanded = false): string[] {
   const [headline = "", ...details] = reportLines(report);
-  const mark = report.failed ? red("✗") : report.outcome === "completed" ? green("✓") : yellow("■");
+  const standing = standingOf(report);
+  const { mark, style } = lookOf(standing === "completed" && isUnlanded ? "unfinished" : standing);
   return [
-    ...marked(mark, headline, columns, report.failed ? red : plain),
+    ...marked(style(mark), headline, columns, style === green ? plain : style),
     ...details.flatMap((detail) => wrap(inert(detail), columns).map(dim)),
   ];
 }
@@ -102,11 +104,13 @@ export function turnRows(result: TurnResult, columns: number): string[] {
   const findings = [...turnLines(result), ...(unlanded ? ["/work reads, lands, keeps or discards it."] : [])].join(
     "\n",
   );
-  const isClean = check?.passed && !unlanded;
+  const isClean = check?.passed && !unlanded && !result.collisions;
+  const { shown, rest } = summarised(result);
   const hasFailed = outcome !== "completed" && outcome !== "stopped";
   const ending = `The turn was cut short (${outcome.replace("_", " ")}). ${reason ?? ""}`;
   return [
-    ...reports.flatMap((report) => reportRows(report, columns)),
+    ...shown.flatMap((report) => reportRows(report, columns, unlanded?.includes(report.id))),
+    ...(rest ? marked(" ", `${rest} /agent list has all.`, columns, dim) : []),
     ...(hasFailed && !reports.some((report) => report.reason === reason)
       ? errorRows(`${ending}\n/continue tries again.`, columns)
       : []),

@@ -1,5 +1,5 @@
 import { messageOf } from "../../base/errors.js";
-import { oneLine, plural } from "../../base/text.js";
+import { oneLine } from "../../base/text.js";
 import {
   type AgentView,
   type EventOf,
@@ -12,10 +12,10 @@ import {
   type TurnResult,
 } from "../../index.js";
 import { type Affected, isDelta, ViewState } from "../state.js";
-import { callText, filesText, jobText, noticeText, tokensText } from "../wording.js";
+import { callText, filesText, jobText, noticeText } from "../wording.js";
 import { nameOf } from "./board.js";
 import { errorRows, marked, warningRows } from "./event-rows.js";
-import { fit, wrap } from "./lines.js";
+import { fit } from "./lines.js";
 import { subjectOf } from "./request-text.js";
 import type { Screen } from "./screen.js";
 import { bold, cyan, dim, yellow } from "./style.js";
@@ -56,7 +56,11 @@ export class Session {
     private readonly debug: boolean,
     private readonly listener: SessionListener,
   ) {
-    this.thread = this.lead = new Thread(LEAD, () => this.columns);
+    this.thread = this.lead = new Thread(
+      LEAD,
+      () => this.columns,
+      () => this.state.usage,
+    );
   }
 
   static async open(
@@ -229,12 +233,8 @@ export class Session {
         if (event.isInfo) this.thread.add(marked(" ", event.message, this.columns, dim), "notes");
         else this.thread.add(warningRows(noticeText(event), this.columns), "notes");
         break;
-      case "turn_ended": {
-        const count = event.reports.length;
-        const total = `  ${plural(count, "subagent")} in this turn · ${tokensText(this.run.usage)} in this run`;
-        if (count > 0) this.lead.add(wrap(total, this.columns).map(dim), "notes");
+      case "turn_ended":
         if (this.thread !== this.lead) this.say("The lead's turn has ended. Esc goes back to it.");
-      }
     }
   }
 

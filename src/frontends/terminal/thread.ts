@@ -1,7 +1,8 @@
 import { oneLine } from "../../base/text.js";
-import { type EventOf, LEAD, type RunEvent } from "../../index.js";
-import type { Affected } from "../state.js";
-import { activityText, seconds } from "../wording.js";
+import { type EventOf, LEAD, type RunEvent, standingOf, type Usage } from "../../index.js";
+import type { Standing } from "../../protocol/report.js";
+import { type Affected, isCheckCall, tallyOf } from "../state.js";
+import { activityText, seconds, teamText, tokensText } from "../wording.js";
 import { callRows, delegationRows, marked, personRows, reportRows, turnRows, warningRows } from "./event-rows.js";
 import { hang } from "./lines.js";
 import { MarkdownStream } from "./markdown-stream.js";
@@ -13,18 +14,34 @@ const UNLISTED_TOOLS = new Set(["delegate_to_agent", "wait_for_agents", "submit_
 /** Rows of one kind stand together; a blank row parts them from the others. */
 type Kind = "calls" | "notes" | "alone";
 
-/** One agent's events, turned into rows for the scrollback. */
+/** Whether an event shows that the reply before it was not the answer. */
+function goesOn(event: RunEvent): boolean {
+  if (event.type === "check_ended") return event.returned;
+  if (event.type === "tool_ended") return !isCheckCall(event.call) && event.tool !== "hook";
+  return ["model_requested", "input", "reply", "agent_queued", "turn_started", "run_resumed"].includes(event.type);
+}
+
+/**
+ * One agent's events, turned into rows for the scrollback. The answer comes last, so in a turn that will end with a
+ * summary, a reply stays in the live area until it is known not to be the answer.
+ */
 export class Thread {
   /** What the person has sent, and the agent has yet to read. */
   readonly unread = new Map<number, string>();
   #rows: string[] = [];
   #lastKind: Kind = "alone";
-  #reply: { stream: MarkdownStream; text: string; hasBegun: boolean } | undefined;
+  #reply: { stream: MarkdownStream; text: string; hasBegun: boolean; isWhole?: boolean } | undefined;
   #turn: EventOf<"turn_started"> | undefined;
+  /** The turn's subagents. Those of a batch are closed before it ends, and so are not among its reports. */
+  readonly #team = new Map<string, Standing>();
+  readonly #atWork = new Set<string>();
+  #hasChangedFiles = false;
+  #hasCheck = false;
 
   constructor(
     readonly agent: string,
     private readonly columns: () => number,
+    private readonly usageOfRun?: () => Usage,
   ) {}
 
   add(rows: string[], kind: Kind = "alone"): void {
@@ -42,8 +59,8 @@ export class Thread {
   }
 
   /** The rows that are ready for the scrollback, each once, and the end of a reply that is still arriving. */
-  take(): { ready: string[]; arriving: string[] } {
-    this.#settle();
+  take(isLast = false): { ready: string[]; arriving: string[] } {
+    if (isLast || !this.#holdsReply) this.#settle(isLast);
     const open = this.#reply?.stream.peek(this.columns() - 2) ?? [];
     const arriving = this.#reply?.hasBegun ? hang("  ", open) : open.length > 0 ? ["", ...hang("● ", open)] : [];
     return { ready: this.#rows.splice(0), arriving };
@@ -51,6 +68,8 @@ export class Thread {
 
   apply(event: RunEvent, { call }: Affected): void {
     const columns = this.columns();
+    if (this.#reply?.isWhole && goesOn(event)) this.#settle(true);
+    this.#follow(event);
     switch (event.type) {
       case "text":
         this.addText(event.delta);
@@ -59,7 +78,8 @@ export class Thread {
         const { text } = event.message;
         if (!text.startsWith(this.#reply?.text ?? "")) this.#reply = undefined;
         this.addText(text.slice(this.#reply?.text.length));
-        this.#settle(true);
+        if (this.#reply && this.#holdsReply && event.message.calls.length === 0) this.#reply.isWhole = true;
+        else this.#settle(true);
         break;
       }
       case "model_requested":
@@ -88,9 +108,7 @@ export class Thread {
         break;
       case "tool_ended": {
         const isListed = !UNLISTED_TOOLS.has(event.tool) || (event.error !== undefined && !event.facts?.reports);
-        // The person's own command may come before the lead has ever started.
-        const shown = call ?? { tool: event.tool, subject: event.facts?.command?.command ?? "", output: "" };
-        if (isListed && event.error !== "stopped") this.add(callRows(event, shown, columns), "calls");
+        if (call && isListed && event.error !== "stopped") this.add(callRows(event, call, columns), "calls");
         break;
       }
       case "report_submitted":
@@ -109,11 +127,46 @@ export class Thread {
         this.add(reportRows(event.report, columns));
         break;
       case "turn_ended":
+        if (!this.#holdsReply) this.#settle(true);
+        this.add([...turnRows(event, columns), ...this.#totals(event)]);
+        if (this.#turn?.to) this.addText(event.answer);
         this.#settle(true);
-        if (this.#turn?.to) this.#addWholeReply(event.answer);
         this.#turn = undefined;
-        this.add(turnRows(event, columns));
     }
+  }
+
+  get #holdsReply(): boolean {
+    const hasSummary = this.#team.size > 0 || this.#hasChangedFiles || this.#hasCheck;
+    return this.#turn !== undefined && hasSummary && this.#atWork.size === 0 && !this.#reply?.hasBegun;
+  }
+
+  /** Notes what the turn's summary will tell of. */
+  #follow(event: RunEvent): void {
+    switch (event.type) {
+      case "turn_started":
+        this.#team.clear();
+        this.#hasChangedFiles = false;
+        break;
+      case "settings_changed":
+        if (event.check !== undefined) this.#hasCheck = event.check !== "";
+        break;
+      case "tool_ended":
+        this.#hasChangedFiles ||= Boolean(event.facts?.changed?.length || event.facts?.changedMeanwhile?.length);
+        break;
+      case "agent_queued":
+        this.#atWork.add(event.agent);
+        break;
+      case "agent_ended":
+        this.#atWork.delete(event.agent);
+        this.#team.set(event.agent, standingOf(event.report));
+    }
+  }
+
+  #totals({ reports }: EventOf<"turn_ended">): string[] {
+    for (const report of reports) this.#team.set(report.id, standingOf(report));
+    if (this.#team.size === 0 || !this.usageOfRun) return [];
+    const text = `${teamText(tallyOf(this.#team.values()))} in this turn · ${tokensText(this.usageOfRun())} in this run`;
+    return marked(" ", text, this.columns(), dim);
   }
 
   #read({ text, mail }: EventOf<"input">["message"]): void {

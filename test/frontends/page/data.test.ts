@@ -69,7 +69,7 @@ test("a claim stands beside what was observed, with what the record does not bea
     ["gone.ts:3", "this file does not exist"],
     ["a.ts:1", undefined],
   ]);
-  expect(itemsOf(worker.filesChanged)).toEqual(["b.ts"]);
+  expect(itemsOf(data.files)).toMatchObject([{ path: "b.ts", agent: "worker-1", status: "added", added: 2 }]);
   expect(itemsOf(worker.refused)).toMatchObject([{ tool: "read_file", subject: ".env" }]);
   expect(itemsOf(worker.transcript)).toEqual(
     expect.arrayContaining([

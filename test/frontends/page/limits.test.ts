@@ -1,5 +1,7 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
+import { oneLine } from "../../../src/base/text.js";
+import { Briefs } from "../../../src/frontends/page/briefs.js";
 import { buildPageData, LIMITS } from "../../../src/frontends/page/build.js";
 import { itemsOf, lengthOf } from "../../../src/frontends/page/data.js";
 import { embedded, fairShare, sizeOf, Truncator } from "../../../src/frontends/page/size-budget.js";
@@ -33,7 +35,7 @@ test.each(["plain text ", "<", "\u0001", "語"])(
     const [usual, failed] = [data.agents[0], data.agents[6]];
     expect(sizeOf(data)).toBeLessThan(transcriptBytes * 3);
     expect(data.shortened).toBe(true);
-    expect([lengthOf(usual.transcript), lengthOf(usual.commands)]).toEqual([63, 30]);
+    expect([lengthOf(usual.transcript), lengthOf(usual.passedCommands)]).toEqual([63, 30]);
     expect(usual.transcript.leftOut).toBeGreaterThan(0);
     expect([usual.transcript.head[0].kind, usual.transcript.tail.at(-1).title]).toEqual(["input", "Closed"]);
     expect(sizeOf(failed.transcript)).toBeGreaterThan(sizeOf(usual.transcript) * 3);
@@ -84,4 +86,28 @@ test("embedded data has no markup, and reads back the same", () => {
       expect(JSON.parse(json)).toBe(value);
     }),
   );
+});
+
+test("no text is cut inside a character", () => {
+  const text = fc.string({ unit: fc.constantFrom("a", " ", "é", "語", "😀"), maxLength: 600, size: "max" });
+  fc.assert(
+    fc.property(text, fc.integer({ min: 1, max: 400 }), (whole, limit) => {
+      for (const cut of [new Truncator().text(whole, limit), oneLine(whole, limit)])
+        expect(cut.isWellFormed() && !cut.includes("\ufffd")).toBe(true);
+    }),
+    { seed: 1 },
+  );
+});
+
+test("rows from one template show what differs, and other tasks their start", () => {
+  const rules = "Follow the style guide, keep the public interface as it is, and run the tests.";
+  const other = "Find out why the nightly build has been slow since the compiler was upgraded.";
+  const tasks = [`${rules} Port a.js to Deno. ${rules}`, `${rules} Port b.js to Bun. ${rules}`, other];
+  const briefs = new Briefs(() => true);
+  for (const [id, task] of tasks.entries()) briefs.add(`${id}`, "worker", task);
+  expect(["0", "1", "2"].map((id) => briefs.of(id))).toEqual([
+    "… Port a.js to Deno. Follow …",
+    "… Port b.js to Bun. Follow …",
+    other,
+  ]);
 });

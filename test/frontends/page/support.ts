@@ -8,7 +8,8 @@ export const until = (holds) => vi.waitUntil(holds, { timeout: 30_000, interval:
 export async function dataOf(supervisor, limits?) {
   const { runs } = await supervisor.project();
   const { run, live } = runs.locate();
-  const data = buildPageData({ run, live, events: () => runs.events(run) }, limits);
+  const changes = await runs.changes(run, { all: true });
+  const data = buildPageData({ run, live, events: () => runs.events(run), changes }, limits);
   return { ...data, byId: Object.fromEntries(data.agents.map((agent) => [agent.id, agent])) };
 }
 
@@ -41,7 +42,7 @@ export function* batchEvents(rows, { steps = 1, text = "read", fails = (_row) =>
     }
     const failed = fails(row);
     const outcome = failed ? "timed_out" : "completed";
-    const report = { outcome, failed, text, unsupported: [], observed: { filesChanged: [] } };
+    const report = { outcome, failed, text, unsupported: [], observed: { filesChanged: [], calls: steps } };
     yield { type: "agent_ended", agent, report, at };
     yield { type: "agent_closed", agent, at };
   }

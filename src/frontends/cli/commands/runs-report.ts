@@ -1,6 +1,7 @@
 import { existsSync, statSync } from "node:fs";
 import { dirname, join, resolve } from "node:path";
 import type { Command } from "commander";
+import { messageOf } from "../../../base/errors.js";
 import { inert, plural } from "../../../base/text.js";
 import { RetinueError } from "../../../index.js";
 import { optionsOf, projectOf } from "../common.js";
@@ -20,14 +21,28 @@ async function report(named: string | undefined, command: Command): Promise<void
   ]);
   const { run, path: journal, live } = runs.locate(named);
   const path = placeOf(out || dirname(journal), `${run}.html`);
-  const data = buildPageData({ run, live, events: () => runs.events(run) });
+  const changes = await runs.changes(run, { all: true }).catch((error) => {
+    console.error(`The page has no diffs. ${inert(messageOf(error))}`);
+    return [];
+  });
+  const data = buildPageData({ run, live, events: () => runs.events(run), changes });
   const html = htmlOf(data);
   savePage(path, html);
   const { state, subagents, agentsLeftOut: leftOut, shortened } = data;
   if (json) {
-    const { failed } = data.standings;
+    const { failed, flagged } = data.standings;
     console.log(
-      JSON.stringify({ run, path, bytes: Buffer.byteLength(html), state, subagents, failed, leftOut, shortened }),
+      JSON.stringify({
+        run,
+        path,
+        bytes: Buffer.byteLength(html),
+        state,
+        subagents,
+        failed,
+        flagged,
+        leftOut,
+        shortened,
+      }),
     );
     return;
   }

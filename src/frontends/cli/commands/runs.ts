@@ -14,8 +14,8 @@ import { register as registerWork } from "./runs-work.js";
 const DAY_MS = 86_400_000;
 const RUN = "a run's id, or a part of it; by default the latest in this workspace";
 
-function summaryLine({ run, state, subagents, failed, tokens, prompt, batch }: RunSummary): string {
-  const team = batch ? batchText(batch) : teamText(subagents, failed);
+function summaryLine({ run, state, subagents, failed, flagged, tokens, prompt, batch }: RunSummary): string {
+  const team = batch ? batchText(batch) : teamText({ failed, flagged }, subagents);
   return `${run}  ${state.padEnd(11)}  ${team.padEnd(24)}  ${`${tokens} tokens`.padStart(15)}  ${oneLine(prompt, state === "damaged" ? 400 : 60)}`;
 }
 

@@ -1,6 +1,7 @@
 // An agent's row, opened: what it claims, beside what the broker saw.
-import type { CommandRecord } from "../../../protocol/calls.js";
 import {
+  type CheckView,
+  type CommandView,
   type EvidenceView,
   type Excerpt,
   lengthOf,
@@ -9,15 +10,13 @@ import {
   PHASES,
   type RefusalView,
 } from "../data.js";
-import { type Child, excerpt, h, labelled, pill, set } from "./dom.js";
+import { type Child, excerpt, h, labelled, paged, pill } from "./dom.js";
+import { fileRow, filesBy } from "./files.js";
 import { count, counted, duration, PHASE_NAMES, percent, shareOf, tokens, usageParts } from "./format.js";
+import { linkTo } from "./links.js";
+import type { Query } from "./query.js";
 import { lane, swatch } from "./timeline.js";
 import { block, transcriptOf } from "./transcript.js";
-
-const STATUS_TONES = { success: "good", partial: "warn", failed: "bad" };
-
-export const linkTo = (id: string): HTMLElement =>
-  set(h("a", "agent-link", id), { href: `#${new URLSearchParams({ agent: id })}` });
 
 export const refusal = ({ tool, subject, reason, rule }: RefusalView): Child => [
   h("div", "", h("b", "", tool), " ", h("code", "", subject)),
@@ -25,23 +24,45 @@ export const refusal = ({ tool, subject, reason, rule }: RefusalView): Child => 
   rule && !reason.includes("Rule: ") && h("div", "hint", `Rule: ${rule}`),
 ];
 
-const evidence = ({ cites, note, unsupported }: EvidenceView): HTMLElement =>
+const evidence = ({ cites, note, unsupported, unchecked }: EvidenceView): HTMLElement =>
   h(
     "div",
     unsupported ? "item unsupported" : "item",
     cites && h("code", "", cites),
-    note && h("span", "muted", ` ${note}`),
+    note && h("span", "muted", cites ? ` ${note}` : `“${note}”`),
     unsupported && h("div", "verdict", `Unsupported: ${unsupported}`),
+    unchecked && h("div", "hint", `Not checked: ${unchecked}`),
   );
 
-const command = ({ command, exitCode, unsandboxed }: CommandRecord): HTMLElement =>
+const command = ({ command, status, unsandboxed, isCheck }: CommandView, tone: string): HTMLElement =>
   h(
     "div",
     "item command",
     h("code", "", command),
+    isCheck && pill("check", "plain"),
     unsandboxed && pill("unsandboxed", "warn"),
-    pill(exitCode === null ? "killed" : `exit ${exitCode}`, exitCode === 0 ? "good" : "bad"),
+    pill(status, tone),
   );
+
+export const checkRow = ({ command, passed, exitCode, returns, notes, output }: CheckView): Child => [
+  h(
+    "div",
+    "command",
+    h("code", "", command),
+    returns > 0 && pill(`sent back ${counted(returns, "time")}`, "plain"),
+    passed
+      ? pill("passed", "good")
+      : pill(exitCode === null ? "failed: did not finish" : `failed: exit ${exitCode}`, "bad"),
+  ),
+  notes.map((note) => h("div", "verdict", note)),
+  block(output, "output"),
+];
+
+const latestFirst = <Item>({ head, leftOut, tail }: Excerpt<Item>): Excerpt<Item> => ({
+  head: tail.toReversed(),
+  leftOut,
+  tail: head.toReversed(),
+});
 
 const path = (name: string): HTMLElement => h("div", "item", h("code", "", name));
 
@@ -52,27 +73,46 @@ function group<Item>(title: string, items: Excerpt<Item>, show: (item: Item) => 
   return [h("h4", "", `${title} (${count(length)})`), excerpt(items, show, 10)];
 }
 
-function claims({ claimed, isLead }: PageAgent): HTMLElement {
+function claims({ claimed, isLead, standing }: PageAgent): HTMLElement {
   const status = claimed?.status;
+  // A claim of success is green only if the record bears it out.
+  const tone = status === "failed" ? "bad" : standing === "completed" ? "good" : "warn";
   return h(
     "div",
     "pane claims",
-    h("h3", "", isLead ? "It answered" : "It claims", status && pill(status, STATUS_TONES[status])),
+    h("h3", "", isLead ? "It answered" : "It claims", status && pill(status, tone)),
     block(claimed?.text) || h("p", "muted", claimed ? "It wrote nothing." : "Nothing yet."),
     claimed && [group("Evidence", claimed.evidence, evidence), labelled(claimed.remarks)],
   );
 }
 
-const observations = (agent: PageAgent): HTMLElement =>
-  h(
+function observations(agent: PageAgent, hasFiles: boolean): HTMLElement {
+  const { check, failedCommands, passedCommands } = agent;
+  const none = lengthOf(failedCommands) === 0 ? "It ran no command." : undefined;
+  return h(
     "div",
     "pane observed",
     h("h3", "", "Retinue observed", pill(counted(agent.calls, "tool call"), "plain")),
-    group("Files changed", agent.filesChanged, path, "It changed no file."),
-    group("Commands", agent.commands, command, "It ran no command."),
+    check ? [h("h4", "", "Check"), h("div", "item", checkRow(check))] : h("p", "muted", "No check ran."),
+    group("Failed commands, latest first", latestFirst(failedCommands), (its) => command(its, "bad")),
+    group("Commands that passed", passedCommands, (its) => command(its, "good"), none),
     group("Refused", agent.refused, (refused) => h("div", "item refused", refusal(refused))),
-    group("Changed meanwhile, by it or another", agent.changedMeanwhile, path),
+    !hasFiles && h("p", "muted", "It changed no file."),
   );
+}
+
+function files(data: PageData, agent: PageAgent): Child[] {
+  const own = filesBy(data, agent);
+  const shared = new Map(filesBy(data).map((file) => [file.path, file]));
+  const meanwhile = (name: string): Child => {
+    const file = shared.get(name);
+    return file ? fileRow(file) : path(name);
+  };
+  return [
+    own.length > 0 && [h("h4", "", `Files (${count(own.length)})`), paged(own, (file) => fileRow(file), 10)],
+    group("Changed while its commands and others ran", agent.changedMeanwhile, meanwhile),
+  ].filter(Boolean);
+}
 
 /** Its lane at its own scale, since in a long run its row shows only a sliver. */
 function timeSpent(agent: PageAgent): Child {
@@ -95,12 +135,14 @@ function timeSpent(agent: PageAgent): Child {
   );
 }
 
-export function agentDetail(data: PageData, agent: PageAgent, query?: RegExp): Child {
+export function agentDetail(data: PageData, agent: PageAgent, query?: Query): Child {
   const { usage, reason, retryOf, retriedBy } = agent;
+  const changed = files(data, agent);
   return [
     reason && h("p", agent.standing === "failed" ? "banner bad" : "banner", reason),
     block(agent.task, "task"),
-    h("div", "panes", claims(agent), observations(agent)),
+    h("div", "panes", claims(agent), observations(agent, changed.length > 0 || data.files.leftOut > 0)),
+    changed.length > 0 && h("div", "pane files", changed),
     labelled([
       ["Model", agent.model],
       ["Tokens", `${tokens(usage)}, ${percent(shareOf(usage, data.usage))} of the run: ${usageParts(usage)}`],

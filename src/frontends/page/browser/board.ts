@@ -1,12 +1,15 @@
 // The list of agents on the timeline, with its search, filters and order.
 
 import { STANDINGS } from "../../state.js";
-import { itemsOf, type PageAgent, type PageData, urgencyOf } from "../data.js";
+import { itemsOf, lengthOf, type PageAgent, type PageData, urgencyOf } from "../data.js";
 import { agentDetail } from "./agent.js";
 import { button, fill, h, meter, paged, pill, section, set } from "./dom.js";
-import { count, counted, duration, percent, shareOf, standingText, TONES, tokens, totalTokens } from "./format.js";
+import { filesBy } from "./files.js";
+import { count, counted, duration, percent, shareOf, standingText, tokens, toneOf, totalTokens } from "./format.js";
+import { hashOf } from "./links.js";
+import { Query } from "./query.js";
 import { Timeline, workedMs } from "./timeline.js";
-import { matches, textsOf } from "./transcript.js";
+import { textsOf } from "./transcript.js";
 
 const ROWS_AT_A_TIME = 100;
 const CHART_FROM_SUBAGENTS = 10;
@@ -16,12 +19,13 @@ type Filter = (agent: PageAgent) => boolean;
 
 const everyAgent: Filter = () => true;
 
-const FILTERS: [label: string, filter: Filter][] = [
+const filtersFor = (data: PageData): [label: string, filter: Filter][] => [
   ["All", everyAgent],
   ...STANDINGS.map((name): [string, Filter] => [name, ({ standing }) => standing === name]),
-  ["Unsupported evidence", ({ unsupported }) => unsupported > 0],
+  ["Not landed", ({ isUnlanded }) => isUnlanded],
+  ["Failed commands", ({ failedCommands }) => lengthOf(failedCommands) > 0],
   ["Refusals", ({ refusals }) => refusals > 0],
-  ["Changed files", ({ filesChanged }) => itemsOf(filesChanged).length > 0],
+  ["Changed files", (agent) => filesBy(data, agent).length + lengthOf(agent.changedMeanwhile) > 0],
 ];
 
 const ORDERS: [label: string, key: (agent: PageAgent) => number][] = [
@@ -31,10 +35,13 @@ const ORDERS: [label: string, key: (agent: PageAgent) => number][] = [
   ["Longest", (agent) => -workedMs(agent)],
 ];
 
-const isFound = (agent: PageAgent, query: RegExp): boolean =>
-  matches([agent.id, agent.task, agent.model, standingText(agent), agent.reason, agent.claimed?.text], query) ||
-  matches([...itemsOf(agent.filesChanged), ...agent.facts.map(([, text]) => text)], query) ||
-  itemsOf(agent.transcript).some((entry) => matches(textsOf(entry), query));
+const searchedIn = (data: PageData, agent: PageAgent): (string | undefined)[] => [
+  ...[agent.id, agent.task, agent.model, standingText(agent), agent.reason, agent.claimed?.text],
+  ...agent.facts.map(([, text]) => text),
+  ...itemsOf(agent.changedMeanwhile),
+  ...filesBy(data, agent).flatMap(({ path, diff }) => [path, diff]),
+  ...itemsOf(agent.transcript).flatMap(textsOf),
+];
 
 export class Board {
   readonly element: HTMLElement;
@@ -49,11 +56,15 @@ export class Board {
   readonly #status = set(h("span", "hint"), { role: "status" });
   readonly #list = h("div", "rows");
   readonly #rows = new Map<PageAgent, HTMLDetailsElement>();
+  /** Those whose rows are open, the latest last. */
+  readonly #open = new Set<PageAgent>();
+  /** Those that pass the filter and the search, in order. Not all have a row yet. */
+  #listed: PageAgent[] = [];
   #filter = everyAgent;
-  #query: RegExp | undefined;
+  #query: Query | undefined;
 
   constructor(private readonly data: PageData) {
-    const timeline = new Timeline(data);
+    const timeline = new Timeline(data, () => [...this.#open].at(-1) ?? this.#listed[this.#focusedAt()]);
     this.timeline = timeline;
     let typing: number | undefined;
     this.search.oninput = () => {
@@ -64,7 +75,7 @@ export class Board {
       this.#order,
       ORDERS.map(([label]) => h("option", "", label)),
     ).onchange = () => this.#draw();
-    for (const [label, filter] of FILTERS) {
+    for (const [label, filter] of filtersFor(data)) {
       const passing = data.agents.filter(filter).length;
       const chip = button([label, " ", h("b", "", count(passing))], () => this.#draw(filter), "chip");
       if (passing > 0) this.#chips.set(filter, chip);
@@ -93,6 +104,7 @@ export class Board {
       this.#draw(everyAgent, agent);
     }
     row.open = true;
+    this.#toggled(agent, true);
     this.#describe(agent, row);
     row.querySelector("summary")?.focus({ preventScroll: true });
     row.scrollIntoView();
@@ -100,14 +112,30 @@ export class Board {
 
   /** Moves the focus by `rows`; from outside the list, to its first row. */
   move(rows: number): void {
-    const summaries = [...this.#list.querySelectorAll<HTMLElement>("summary.row")];
-    const at = summaries.findIndex((summary) => summary.parentElement?.contains(document.activeElement));
-    summaries[at < 0 ? 0 : at + rows]?.focus();
+    const at = this.#focusedAt();
+    const agent = this.#listed[at < 0 ? 0 : at + rows];
+    if (!agent) return;
+    const row = this.#rowOf(agent);
+    if (!row.isConnected) this.#draw(this.#filter, agent);
+    row.querySelector("summary")?.focus();
+  }
+
+  #focusedAt(): number {
+    const id = document.activeElement?.closest<HTMLElement>("details.agent")?.dataset.agent;
+    return this.#listed.findIndex((agent) => agent.id === id);
+  }
+
+  /** The address names the agent that was opened last, so a reload or a copied link shows the same. */
+  #toggled(agent: PageAgent, isOpen: boolean): void {
+    this.#open.delete(agent);
+    if (isOpen) this.#open.add(agent);
+    const latest = [...this.#open].at(-1);
+    const hash = latest ? hashOf(latest.id) : "";
+    if (hash !== location.hash) history.replaceState(null, "", location.href.replace(/#.*/, "") + hash);
   }
 
   #searched(): void {
-    const text = this.search.value.trim();
-    this.#query = text ? new RegExp(`(${text.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&")})`, "i") : undefined;
+    this.#query = Query.from(this.search.value);
     for (const [agent, row] of this.#rows) if (row.open) this.#describe(agent, row);
     this.#draw();
   }
@@ -119,12 +147,13 @@ export class Board {
     const key = ORDERS[this.#order.selectedIndex]?.[1] ?? (() => 0);
     const { agents } = this.data;
     const shown = agents
-      .filter((agent) => filter(agent) && (!query || isFound(agent, query)))
+      .filter((agent) => filter(agent) && (!query || query.matches(searchedIn(this.data, agent))))
       .sort((a, b) => key(a) - key(b));
+    this.#listed = shown;
     const rows = paged(
       shown,
       (agent) => this.#rowOf(agent),
-      Math.max(ROWS_AT_A_TIME, needed ? shown.indexOf(needed) + 1 : 0),
+      ROWS_AT_A_TIME * Math.ceil(((needed ? shown.indexOf(needed) : 0) + 1) / ROWS_AT_A_TIME),
     );
     fill(
       this.#list,
@@ -136,12 +165,14 @@ export class Board {
   #rowOf(agent: PageAgent): HTMLDetailsElement {
     const made = this.#rows.get(agent);
     if (made) return made;
-    const { id, task, usage, refusals, unsupported } = agent;
+    const { id, brief, usage, refusals, unsupported, check, isUnlanded } = agent;
     const name = h(
       "span",
       "name",
       set(h("b", "id", id), { title: id }),
-      pill(standingText(agent), TONES[agent.standing]),
+      pill(standingText(agent), toneOf(agent)),
+      check?.passed && pill("check passed", agent.standing === "completed" ? "good" : "plain"),
+      isUnlanded && pill("not landed", "warn"),
       unsupported > 0 && pill(`${count(unsupported)} unsupported`, "warn"),
       refusals > 0 && pill(`${count(refusals)} refused`, "plain"),
     );
@@ -149,7 +180,7 @@ export class Board {
     const summary = h(
       "summary",
       "row",
-      h("span", "who", name, h("span", "brief", (task || agent.model).slice(0, 200))),
+      h("span", "who", name, h("span", "brief", brief || agent.model)),
       this.timeline.laneOf(agent),
       h("span", "num", duration(workedMs(agent))),
       h("span", "num", tokens(usage), h("span", "share", meter(share), percent(share))),
@@ -157,6 +188,7 @@ export class Board {
     const row = h("details", `agent ${agent.standing}`, summary, h("div", "detail"));
     row.dataset.agent = id;
     row.ontoggle = () => {
+      this.#toggled(agent, row.open);
       if (row.open !== row.lastElementChild?.hasChildNodes()) this.#describe(agent, row);
     };
     this.#rows.set(agent, row);

@@ -70,17 +70,53 @@ export function paged<Item>(items: Item[], show: (item: Item) => Child, step: nu
   return h("div", "", list, more);
 }
 
-/** An excerpt's items, with `gap` where some were left out. */
-export function excerpt<Item>(
+/** A long list in a box that is scrolled to its end. Earlier rows are made `step` at a time. */
+export function fromEnd(rows: (() => Child)[], step: number): HTMLElement {
+  const list = h("div", "list");
+  const more = h("p", "more");
+  const box = h("div", "scroller", more, list);
+  let left = rows.length;
+  function extend(by: number): void {
+    const below = box.scrollHeight - box.scrollTop;
+    const hadFocus = more.contains(document.activeElement);
+    const from = Math.max(0, left - by);
+    list.prepend(
+      fill(
+        h("div"),
+        rows.slice(from, left).map((make) => make()),
+      ),
+    );
+    left = from;
+    fill(
+      more,
+      left > step && button(`Show ${count(step)} earlier`, () => extend(step)),
+      left > 0 && button(`Show all ${count(rows.length)}`, () => extend(left)),
+    );
+    box.scrollTop = box.scrollHeight - below;
+    if (hadFocus) box.focus({ preventScroll: true });
+  }
+  extend(step);
+  // Steps that start open are filled a moment later, so it follows the end until the reader takes over.
+  const following = new ResizeObserver(() => box.scrollTo(0, box.scrollHeight));
+  following.observe(list);
+  for (const type of ["wheel", "pointerdown", "keydown", "click"])
+    box.addEventListener(type, () => following.disconnect(), { passive: true });
+  return set(box, { tabIndex: 0, role: "group", ariaLabel: "Steps" });
+}
+
+/** What makes each row of an excerpt, with `gap` where some were left out. */
+export function rowsOf<Item>(
   { head, leftOut, tail }: Excerpt<Item>,
   show: (item: Item) => Child,
-  step = 20,
-  gap: Child = "The journal has them all.",
-): HTMLElement {
+  gap: Child,
+): (() => Child)[] {
   const lazy = (item: Item) => () => show(item);
-  const notice = () => leftOut > 0 && h("p", "gap", `${count(leftOut)} left out here. `, gap);
-  return paged([...head.map(lazy), ...(leftOut > 0 ? [notice] : []), ...tail.map(lazy)], (make) => make(), step);
+  const notice = () => h("p", "gap", `${count(leftOut)} left out here. `, gap);
+  return [...head.map(lazy), ...(leftOut > 0 ? [notice] : []), ...tail.map(lazy)];
 }
+
+export const excerpt = <Item>(items: Excerpt<Item>, show: (item: Item) => Child, step: number): HTMLElement =>
+  paged(rowsOf(items, show, "The journal has them all."), (make) => make(), step);
 
 export const pill = (text: string, tone: string): HTMLElement => h("span", `pill ${tone}`, text);
 

@@ -1,5 +1,5 @@
 import type { Usage } from "../../../protocol/messages.js";
-import type { Standing } from "../../state.js";
+import type { Standing } from "../../../protocol/report.js";
 import type { PageAgent, Phase } from "../data.js";
 
 const NUMBER = new Intl.NumberFormat("en");
@@ -46,8 +46,9 @@ export const PHASE_NAMES: Record<Phase, string> = {
   other: "Starting or ending",
 };
 
-export const TONES: Record<Standing, string> = {
+const TONES: Record<Standing, string> = {
   failed: "bad",
+  flagged: "warn",
   unfinished: "warn",
   partial: "warn",
   running: "busy",
@@ -57,6 +58,11 @@ export const TONES: Record<Standing, string> = {
   completed: "good",
 };
 
+export const toneOf = ({ standing, isUnlanded }: PageAgent): string =>
+  standing === "completed" && isUnlanded ? "plain" : TONES[standing];
+
 /** A failure is named by its kind. */
-export const standingText = ({ standing, outcome }: PageAgent): string =>
-  standing === "failed" && outcome && outcome !== "completed" ? words(outcome) : standing;
+export function standingText({ standing, outcome, check }: PageAgent): string {
+  if (standing !== "failed") return standing;
+  return outcome && outcome !== "completed" ? words(outcome) : check?.passed === false ? "check failed" : standing;
+}

@@ -2,7 +2,7 @@
 
 import { STANDINGS } from "../../state.js";
 import { itemsOf, lengthOf, type PageAgent, type PageData, type TurnView, urgencyOf } from "../data.js";
-import { linkTo, refusal } from "./agent.js";
+import { checkRow, refusal } from "./agent.js";
 import { type Child, excerpt, folded, h, meter, paged, pill, section } from "./dom.js";
 import {
   count,
@@ -12,28 +12,14 @@ import {
   percent,
   shareOf,
   standingText,
-  TONES,
   tokens,
+  toneOf,
   usageParts,
-  words,
 } from "./format.js";
+import { linkTo } from "./links.js";
 import { block } from "./transcript.js";
 
-const STATE_TONES: Partial<Record<PageData["state"], string>> = {
-  completed: "good",
-  live: "busy",
-  unfinished: "warn",
-  stopped: "plain",
-};
-
-const statePill = (state: PageData["state"]): HTMLElement => pill(words(state), STATE_TONES[state] ?? "bad");
-
 export function header(data: PageData): HTMLElement {
-  const { failed } = data.standings;
-  const state =
-    data.state === "completed" && failed > 0
-      ? pill(`completed, ${count(failed)} failed`, "bad")
-      : statePill(data.state);
   return h(
     "header",
     "",
@@ -42,7 +28,7 @@ export function header(data: PageData): HTMLElement {
     h(
       "p",
       "meta",
-      state,
+      pill(data.verdict.text, data.verdict.tone),
       h("span", "", data.workspace),
       h("span", "", dateAndTime(data.startedAt)),
       h("code", "", data.run),
@@ -81,25 +67,53 @@ export function totals(data: PageData): HTMLElement {
     tile("Time", duration(data.ms), turns > 1 ? `${counted(turns, "turn")}, ${idle}` : idle),
     tile("Tokens", tokens(usage), `${usageParts(usage)}${usage.estimated ? "; partly estimated" : ""}`),
     tile("Tool calls", count(data.calls), `${count(data.refusals)} refused`),
-    tile("Unsupported evidence", count(unsupported), "cited, but not borne out", unsupported > 0 ? "warn" : ""),
+    tile("Unsupported evidence", count(unsupported), "claimed, but not borne out", unsupported > 0 ? "warn" : ""),
   );
 }
 
-function trouble(agent: PageAgent): HTMLElement {
-  const { id, standing, reason, claimed } = agent;
+function troubleOf({ standing, reason, claimed, check }: PageAgent): string {
+  if (standing === "failed")
+    return reason ?? (check?.passed === false ? `Its check failed: ${check.command}` : `It says: ${claimed?.text}`);
   const doubted = claimed && itemsOf(claimed.evidence).find(({ unsupported }) => unsupported);
-  const cites = doubted && `It cites ${doubted.cites}, but ${doubted.unsupported}.`;
-  const isFailed = standing === "failed";
-  const why = isFailed ? (reason ?? `It says: ${claimed?.text}`) : cites;
-  const label = isFailed ? pill(standingText(agent), TONES.failed) : pill("unsupported", "warn");
-  return h("div", "item entry", h("span", "name", linkTo(id), label), h("span", "clamped", why?.slice(0, 600)));
+  if (!doubted) return "Its work is in its worktree, and not in the checkout.";
+  return `${doubted.cites ? `It cites ${doubted.cites}` : `It says “${doubted.note}”`}, but ${doubted.unsupported}.`;
 }
 
-export function attention({ agents }: PageData): Child {
+const entry = (name: Child, text: Child): HTMLElement => h("div", "item entry", h("span", "name", name), text);
+
+function trouble(agent: PageAgent): HTMLElement {
+  const { id, standing, isUnlanded } = agent;
+  const labels = [
+    standing !== "completed" && pill(standingText(agent), toneOf(agent)),
+    isUnlanded && pill("not landed", "warn"),
+  ];
+  return entry([linkTo(id), labels], h("span", "clamped", troubleOf(agent)));
+}
+
+export function attention({ agents, collisions }: PageData): Child {
   const troubled = agents
-    .filter(({ standing, unsupported }) => standing === "failed" || (unsupported > 0 && standing !== "retried"))
+    .filter(
+      ({ standing, unsupported, isUnlanded }) =>
+        standing === "failed" || isUnlanded || (unsupported > 0 && standing !== "retried"),
+    )
     .sort((a, b) => +b.isLead - +a.isLead || urgencyOf(a) - urgencyOf(b));
-  return troubled.length > 0 && section("Needs attention", paged(troubled, trouble, 5));
+  const wiped = itemsOf(collisions).join(", ");
+  return (
+    (troubled.length > 0 || wiped !== "") &&
+    section(
+      "Needs attention",
+      wiped && h("p", "banner bad", `One writer's change was wiped out by another in: ${wiped}`),
+      paged(troubled, trouble, 5),
+    )
+  );
+}
+
+export function checks({ agents }: PageData): Child {
+  const checked = agents.flatMap(({ id, check }) => (check ? { id, check } : []));
+  checked.sort((a, b) => +a.check.passed - +b.check.passed || b.check.notes.length - a.check.notes.length);
+  const row = ({ id, check }: (typeof checked)[number]) =>
+    entry(linkTo(id), h("div", "", checkRow({ ...check, output: undefined })));
+  return checked.length > 0 && section("Checks", paged(checked, row, 5));
 }
 
 const turnBody = ({ prompt, outcome, answer, reason }: TurnView, title = ""): Child => [
@@ -113,8 +127,13 @@ export function conversation({ turns, title }: PageData): Child {
   if (!last) return;
   if (lengthOf(turns) === 1) return section("Answer", turnBody(last, title));
   const turn = (its: TurnView): HTMLElement => {
-    const prompt = h("span", "subject", its.prompt.slice(0, 200) || "Carried on after a resume");
-    const heading = h("summary", "heading", prompt, statePill(its.outcome ?? "unfinished"));
+    const prompt = h("span", "subject", its.prompt.split("\n")[0] || "Carried on after a resume");
+    const heading = h(
+      "summary",
+      "heading",
+      prompt,
+      pill(its.verdict?.text ?? "unfinished", its.verdict?.tone ?? "warn"),
+    );
     return Object.assign(
       folded("step call", heading, () => turnBody(its, prompt.textContent)),
       { open: its === last },
@@ -145,24 +164,6 @@ export function refusals({ agents, refusals: total, run }: PageData): Child {
     paged(all, ({ id, its }) => h("div", "item entry", linkTo(id), h("div", "", refusal(its))), 10),
     missing > 0 && h("p", "gap", `${count(missing)} left out. For all: `, h("code", "", `retinue runs show ${run}`)),
   );
-}
-
-export function changes({ agents }: PageData): Child {
-  const authors = new Map<string, string[]>();
-  for (const { id, filesChanged } of agents)
-    for (const path of itemsOf(filesChanged)) {
-      if (!authors.has(path)) authors.set(path, []);
-      authors.get(path)?.push(id);
-    }
-  const line = ([path, ids]: [string, string[]]): HTMLElement =>
-    h(
-      "div",
-      "item command",
-      h("code", "", path),
-      ids.slice(0, 3).map(linkTo),
-      ids.length > 3 && `and ${count(ids.length - 3)} more`,
-    );
-  return authors.size > 0 && section("Files changed", paged([...authors], line, 10));
 }
 
 export const notices = (data: PageData): Child =>

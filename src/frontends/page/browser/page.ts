@@ -2,13 +2,14 @@
 import type { PageData } from "../data.js";
 import { Board } from "./board.js";
 import { h, set } from "./dom.js";
-import { attention, banners, changes, conversation, header, notices, refusals, spending, totals } from "./overview.js";
+import { changes } from "./files.js";
+import { attention, banners, checks, conversation, header, notices, refusals, spending, totals } from "./overview.js";
 
 const data: PageData = JSON.parse(document.getElementById("data")?.textContent ?? "");
 const board = new Board(data);
 const key = (name: string): HTMLElement => h("kbd", "", name);
 
-document.title = `${data.title.slice(0, 60) || data.run} · Retinue`;
+document.title = `${data.title || data.run} · Retinue`;
 document.body.append(
   h(
     "main",
@@ -18,8 +19,10 @@ document.body.append(
     totals(data),
     attention(data),
     conversation(data),
+    checks(data),
+    changes(data),
     board.element,
-    h("div", "columns", spending(data), refusals(data), changes(data), notices(data)),
+    h("div", "columns", spending(data), refusals(data), notices(data)),
     h(
       "footer",
       "hint",

@@ -51,7 +51,11 @@ export class Timeline {
   #from = 0;
   #ms: number;
 
-  constructor(private readonly data: PageData) {
+  /** `attended` gives the agent that a zoom keeps in view. */
+  constructor(
+    private readonly data: PageData,
+    private readonly attended: () => PageAgent | undefined,
+  ) {
     this.#ms = this.#whole = Math.max(1, data.ms);
     this.#pan.oninput = () => this.show(this.#pan.valueAsNumber, this.#ms);
     this.controls = h(
@@ -86,7 +90,21 @@ export class Timeline {
 
   zoom(factor: number): void {
     const ms = Math.max(LEAST_WINDOW_MS, this.#ms * factor);
-    this.show(this.#from + (this.#ms - ms) / 2, ms);
+    this.show(this.#centreFor(ms) - ms / 2, ms);
+  }
+
+  /** The middle of the attended agent's work if it all fits, or else the nearest moment of it. */
+  #centreFor(ms: number): number {
+    const centre = this.#from + this.#ms / 2;
+    const spans = this.attended()?.spans ?? [];
+    const worked = spans.filter(([phase]) => PHASES[phase] !== "queued");
+    const shown = worked.length > 0 ? worked : spans;
+    const [from, to] = [shown[0]?.[1], shown.at(-1)?.[2]];
+    if (from === undefined || to === undefined) return centre;
+    if (to - from <= ms) return (from + to) / 2;
+    const wanted = Math.min(Math.max(centre, from + ms / 2), to - ms / 2);
+    const moments = shown.map(([, start, end]) => Math.min(Math.max(wanted, start), end));
+    return moments.reduce((best, at) => (Math.abs(at - wanted) < Math.abs(best - wanted) ? at : best));
   }
 
   show(from: number, ms: number): void {
