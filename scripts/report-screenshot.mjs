@@ -25,13 +25,17 @@ const scripts = {
         brief("explorer", "Find every caller of refresh.", { timeout_seconds: 2.5 }),
       ),
     ),
-    after(700, calls(...brief("worker", "Make logging out final, and add a test for it."))),
-    says(
-      "refresh accepted revoked tokens. A test for it is written, but was not run. The search for callers timed out.",
-      {
-        delayMs: 600,
-      },
+    after(
+      700,
+      calls(
+        ...brief("worker", "Make logging out final.", {
+          check: "node --check src/auth/tokens.js",
+        }),
+      ),
     ),
+    says("refresh accepted revoked tokens. The fix is not done: it breaks a test. The search for callers timed out.", {
+      delayMs: 600,
+    }),
   ],
   auth_reviewer: [
     after(500, calls("search_file_content", { pattern: "revoked" })),
@@ -52,17 +56,22 @@ const scripts = {
   explorer: [after(500, calls("glob", { pattern: "src/**" })), hangs()],
   worker: [
     after(500, calls(...read("src/auth/tokens.js"))),
-    after(600, calls("write_file", { path: "tests/auth/logout.test.js", content: 'import "node:test";\n' })),
+    after(
+      600,
+      calls("edit_file", {
+        path: "src/auth/tokens.js",
+        old_string: "return record ? issue",
+        new_string: "return record?.revoked ? issue",
+      }),
+    ),
+    after(500, calls("run_shell_command", { command: "node --test 2>&1 | tail -3" })),
     after(400, calls("run_shell_command", { command: "git push" })),
     after(
       500,
       calls("submit_report", {
         status: "success",
-        conclusion: "I added a test for logging out, and all tests pass.",
-        evidence: [
-          { file: "src/auth/tokens.js", line: 19, note: "only the record's presence is checked" },
-          { command: "npm test", exit_code: 0 },
-        ],
+        conclusion: "refresh now looks at revocation, and all tests pass.",
+        evidence: [{ file: "src/auth/tokens.js", line: 19, note: "the new condition" }],
       }),
     ),
   ],
@@ -89,6 +98,8 @@ try {
   await page.goto(pathToFileURL(report.trim()).href);
   await page.locator("[data-agent=worker-1] > summary").click();
   await page.getByText("Retinue observed").waitFor();
+  await page.locator("[data-agent=worker-1] .file > summary").click();
+  await page.locator(".diff").waitFor();
   await page.mouse.move(0, 0);
   if ((await page.locator("main").innerText()).includes(scratch)) throw new Error("The page shows a temporary path.");
   const height = await page

@@ -3,9 +3,9 @@ import { Feed } from "../journal/feed.js";
 import type { Handle, Run } from "./types.js";
 
 /** One piece of work in a run of its own. The handle can be used at once, while the run is still opening. */
-export function handleOf<Result>(
-  open: (feed: Feed) => Promise<Run>,
-  work: (run: Run) => Promise<Result>,
+export function handleOf<Result, Opened extends Run>(
+  open: (feed: Feed) => Promise<Opened>,
+  work: (run: Opened) => Promise<Result>,
 ): Handle<Result> {
   const feed = new Feed();
   let opened: Run | undefined;

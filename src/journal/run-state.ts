@@ -8,6 +8,8 @@ import { AgentRecord } from "./agent-record.js";
 
 export interface OpenTurn {
   ended: Set<string>;
+  /** Those that ended and were closed. */
+  closed: Tally;
   filesChanged: Set<string>;
 }
 
@@ -67,9 +69,12 @@ export class RunState {
     return left.length > 0 ? left : undefined;
   }
 
-  get standings(): Tally {
-    const open = [...this.subagents.values()].map(({ report }) => (report ? standingOf(report) : "unfinished"));
-    return tallyOf(open, { ...this.#closed });
+  standings(ids: Iterable<string> = this.subagents.keys(), closed = this.#closed): Tally {
+    const reports = [...ids].map((id) => this.subagents.get(id)?.report);
+    return tallyOf(
+      reports.map((report) => (report ? standingOf(report) : "unfinished")),
+      { ...closed },
+    );
   }
 
   /** The files that an undo has left as they were before the run. Nothing if there are none. */
@@ -128,7 +133,7 @@ export class RunState {
         this.addressee = event.to;
         // A turn without a prompt takes up the last one.
         if (event.prompt) this.commandLayers = event.layers;
-        this.turn = { ended: new Set(), filesChanged: new Set() };
+        this.turn = { ended: new Set(), closed: {}, filesChanged: new Set() };
         this.#posted(event.message);
         break;
       case "turn_ended": {
@@ -181,7 +186,8 @@ export class RunState {
           for (const files of [this.filesChanged, this.turn?.filesChanged]) files?.delete(path);
         break;
       case "agent_closed":
-        tallyOf(this.reports([event.agent]).map(standingOf), this.#closed);
+        for (const tally of [this.#closed, this.turn?.ended.has(event.agent) ? this.turn.closed : undefined])
+          tallyOf(this.reports([event.agent]).map(standingOf), tally);
         this.keys.delete(this.subagents.get(event.agent)?.queued?.key ?? "");
         this.subagents.delete(event.agent);
         this.unansweredFailures.delete(event.agent);

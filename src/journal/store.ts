@@ -116,13 +116,14 @@ export class RunStore implements Omit<RecordedRuns, "diff" | "changes"> {
       damage = messageOf(error);
     }
     const batch = recorded.batch?.counts;
+    const { failed = 0, flagged = 0 } = recorded.standings();
     const ended = recorded.isUnfinished ? "unfinished" : (recorded.lastTurn?.outcome ?? "completed");
     return {
       state: damage ? "damaged" : isLocked(this.#locks, run) ? "live" : ended,
       prompt: damage ?? recorded.title ?? "",
       subagents: recorded.delegations,
-      failed: recorded.standings.failed ?? 0,
-      flagged: recorded.standings.flagged ?? 0,
+      failed,
+      flagged,
       tokens: totalTokens(recorded.usage),
       ...(batch && { batch, subagents: batch.rows, failed: batch.failed }),
     };

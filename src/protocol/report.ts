@@ -158,6 +158,8 @@ export interface TurnResult extends CheckFindings {
   reason?: string;
   /** The subagents that ended during the turn, failures first. */
   reports: Report[];
+  /** It also counts those that were closed, such as a batch's rows, and so are not in `reports`. */
+  standings: Tally;
   /** The lead's own record. */
   observed: Observed;
   /** The subagents whose worktrees the lead neither landed, kept nor discarded. Absent when there are none. */
@@ -170,8 +172,6 @@ export interface TurnResult extends CheckFindings {
 
 export interface RunResult extends TurnResult {
   run: string;
-  /** Of all the run's subagents, also those that were closed and so are not in `reports`. */
-  standings: Tally;
   /** Files whose changes have all been undone. They are not in `filesChanged`. */
   undone?: string[];
   /** The lead's tokens plus every subagent's. */

@@ -81,6 +81,8 @@ export class LiveRun implements Run {
   readonly #lifetime: Lifetime;
   /** Counted, so that a delegation that was still being prepared is stopped too. */
   #stops = 0;
+  /** Whether its result leaves out the subagents and files of earlier turns. */
+  reportsLatestTurn = false;
   #closing: Promise<RunResult> | undefined;
 
   constructor(
@@ -387,15 +389,18 @@ export class LiveRun implements Run {
     const { changed, collisions } = await this.#changes.settle();
     const last = this.#turns.latest ?? this.#turns.resultOf(state.isUnfinished ? INTERRUPTED : NOTHING_LEFT);
     const reason = recorder.failure ? messageOf(recorder.failure) : failure;
+    const whole = !this.reportsLatestTurn && {
+      reports: state.reports(),
+      standings: state.standings(),
+      unlanded: state.unlanded(),
+      filesChanged: [...new Set([...state.filesChanged, ...(state.turn?.filesChanged ?? []), ...changed])],
+      undone: state.undone,
+    };
     const result = {
       ...last,
       ...(reason !== undefined && { outcome: "crashed" as const, reason }),
       run: this.id,
-      reports: state.reports(),
-      unlanded: state.unlanded(),
-      filesChanged: [...new Set([...state.filesChanged, ...(state.turn?.filesChanged ?? []), ...changed])],
-      undone: state.undone,
-      standings: state.standings,
+      ...whole,
       collisions,
       usage: state.usage,
     };

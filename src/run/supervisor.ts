@@ -111,10 +111,10 @@ export class LiveSupervisor implements Supervisor {
 
   run<Result>(prompt: string, options: OpenOptions & PromptOptions<Result> = {}): Handle<Typed<RunResult, Result>> {
     return this.#handle(options, async (run) => {
-      const { reports, filesChanged, unlanded } = await turnOf(run, prompt, options);
-      const result = await run.close();
       // What earlier prompts led to has been answered for.
-      return (options.resume ? { ...result, reports, filesChanged, unlanded } : result) as Typed<RunResult, Result>;
+      run.reportsLatestTurn = Boolean(options.resume);
+      await turnOf(run, prompt, options);
+      return (await run.close()) as Typed<RunResult, Result>;
     });
   }
 
@@ -154,7 +154,7 @@ export class LiveSupervisor implements Supervisor {
     return this.#closing;
   }
 
-  #handle<Result>(options: OpenOptions, work: (run: Run) => Promise<Result>): Handle<Result> {
+  #handle<Result>(options: OpenOptions, work: (run: LiveRun) => Promise<Result>): Handle<Result> {
     return handleOf(
       (feed) => this.#open(options, feed),
       (run) => {
@@ -170,7 +170,7 @@ export class LiveSupervisor implements Supervisor {
     return placeOf({ cwd, env: this.#source.env, home: this.options.home });
   }
 
-  #open(options: OpenOptions, feed: Feed): Promise<Run> {
+  #open(options: OpenOptions, feed: Feed): Promise<LiveRun> {
     if (this.#closing)
       return Promise.reject(new RetinueError("closed", "The supervisor has been closed. Create another."));
     const forget = (): void => void this.#runs.delete(opening);
@@ -180,7 +180,7 @@ export class LiveSupervisor implements Supervisor {
     return opening;
   }
 
-  async #start(options: OpenOptions, feed: Feed, forget: () => void): Promise<Run> {
+  async #start(options: OpenOptions, feed: Feed, forget: () => void): Promise<LiveRun> {
     checkRunOptions(options);
     const { resume, onEvent, schema } = options;
     // Made ready first, so that the work can begin, and be stopped, as soon as the run is open.

@@ -119,6 +119,7 @@ export class LeadTurns {
       answer,
       reason,
       reports,
+      standings: state.standings(turn?.ended ?? [], turn?.closed ?? {}),
       observed: state.lead.observed,
       ...state.lead.checked,
       unlanded: state.unlanded(turn?.ended ?? []),

@@ -51,56 +51,51 @@ async function mcpClient(supervisor) {
 test.skipIf(noShell || !hasBrowser)(
   "the terminal, run, JSON, the page and MCP agree on outcomes, counts and files",
   async () => {
-    const answered = gate();
     const lead = [
       write("draft.txt"),
       says("Drafted."),
       ...roles.map((name) => calls(...delegation(name, "Go.", TEAM[name][0]))),
-      () => answered.opened.then(() => says("That is my answer.")),
-      says("Nothing more."),
-      says("Nothing more."),
+      says("That is my answer."),
     ];
-    const { term, cli, supervisor } = await conversation({ lead, ...scripts }, { files, columns: 160, rows: 60 });
+    const { term, start, cli, supervisor } = await conversation(
+      { lead, ...scripts },
+      { files, columns: 160, rows: 60 },
+    );
     await term.send("Draft it.");
     await term.shows(/Files changed: draft\.txt\s+● Drafted\./);
-    await term.send("/undo");
-    await term.shows(/delete.*draft\.txt/i);
-    await term.press("Enter");
-    await until(async () => (await cli(["runs", "diff"])).stdout.includes("draft") === false);
-    await term.send("Now the team.");
-    expect(await term.shows("✓ sound-1")).toMatch(/✗ unproven-1 +failed.*! boaster-1 +flagged/s);
-    answered.open();
-    const screen = await term.shows(/in this turn.*\s+● That is my answer\.\s+›/);
     await term.press("C-d", "C-d");
     await term.shows("[exit");
+    await cli(["runs", "undo", "--yes"]);
 
-    const text = await cli(["run", "--continue", "More?"]);
-    const json = await cli(["run", "--continue", "More?", "--json"]);
-    const result = JSON.parse(json.stdout.trimEnd().split("\n").at(-1));
+    const { code, stdout, stderr: summary } = await cli(["run", "--continue", "Now the team.", "--json"]);
+    const resumed = await start("--continue");
+    const screen = await resumed.printed(/in this turn.*\s+● That is my answer\.\s+Resumed/);
+    await resumed.send("/agent list");
+    expect(await resumed.shows(/✓ sound-1 +done/)).toMatch(/✗ unproven-1 +failed.*! boaster-1 +flagged/s);
+    const result = JSON.parse(stdout.trimEnd().split("\n").at(-1));
     const data = await dataOf(supervisor);
     const account = accountOf(result.reports);
 
     expect(Object.fromEntries(Object.entries(account).map(([id, [standing]]) => [id, standing]))).toEqual(STANDINGS);
-    expect([accountIn(screen), accountIn(text.stderr)]).toEqual([account, account]);
+    expect([accountIn(screen), accountIn(summary)]).toEqual([account, account]);
     const subagents = data.agents.filter(({ isLead }) => !isLead);
     expect(Object.fromEntries(subagents.map(({ id, standing, calls }) => [id, [standing, calls]]))).toEqual(account);
     expect(screen.match(/^✓ \w+-1/gm)).toEqual(["✓ sound-1"]);
 
-    expect([text.code, json.code, result.standings]).toEqual([3, 3, { failed: 2, flagged: 1, completed: 2 }]);
+    expect([code, result.standings]).toEqual([3, { failed: 2, flagged: 1, completed: 2 }]);
     expect(data.standings).toMatchObject(result.standings);
-    for (const view of [screen, text.stderr, (await cli(["runs", "list"])).stdout])
+    for (const view of [screen, summary, (await cli(["runs", "list"])).stdout])
       expect(view).toContain("5 subagents, 2 failed, 1 flagged");
 
     expect(result).toMatchObject({
       filesChanged: ["made.txt", "old.txt"],
-      undone: ["draft.txt"],
       unlanded: ["forgotten-1"],
     });
-    for (const view of [screen, text.stderr]) {
+    for (const view of [screen, summary]) {
       expect(view).toContain("Files changed: made.txt, old.txt\n");
       expect(view).toContain("not in the checkout: the work of forgotten-1.");
     }
-    expect(text.stderr).toMatch(/Undone: draft\.txt.*completed with work NOT LANDED/s);
+    expect(summary).toContain("completed with work NOT LANDED");
     expect(data.verdict).toEqual({ text: "completed with work NOT LANDED, 2 failed, 1 flagged", tone: "bad" });
     expect(
       itemsOf(data.files).map(({ path, agent, status, absent, added }) => [path, agent, status, absent, added]),
@@ -174,8 +169,10 @@ test("work that landed, was undone and was redone is its author's, and is listed
   expect(await listed()).toEqual([["worker-1", undefined]]);
   await run.undo();
   expect(await listed()).toEqual([["worker-1", "undone"]]);
-  await run.redo();
-  expect(await run.close()).toMatchObject({ filesChanged: ["a.txt"], undone: undefined });
+  expect(await run.close()).toMatchObject({ filesChanged: [], undone: ["a.txt"] });
+  const again = await open({ resume: true });
+  await again.redo();
+  expect(await again.close()).toMatchObject({ filesChanged: ["a.txt"], undone: undefined });
 });
 
 test.skipIf(noShell || !hasBrowser)(
@@ -203,3 +200,19 @@ test.skipIf(noShell || !hasBrowser)(
     expect(await page.getByText("It changed no file.").count()).toBe(0);
   },
 );
+
+test("a summary stays short: of many subagents it lists those that need attention, and counts the rest", async () => {
+  const tasks = ["Fail.", ...Array(7).fill("Pass.")].map((task) => delegation("explorer", task));
+  const { cli } = await harness({
+    lead: [callsAll(...tasks), calls(...delegation("explorer", "Pass.", { retry_of: "explorer-1" })), says("Done.")],
+    explorer: ({ task }) =>
+      task.includes("Fail.") ? calls("submit_report", { status: "failed", conclusion: "No." }) : says("ok"),
+  });
+  const { code, stderr } = await cli(["run", "Go."]);
+  expect([code, stderr]).toEqual([
+    0,
+    expect.stringMatching(
+      /\n\nexplorer-1: .*failed and was retried.*\nNot listed: 8 completed\..*\nRun .*9 subagents, 1 retried, .*\n$/,
+    ),
+  ]);
+});

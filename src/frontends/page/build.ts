@@ -85,7 +85,7 @@ class RunDetails {
         break;
       case "turn_ended": {
         const { outcome, answer, reason, reports, check, collisions } = event;
-        const verdict = verdictOf(event, tallyOf(reports.map(standingOf)));
+        const verdict = verdictOf(event, event.standings ?? tallyOf(reports.map(standingOf)));
         this.turn = {
           prompt: this.turn?.prompt ?? "",
           outcome,

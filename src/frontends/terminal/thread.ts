@@ -1,6 +1,5 @@
 import { oneLine } from "../../base/text.js";
 import { type EventOf, LEAD, type RunEvent, standingOf, type Usage } from "../../index.js";
-import type { Standing } from "../../protocol/report.js";
 import { type Affected, isCheckCall, tallyOf } from "../state.js";
 import { activityText, seconds, teamText, tokensText } from "../wording.js";
 import { callRows, delegationRows, marked, personRows, reportRows, turnRows, warningRows } from "./event-rows.js";
@@ -32,10 +31,9 @@ export class Thread {
   #lastKind: Kind = "alone";
   #reply: { stream: MarkdownStream; text: string; hasBegun: boolean; isWhole?: boolean } | undefined;
   #turn: EventOf<"turn_started"> | undefined;
-  /** The turn's subagents. Those of a batch are closed before it ends, and so are not among its reports. */
-  readonly #team = new Map<string, Standing>();
   readonly #atWork = new Set<string>();
-  #hasChangedFiles = false;
+  /** Whether a subagent has ended or a file has changed in this turn. */
+  #hasNews = false;
   #hasCheck = false;
 
   constructor(
@@ -136,7 +134,7 @@ export class Thread {
   }
 
   get #holdsReply(): boolean {
-    const hasSummary = this.#team.size > 0 || this.#hasChangedFiles || this.#hasCheck;
+    const hasSummary = this.#hasNews || this.#hasCheck;
     return this.#turn !== undefined && hasSummary && this.#atWork.size === 0 && !this.#reply?.hasBegun;
   }
 
@@ -144,28 +142,27 @@ export class Thread {
   #follow(event: RunEvent): void {
     switch (event.type) {
       case "turn_started":
-        this.#team.clear();
-        this.#hasChangedFiles = false;
+        this.#hasNews = false;
         break;
       case "settings_changed":
         if (event.check !== undefined) this.#hasCheck = event.check !== "";
         break;
       case "tool_ended":
-        this.#hasChangedFiles ||= Boolean(event.facts?.changed?.length || event.facts?.changedMeanwhile?.length);
+        this.#hasNews ||= Boolean(event.facts?.changed?.length || event.facts?.changedMeanwhile?.length);
         break;
       case "agent_queued":
         this.#atWork.add(event.agent);
         break;
       case "agent_ended":
         this.#atWork.delete(event.agent);
-        this.#team.set(event.agent, standingOf(event.report));
+        this.#hasNews = true;
     }
   }
 
-  #totals({ reports }: EventOf<"turn_ended">): string[] {
-    for (const report of reports) this.#team.set(report.id, standingOf(report));
-    if (this.#team.size === 0 || !this.usageOfRun) return [];
-    const text = `${teamText(tallyOf(this.#team.values()))} in this turn · ${tokensText(this.usageOfRun())} in this run`;
+  /** Release 0.1.0 recorded no standings. */
+  #totals({ reports, standings = tallyOf(reports.map(standingOf)) }: EventOf<"turn_ended">): string[] {
+    if (Object.keys(standings).length === 0 || !this.usageOfRun) return [];
+    const text = `${teamText(standings)} in this turn · ${tokensText(this.usageOfRun())} in this run`;
     return marked(" ", text, this.columns(), dim);
   }
 

@@ -83,7 +83,7 @@ describe.skipIf(!hasBrowser)("in a browser", () => {
     await press("Escape");
     expect([await focused(page), await page.locator(".agent[open]").count()]).toEqual(["worker-2", 0]);
     await press("+");
-    expect(await page.locator(".lane").first().getAttribute("viewBox")).toBe("31.5 0 63 20");
+    expect(await page.locator(".lane").first().getAttribute("viewBox")).toBe("32 0 63 20");
     await press("/", "r", "-", "3");
     await poll(() => rows(page)).toEqual(["worker-3"]);
     await press("ArrowDown");

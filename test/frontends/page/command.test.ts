@@ -26,6 +26,7 @@ test("the page goes beside the journal, for its owner alone, and is pruned with 
     state: "completed",
     subagents: 1,
     failed: 0,
+    flagged: 0,
     leftOut: 0,
     shortened: false,
   });

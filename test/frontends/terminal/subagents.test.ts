@@ -166,7 +166,7 @@ test.skipIf(noShell)(
     expect(model.toolResults("test_auditor")[0]).toContain("Map them statically");
     await term.press("Escape");
     expect(await term.printed("2 subagents in this turn")).toMatch(
-      /● Findings\n\n {2}- Finding: revocation is not checked\n {2}- Finding: no test covers logout\n[\s\S]*by severity[\s\S]*refused run_shell_command/,
+      /refused run_shell_command[\s\S]*in this run\n\n● Findings\n\n {2}- Finding: revocation is not checked\n {2}- Finding: no test covers logout\n[\s\S]*by severity/,
     );
     model.assertScriptFinished();
   },
