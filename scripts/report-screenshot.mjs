@@ -21,18 +21,11 @@ const scripts = {
       600,
       callsAll(
         brief("auth_reviewer", "Check login, refresh and logout for ways around them."),
-        brief("test_auditor", "Run the tests, and name the behaviour that they miss."),
+        brief("test_auditor", "Run the tests, and name the behaviour that they miss.", { check: "node --test" }),
         brief("explorer", "Find every caller of refresh.", { timeout_seconds: 2.5 }),
       ),
     ),
-    after(
-      700,
-      calls(
-        ...brief("worker", "Make logging out final.", {
-          check: "node --check src/auth/tokens.js",
-        }),
-      ),
-    ),
+    after(700, calls(...brief("worker", "Make logging out final."))),
     says("refresh accepted revoked tokens. The fix is not done: it breaks a test. The search for callers timed out.", {
       delayMs: 600,
     }),
@@ -100,6 +93,7 @@ try {
   await page.getByText("Retinue observed").waitFor();
   await page.locator("[data-agent=worker-1] .file > summary").click();
   await page.locator(".diff").waitFor();
+  await page.evaluate(() => scrollTo(0, 0));
   await page.mouse.move(0, 0);
   if ((await page.locator("main").innerText()).includes(scratch)) throw new Error("The page shows a temporary path.");
   const height = await page

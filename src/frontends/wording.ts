@@ -86,8 +86,8 @@ export function filesText(paths: string[], most = 20): string {
 
 function findingText({ file, line, command, note, unsupported, unchecked }: Evidence): string {
   const cited = file ? `${file}${line ? `:${line}` : ""}` : command;
-  const what = cited ? `cites ${oneLine(cited)}` : `says "${oneLine(note ?? "")}"`;
-  return oneLine(unsupported ? `${what}, but ${unsupported}` : `not checked: ${what}, and ${unchecked}`, 300);
+  const what = cited ? oneLine(cited) : `"${oneLine(note ?? "")}"`;
+  return oneLine(`${unsupported ? "unsupported" : "not checked"}: ${what} (${unsupported ?? unchecked})`, 300);
 }
 
 export function workText({ worktree, fate }: Pick<Report, "worktree" | "fate">): string {

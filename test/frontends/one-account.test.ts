@@ -72,6 +72,8 @@ test.skipIf(noShell || !hasBrowser)(
     const screen = await resumed.printed(/in this turn.*\s+● That is my answer\.\s+Resumed/);
     await resumed.send("/agent list");
     expect(await resumed.shows(/✓ sound-1 +done/)).toMatch(/✗ unproven-1 +failed.*! boaster-1 +flagged/s);
+    await resumed.press("C-d", "C-d");
+    await resumed.shows("[exit");
     const result = JSON.parse(stdout.trimEnd().split("\n").at(-1));
     const data = await dataOf(supervisor);
     const account = accountOf(result.reports);

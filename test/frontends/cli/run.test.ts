@@ -92,5 +92,5 @@ test.skipIf(!has("bwrap"))("the demo needs no key, runs the sample's tests and s
   expect([code, stdout]).toEqual([0, expect.stringContaining("`node --test` ran and passed")]);
   expect(stderr).toMatch(/model in this demo is scripted.*refused read_file \.env.*node --test \(exit 0\)/s);
   expect(stderr).toMatch(/All tests pass.*is sent back: the check "node --test" failed.*is accepted/s);
-  expect(stderr).not.toContain("cites");
+  expect(stderr).not.toContain("unsupported");
 });

@@ -76,7 +76,7 @@ function troubleOf({ standing, reason, claimed, check }: PageAgent): string {
     return reason ?? (check?.passed === false ? `Its check failed: ${check.command}` : `It says: ${claimed?.text}`);
   const doubted = claimed && itemsOf(claimed.evidence).find(({ unsupported }) => unsupported);
   if (!doubted) return "Its work is in its worktree, and not in the checkout.";
-  return `${doubted.cites ? `It cites ${doubted.cites}` : `It says “${doubted.note}”`}, but ${doubted.unsupported}.`;
+  return `${doubted.cites || `“${doubted.note}”`}: ${doubted.unsupported}.`;
 }
 
 const entry = (name: Child, text: Child): HTMLElement => h("div", "item entry", h("span", "name", name), text);
