@@ -215,7 +215,9 @@ export async function patchOf(
     "--",
     ...without.map((name) => `:(exclude,literal)${name}`),
   ];
-  const { stdout } = await git.run(cwd, compare, { env });
+  // A patch that is to be applied keeps its escapes, since a name may not be UTF-8.
+  const names: GitSetting = ["core.quotepath", String(flags.includes("--binary"))];
+  const { stdout } = await git.run(cwd, compare, { env, settings: [names] });
   if (isUtf8(stdout) || !flags.includes("--binary")) return stdout.toString();
   // Text in another encoding would not survive as a string, so every file goes as binary.
   const attributes = join(env.GIT_OBJECT_DIRECTORY ?? cwd, "..", "attributes");
