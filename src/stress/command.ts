@@ -57,8 +57,9 @@ function liveSetup(project: Project, { subagents, steps }: Plan, options: Stress
   if (!options.maxTokens)
     throw wrongUsage(`${bill} To agree, set the most that it may spend: --max-tokens ${2 * tokens}`);
   console.error(`${bill} No request starts after ${options.maxTokens} tokens.`);
-  const inUse = Object.entries(project.config.providers).flatMap(([name, { dormant, ...rest }]) =>
-    dormant ? [] : [[name, rest]],
+  // Presets that the person has not set up are there in the scratch project too.
+  const inUse = Object.entries(project.config.providers).filter(
+    ([, { dormant, unconfigured }]) => !dormant && !unconfigured,
   );
   return { models, providers: Object.fromEntries(inUse) };
 }
