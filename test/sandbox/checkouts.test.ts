@@ -9,7 +9,7 @@ import { shell } from "../workspace/setup.js";
 import { project, read, sh } from "./rig.js";
 
 const FILES = {
-  ".env": "DB_PASS=plum42\n",
+  ".env": "A=1\n",
   ".gitignore": "node_modules/\nout/\n",
   "web/a.txt": "a\n",
   "api/b.txt": "b\n",
@@ -79,7 +79,7 @@ describe.skipIf(!has("bwrap")).each([
     const commit = "git add -A && git commit -qm Third && git show --name-only --format=";
     expect((await sh(commit, { needs: { gitWrite: true } })).text).toBe("web/a.txt\n[Exit code 0]");
     expect(await history.undo({})).toMatchObject({ restored: ["web/a.txt"], kept: [] });
-    expect([read(root, "web/a.txt"), read(root, ".env")]).toEqual(["a\n", "DB_PASS=plum42\n"]);
+    expect([read(root, "web/a.txt"), read(root, ".env")]).toEqual(["a\n", "A=1\n"]);
   });
 
   test("an idle worktree goes, and a busy one's work comes back", async () => {
@@ -111,7 +111,8 @@ describe.skipIf(!has("bwrap"))("in a submodule", () => {
   });
 
   test("a worktree can read its files, but not its secrets", async () => {
-    const { workspace, agent } = await project(withSubmodule());
+    const { root, workspace, agent } = await project(withSubmodule());
+    writeFiles(root, { "libs/one/.env": "DB_PASS=plum42\n" });
     const { path } = await newWorktree(workspace, "reader");
     const { text } = await sh(agent({ worktree: path }), "cat libs/one/web/a.txt; cat libs/one/.env");
     expect(text).toMatch(/^a\n/);
