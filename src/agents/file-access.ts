@@ -1,10 +1,12 @@
 import { closeSync, constants, type Dirent, openSync, readdirSync, readSync, realpathSync, statSync } from "node:fs";
 import { dirname, resolve, sep } from "node:path";
+import { decodeText, NAME_THE_ENCODING, UTF8 } from "../base/encoding.js";
 import { messageOf, systemCodeOf } from "../base/errors.js";
 import { isInside, withHome } from "../base/paths.js";
 import { lineAt, SyntaxFault } from "../config/files.js";
 import type { Location } from "../config/imports/location.js";
-import type { Environment, Trust } from "../config/settings.js";
+import type { Config, Environment, Trust } from "../config/settings.js";
+import { Encodings } from "../files/encodings.js";
 import { policyOf } from "../policy/policy.js";
 import type { Layer, Place, Policy } from "../policy/rules.js";
 import { type AgentNotice, type Field, type Level, lineOf, type SourceFile } from "./source.js";
@@ -36,17 +38,18 @@ export const faultOf = (error: unknown): string => SYSTEM_FAULTS.get(systemCodeO
 export class FileAccess {
   readonly notices: AgentNotice[] = [];
   readonly policy: Policy;
+  readonly encodings: Encodings;
   /** Real paths, so that what two links lead to is read once. */
   private readonly visited = new Set<string>();
   private readonly buffer = Buffer.allocUnsafe(MAX_FILE_BYTES + 1);
-  private readonly decoder = new TextDecoder();
 
   constructor(
     readonly place: Place,
     readonly env: Environment,
     private readonly trust: Trust,
-    layers: readonly Layer[],
+    { layers = [], encoding }: { layers?: readonly Layer[] } & Pick<Config, "encoding">,
   ) {
+    this.encodings = new Encodings(place.root, { encoding });
     this.policy = policyOf(layers, place);
   }
 
@@ -104,11 +107,13 @@ export class FileAccess {
   }
 
   read({ path, real }: FoundFile, origin: SourceFile["origin"]): SourceFile {
-    const text = this.decoder.decode(this.bytesAt(real));
+    // TOML and JSON are UTF-8 whatever the project's sources are.
+    const encoding = /\.(toml|jsonc?)$/i.test(path) ? undefined : this.encodings.of(real);
+    const text = decodeText(this.bytesAt(real), encoding, { fatal: false });
     if (text.includes("\0")) throw new SyntaxFault("it is not UTF-8 text; save it as UTF-8");
     const damage = text.indexOf("\ufffd");
     if (damage >= 0) {
-      const message = "Some characters are not valid UTF-8, and were replaced. Save the file as UTF-8.";
+      const message = `Some characters are not valid ${(encoding ?? UTF8).toUpperCase()}, and were replaced. ${NAME_THE_ENCODING}`;
       this.notices.push({ path, line: lineAt(text, damage), message, fault: true });
     }
     return { path, origin, text: text.includes("\r") ? text.replace(/\r\n?/g, "\n") : text };

@@ -3,7 +3,7 @@ import { shownPath } from "../base/paths.js";
 import { oneLine } from "../base/text.js";
 import { SyntaxFault } from "../config/files.js";
 import { type Location, type SourceTool, withPluginFolders } from "../config/imports/location.js";
-import type { Environment, Trust } from "../config/settings.js";
+import type { Config, Environment, Trust } from "../config/settings.js";
 import type { Layer, Place } from "../policy/rules.js";
 import { BUILT_IN_AGENTS } from "./built-in.js";
 import { configFields, declaredInFile } from "./declarations.js";
@@ -24,6 +24,7 @@ export interface ReadOptions {
   trust: Trust;
   /** The config's rules. A file that they keep from agents is not pulled into a prompt without trust. */
   layers?: readonly Layer[];
+  encoding?: Config["encoding"];
   /** Agents from code. They beat every file. */
   defined?: AgentDefinition[];
 }
@@ -136,7 +137,7 @@ const distinct = (notices: AgentNotice[]): AgentNotice[] => [
 
 /** The agents of the files in `locations`. `names` also holds the keys of those that are turned off. */
 export async function agentsIn(locations: Location[], options: ReadOptions): Promise<Catalog & { names: string[] }> {
-  const access = new FileAccess(options.place, options.env, options.trust, options.layers ?? []);
+  const access = new FileAccess(options.place, options.env, options.trust, options);
   const settings: ConfigFields = {};
   const inCode = new Set(options.defined?.map(({ name }) => nameKey(name)));
   const agents: AgentDefinition[] = [];

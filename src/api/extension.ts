@@ -29,7 +29,7 @@ export interface RoleContext {
 }
 
 /** Runs a shell line through the broker, with the lead's rights. */
-export type CommandShell = (command: string) => Promise<ToolResult>;
+export type CommandShell = (command: string) => Promise<ToolResult & { exitCode?: number | null }>;
 
 /** What a command stands for. */
 export interface Expansion {
@@ -38,6 +38,7 @@ export interface Expansion {
   mentions?: string;
   /** The subagent that it goes straight to. */
   agent?: string;
+  /** For its turn, named as in an agent's file. */
   model?: string;
   /** Asks and denies that hold for its turn. */
   rules?: Rule[];

@@ -302,7 +302,8 @@ export interface Supervisor {
   resume(run?: string, options?: RunOptions): Handle<RunResult>;
   /** `resume` is a run's id, or `true` for the workspace's latest. */
   open(options?: RunOptions & { resume?: string | true }): Promise<Run>;
-  project(options?: ProjectOptions): Promise<Project>;
+  /** With `listFaults`, another tool's broken file that would stop a run is listed by `status()`, and throws no error. */
+  project(options?: ProjectOptions & { listFaults?: boolean }): Promise<Project>;
   /** Closes every run and ends every thread and child process. */
   close(): Promise<void>;
 }

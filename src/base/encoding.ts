@@ -47,13 +47,13 @@ function known(encoding: string): string {
   throw new EncodingError(`is said to be in "${encoding}", which is no known encoding`);
 }
 
-/** The text, without its byte order mark. Throws an `EncodingError` for bytes that do not fit. */
-export function decodeText(bytes: Buffer, name?: string): string {
+/** The text, without its byte order mark. Bytes that do not fit throw an `EncodingError`, or without `fatal` become U+FFFD. */
+export function decodeText(bytes: Buffer, name?: string, { fatal = true } = {}): string {
   const encoding = known(formatOf(bytes, name).encoding);
   try {
     return encoding === UTF8
-      ? new TextDecoder(UTF8, { fatal: true }).decode(bytes)
-      : iconv().decode(bytes, encoding, { fatal: true });
+      ? new TextDecoder(UTF8, { fatal }).decode(bytes)
+      : iconv().decode(bytes, encoding, { fatal });
   } catch (error) {
     if (!(error instanceof TypeError)) throw error;
     throw new EncodingError(`is not ${encoding.toUpperCase()} text`);

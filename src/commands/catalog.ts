@@ -12,7 +12,6 @@ import { personalPath } from "../base/paths.js";
 import { oneLine } from "../base/text.js";
 import { isTable, parseToml, SyntaxFault } from "../config/files.js";
 import { type Location, withPluginFolders } from "../config/imports/location.js";
-import { Encodings } from "../files/encodings.js";
 import { policyOf } from "../policy/policy.js";
 import type { StatusEntry } from "../protocol/status.js";
 import { skillsIn } from "../skills/catalog.js";
@@ -43,12 +42,11 @@ function nameOf(path: string, { path: folder, tool, plugin }: Location): string 
   return oneLine(prefix ? `${prefix}:${below}` : below).replaceAll(" ", "-");
 }
 
-function inFiles({ locations, config, place }: Project, access: FileAccess): Candidate[] {
-  const encodings = new Encodings(place.root, config);
+function inFiles({ locations }: Project, access: FileAccess): Candidate[] {
   const read = async ({ path, real }: FoundFile, location: Location) => {
     const isDenied = location.origin === "project" && access.policy.decide("read", real).action === "deny";
     if (isDenied) throw new SyntaxFault("it may hold secrets, or a rule keeps it from agents");
-    const text = encodings.decode(real, access.bytesAt(real)).replace(/\r\n?/g, "\n");
+    const text = access.encodings.decode(real, access.bytesAt(real)).replace(/\r\n?/g, "\n");
     if (text.includes("\0")) throw new SyntaxFault("it is not text");
     const { fields, body } = /\.toml$/i.test(path) ? fromTable(await parseToml(text)) : partsOfMarkdown(text);
     return { fields, body: withPluginFolders(body, location.plugin) };
@@ -110,7 +108,7 @@ function brokenCommand({ name, path }: Candidate, line: number | undefined, faul
 
 export async function commandsOf(project: Project): Promise<{ commands: CustomCommand[]; status: StatusEntry[] }> {
   const { place, locations, trust, config } = project;
-  const access = new FileAccess(place, locations.options.env, trust, config.layers);
+  const access = new FileAccess(place, locations.options.env, trust, config);
   const rankOf = ({ plugin, origin }: Candidate): number => (plugin ? 2 : origin === "user" ? 1 : 0);
   const candidates = [...inSkills(project), ...inFiles(project, access), ...inSettings(project)];
   const commands = new Map<string, CustomCommand>();

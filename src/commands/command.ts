@@ -24,7 +24,7 @@ const MOST_SHELL_LINES = 50;
 
 /** Fields that are read, or that only describe the command. */
 const KNOWN = new Set(
-  "name description argumenthint arguments prompt template agent subtask context disallowedtools userinvocable disablemodelinvocation whentouse license version metadata".split(
+  "name description argumenthint arguments prompt template agent subtask context model disallowedtools userinvocable disablemodelinvocation whentouse license version metadata".split(
     " ",
   ),
 );
@@ -65,10 +65,9 @@ function rulesOf({ fields, name }: CommandFile, agent: string): Rule[] {
 }
 
 async function outputOf(command: string, template: Template, shell: CommandShell): Promise<string> {
-  const { text, error } = await shell(command);
-  const hasWorked = /^\[Exit code 0\b/m.test(text);
+  const { text, error, exitCode } = await shell(command);
   // Claude Code cancels the command; the others pass the failure on to the model.
-  if (error || (!hasWorked && template.syntax === "claude")) {
+  if (error || (exitCode !== 0 && template.syntax === "claude")) {
     const message = `Nothing was sent, since \`${oneLine(command, 200)}\` did not succeed.\n${text.slice(-2000)}`;
     throw new RetinueError("command_failed", message);
   }
@@ -92,7 +91,7 @@ export function commandOf(file: CommandFile): CustomCommand & { unusedKeys: stri
     path,
     description: oneLine(textOf(fields.get("description")) || body.replace(/^#+ /, "").split("\n", 1)[0] || "", 200),
     argumentHint: oneLine(hintOf(fields.get("argumenthint"))) || undefined,
-    unusedKeys: [...fields.keys()].filter((key) => !KNOWN.has(key) && key !== "model"),
+    unusedKeys: [...fields.keys()].filter((key) => !KNOWN.has(key)),
     async expand(args, _signal, shell): Promise<Expansion> {
       const pieces = fill(template, args);
       if (pieces.length > MOST_SHELL_LINES * 2 + 2)

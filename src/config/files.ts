@@ -1,6 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { mkdirSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { dirname } from "node:path";
+import { decodeText, UTF8 } from "../base/encoding.js";
 import { messageOf, RetinueError } from "../base/errors.js";
 import { realPath } from "./place.js";
 
@@ -14,8 +15,8 @@ export class SyntaxFault extends Error {
   }
 }
 
-/** A UTF-8 file's text, without its byte order mark. */
-export const readText = (path: string): string => new TextDecoder().decode(readFileSync(path));
+/** A file's text, in UTF-8 or as its byte order mark says. Bytes that do not fit become U+FFFD. */
+export const readText = (path: string): string => decodeText(readFileSync(path), UTF8, { fatal: false });
 
 export type Table = Record<string, unknown>;
 

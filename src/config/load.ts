@@ -17,7 +17,7 @@ import { foldersUp, realPath, userConfigOf } from "./place.js";
 import { ADDRESS_VARIABLES, providersOf } from "./providers.js";
 import { dotted, isAddress } from "./schema.js";
 import type { Config, Environment, Settings, WebSearchSettings } from "./settings.js";
-import { givenSource, ownSource, type SettingsSource } from "./sources.js";
+import { givenSource, isFatal, ownSource, type SettingsSource } from "./sources.js";
 import { type ProjectTrust, trustOf } from "./trust.js";
 import { splitWidening } from "./widening.js";
 
@@ -28,6 +28,8 @@ export interface LoadOptions {
   userFiles: boolean;
   /** From flags or a host program. They beat every file. */
   settings?: Settings;
+  /** A broken file that may hold a restriction is then listed in `status`, and throws no error. Never for a run. */
+  listFaults?: boolean;
 }
 
 export interface LoadedConfig {
@@ -39,7 +41,7 @@ export interface LoadedConfig {
   status: StatusEntry[];
 }
 
-const NO_SETUP: Setup = { user: [], project: [], readOnly: [], hookBlocks: [], plugins: [], imported: [] };
+const NO_SETUP: Setup = { user: [], project: [], local: [], readOnly: [], hookBlocks: [], plugins: [], imported: [] };
 
 /** From the root down to the current folder. Where that passes the home folder, the file is the user's. */
 async function projectSources(place: Place, listing: Listing): Promise<OwnSource[]> {
@@ -67,7 +69,7 @@ function importsAreOn(own: OwnSource[], gate: Gate): boolean {
   return isOn;
 }
 
-/** Another tool's settings, less those that Retinue's own files speak of. */
+/** Another tool's settings, less those that stronger sources speak of. */
 function whereSilent(source: SettingsSource, own: SettingsSource[]): SettingsSource {
   const agents = Object.entries(source.settings.agents ?? {}).filter(
     ([key]) => !own.some(({ settings }) => Object.hasOwn(settings.agents ?? {}, key)),
@@ -140,7 +142,8 @@ function configOf(settings: Settings, sources: SettingsSource[], env: Environmen
   };
 }
 
-export async function loadConfig({ place, env, userFiles, settings = {} }: LoadOptions): Promise<LoadedConfig> {
+export async function loadConfig(options: LoadOptions): Promise<LoadedConfig> {
+  const { place, env, userFiles, settings = {} } = options;
   for (const [variable, path] of Object.values(ADDRESS_VARIABLES)) {
     const address = env[variable]?.trim();
     if (address && !isAddress(address)) {
@@ -165,6 +168,10 @@ export async function loadConfig({ place, env, userFiles, settings = {} }: LoadO
   const setup = hasSetup
     ? await (await import("./imports/setup.js")).loadSetup(own, { locations, gate, notices })
     : NO_SETUP;
+  for (const { path, line, message, error } of notices.filter(isFatal)) {
+    if (!options.listFaults) throw error;
+    gate.status.push({ kind: "settings", name: "file", path, line, notLoaded: message, stopsRuns: true });
+  }
 
   let merged: Settings = {
     sandbox: "workspace-write",
@@ -185,7 +192,7 @@ export async function loadConfig({ place, env, userFiles, settings = {} }: LoadO
   for (const source of [...setup.user, ...ofUser]) apply(source);
   // Each file is held against the user's settings alone, so that accepting one never changes what another asks for.
   const ceiling = merged;
-  const others = setup.project.map((source) => whereSilent(source, [...ofUser, ...ofProject]));
+  const others = setup.project.map((source) => whereSilent(source, [...ofUser, ...ofProject, ...setup.local]));
   for (const source of [...others, ...ofProject]) {
     const { narrow, wide } = splitWidening(source.settings, ceiling);
     const widens = Object.keys(wide).length > 0;
@@ -205,7 +212,11 @@ export async function loadConfig({ place, env, userFiles, settings = {} }: LoadO
   const config: Config = { ...configOf(merged, applied, env), layers, imports, hookBlocks, plugins, imported };
   return {
     config,
-    notices: [...notices, ...gate.notices(), ...applied.flatMap((source) => unfinishedServers(source, config))],
+    notices: [
+      ...notices.filter((notice) => !isFatal(notice)),
+      ...gate.notices(),
+      ...applied.flatMap((source) => unfinishedServers(source, config)),
+    ],
     trust,
     locations: new Locations({ ...locations.options, plugins }, listing),
     status: [...gate.status, ...serverStatus([...setup.user, ...setup.project, ...own], applied, config)],

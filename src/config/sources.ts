@@ -3,6 +3,7 @@ import { existsSync, statSync } from "node:fs";
 import { messageOf, RetinueError } from "../base/errors.js";
 import { inert, meantWord } from "../base/text.js";
 import { KEYED_TOOLS, keyOf, type Layer, PERMISSION_KEYS, rulesOf } from "../policy/rules.js";
+import type { Notice } from "../protocol/events.js";
 import { lineAt, parseToml, readText, SyntaxFault } from "./files.js";
 import { checkSettings, dotted, type Problem } from "./schema.js";
 import type { Settings } from "./settings.js";
@@ -51,6 +52,13 @@ export function invalid({ name, text }: Pick<SettingsSource, "name" | "text">, p
     .map(({ path, message }) => located(name, lineOfKey(text ?? "", path), `${dotted(path)} ${message}`));
   return new RetinueError("invalid_config", lines.join("\n"));
 }
+
+/** About a broken file that may hold a restriction. */
+export interface FatalNotice extends Notice {
+  error: RetinueError;
+}
+
+export const isFatal = (notice: Notice): notice is FatalNotice => "error" in notice;
 
 /** A file that cannot be read or parsed. */
 export function unreadable(path: string, cause: unknown, remedy: string): RetinueError {

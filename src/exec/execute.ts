@@ -69,6 +69,8 @@ export interface Bounds {
   signal?: AbortSignal;
   /** Hears all of the output as it comes. */
   onOutput?(text: string): void;
+  /** Shell lines that are run first, in silence. */
+  preamble?: string;
   /** Of output that is not UTF-8. */
   encoding?: ProjectEncoding;
   /** All of standard input. */

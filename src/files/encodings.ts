@@ -1,10 +1,10 @@
 // Which encoding a project names for a file: in Retinue's config, else in .editorconfig, else in .gitattributes.
-import { readFileSync } from "node:fs";
 import { createRequire } from "node:module";
 import { dirname, join, relative } from "node:path";
 import type picomatch from "picomatch";
 import { decodeText, UTF8 } from "../base/encoding.js";
 import { isInside } from "../base/paths.js";
+import { readText } from "../config/files.js";
 import type { Config } from "../config/settings.js";
 import { look } from "./disk.js";
 
@@ -28,7 +28,7 @@ function linesOf(path: string): string[] {
   const stats = look(path);
   if (!stats?.isFile() || stats.size > MOST_FILE_BYTES) return [];
   try {
-    return readFileSync(path, "utf8")
+    return readText(path)
       .split(/\r\n?|\n/)
       .map((line) => line.trim());
   } catch {

@@ -57,6 +57,10 @@ export class HooksOfAgent implements AgentHooks {
     this.#hooks = run.hooksOf(agent);
   }
 
+  get exports(): string {
+    return this.run.exports;
+  }
+
   async starting(signal: AbortSignal): Promise<void> {
     const { id, name } = this.agent;
     this.#blockedStops = 0;

@@ -41,12 +41,10 @@ export function hooksExtension(functions?: HookFunctions): Extension {
       );
     },
     async status({ config, agents }) {
-      const blocks = [...config.hookBlocks, ...agents.flatMap(({ hooks }) => hooks ?? [])];
-      if (blocks.length === 0) return [];
-      const { readBlock } = await import("./read.js");
-      return blocks
-        .flatMap((block) => readBlock(block).problems)
-        .map(({ event, message, ...where }) => ({ kind: "hook", name: event, ...where, notLoaded: message }));
+      const ofAgents = agents.flatMap(({ hooks }) => hooks ?? []);
+      if (config.hookBlocks.length + ofAgents.length === 0) return [];
+      const { inUse, problemsOf } = await import("./status.js");
+      return [...config.hookBlocks.flatMap(inUse), ...[...config.hookBlocks, ...ofAgents].flatMap(problemsOf)];
     },
     async closed(run) {
       await (await runs.get(run))?.close();

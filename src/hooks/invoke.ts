@@ -1,8 +1,14 @@
 // Runs one hook: its command, its request or its function.
+
+import { randomUUID } from "node:crypto";
+import { writeFileSync } from "node:fs";
+import { join } from "node:path";
 import type { HookedAgent } from "../api/extension.js";
 import type { HookInput } from "../api/hooks.js";
 import { onAbort, timerFor, unlessAborted } from "../base/async.js";
 import { messageOf } from "../base/errors.js";
+import { readText } from "../config/files.js";
+import { look } from "../files/disk.js";
 import { grantsFor, hasFullAccess } from "../sandbox/grants.js";
 import { scratchOf } from "../sandbox/scratch.js";
 import type { CommandResult } from "../sandbox/shell.js";
@@ -15,6 +21,7 @@ import { surroundingsOf } from "./surroundings.js";
 import { writeTranscript } from "./transcripts.js";
 
 const MOST_KEPT_BYTES = 2 << 20;
+const MOST_EXPORT_BYTES = 32 << 10;
 const FLOOD_BYTES = 16 << 20;
 const FLOODED = `printed more than ${FLOOD_BYTES >> 20} MB, and was ended`;
 /** What programs say when they meet the sandbox: on writing elsewhere, and on reaching the network or the desktop. */
@@ -91,6 +98,9 @@ async function runCommand(
     ...(hook.event === "SubagentStop" && { agent_transcript_path: transcript_path }),
   };
 
+  const envFile = hook.event === "SessionStart" ? join(scratchOf(runner).folder, `env-${randomUUID()}`) : undefined;
+  if (envFile) writeFileSync(envFile, "");
+
   async function attempt(backend?: NonNullable<typeof trial>["backend"]): Promise<HookExit & { wasKeptIn?: boolean }> {
     const flood = new AbortController();
     const stopListening = onAbort(signal, () => flood.abort());
@@ -98,7 +108,7 @@ async function runCommand(
     const bounds = {
       input: `${JSON.stringify(stdin)}\n`,
       errorsApart: true,
-      env,
+      env: { ...env, ...(envFile && { CLAUDE_ENV_FILE: envFile }) },
       cwd,
       timeoutMs: hook.timeoutMs,
       outputBytes: MOST_KEPT_BYTES,
@@ -116,7 +126,7 @@ async function runCommand(
       : [];
     const grants = {
       ...grantsFor(scope, { network: false, gitWrite: false }),
-      mounts: [...mounts, transcript, ...inTemp],
+      mounts: [...mounts, transcript, ...inTemp, ...(envFile ? [{ path: envFile, access: "write" as const }] : [])],
     };
     const running = backend
       ? shell.run({ backend, script: command, grants, bounds })
@@ -126,7 +136,10 @@ async function runCommand(
     const { exitCode, output: stdout, errors: stderr = "", cutShort, neverStarted } = result;
     if (cutShort) return { fault: cutShort === "timed_out" ? lateness(hook) : FLOODED };
     if (neverStarted) return { fault: `could not start: ${stderr || stdout}` };
-    return { exitCode, stdout, stderr, wasKeptIn: exitCode !== 2 && KEPT_IN.test(stderr) };
+    const size = envFile ? (look(envFile)?.size ?? 0) : 0;
+    if (size > MOST_EXPORT_BYTES) return { fault: `wrote more than ${MOST_EXPORT_BYTES / 1024} KB to CLAUDE_ENV_FILE` };
+    const exports = envFile && size > 0 ? readText(envFile) : undefined;
+    return { exitCode, stdout, stderr, exports, wasKeptIn: exitCode !== 2 && KEPT_IN.test(stderr) };
   }
 
   const mayLeave = (why: string) => acceptances.ask(hook, command, why, agent, signal);

@@ -18,6 +18,8 @@ export interface HookExit {
   exitCode?: number | null;
   stdout?: string;
   stderr?: string;
+  /** What it wrote to `CLAUDE_ENV_FILE`. */
+  exports?: string;
 }
 
 export interface HookReply {

@@ -35,6 +35,8 @@ export class RunHooks {
   readonly #closing = sharedController();
   readonly #closed = sharedController();
   readonly #shared: Hook[];
+  /** By hook, so that one that runs again after a compaction replaces its own. */
+  readonly #exports = new Map<Hook, string>();
   #session: Promise<string> | undefined;
   #idle: NodeJS.Timeout | undefined;
 
@@ -53,6 +55,10 @@ export class RunHooks {
     this.#shells = new HookShells(parts.run);
     this.#shared = [...parts.run.project.config.hookBlocks, own].flatMap((block) => this.#hooksIn(block));
     parts.run.on((event) => this.#notify(event));
+  }
+
+  get exports(): string {
+    return [...this.#exports.values()].join("\n");
   }
 
   /** Those of its own file last while it works, where `Stop` means its own. A lead's guards hold for its subagents too. */
@@ -226,6 +232,7 @@ export class RunHooks {
         });
       },
     });
+    if (exit.exports) this.#exports.set(hook, await agent.workspace.secrets.redact(exit.exports, agent, agent.env));
     const reply = replyOf(exit, hook);
     for (const field of SAID) {
       const text = reply[field];

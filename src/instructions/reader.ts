@@ -9,7 +9,6 @@ import { SyntaxFault } from "../config/files.js";
 import type { Location } from "../config/imports/location.js";
 import type { Locations } from "../config/imports/locations.js";
 import type { Config, Trust } from "../config/settings.js";
-import { Encodings } from "../files/encodings.js";
 import { DEFAULTS } from "../policy/rulebook.js";
 import type { Place } from "../policy/rules.js";
 import type { Notice } from "../protocol/events.js";
@@ -51,7 +50,6 @@ export class InstructionReader {
   /** Files that are left out on purpose. Faults are in `notices`. */
   readonly leftOut: StatusEntry[] = [];
   readonly #access: FileAccess;
-  readonly #encodings: Encodings;
   readonly #place: Place;
 
   constructor(
@@ -61,8 +59,7 @@ export class InstructionReader {
   ) {
     const { place, env } = locations.options;
     this.#place = place;
-    this.#access = new FileAccess(place, env, trust, config.layers);
-    this.#encodings = new Encodings(place.root, config);
+    this.#access = new FileAccess(place, env, trust, config);
   }
 
   get notices(): Notice[] {
@@ -206,17 +203,14 @@ export class InstructionReader {
       real = realpathSync.native(path);
       if (this.#isDenied(file, real)) throw new SyntaxFault("it may hold secrets, or a rule keeps it from agents");
       if (!this.#access.mayReach(holder, real, what, line)) return undefined;
-      const text = this.#encodings.decode(real, this.#access.bytesAt(real));
+      const text = this.#access.encodings.decode(real, this.#access.bytesAt(real));
       if (text.includes("\0")) throw new SyntaxFault("it is not text");
       return {
         name,
         path,
         real,
         key: real,
-        text: text
-          .replace(/^\ufeff/, "")
-          .replace(/\r\n?/g, "\n")
-          .trim(),
+        text: text.replace(/\r\n?/g, "\n").trim(),
       };
     } catch (error) {
       if (!(error instanceof EncodingError))

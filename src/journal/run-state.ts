@@ -17,6 +17,7 @@ export interface OpenTurn {
 export class RunState {
   /** The limits of the command that the latest prompt called. */
   commandLayers: Layer[] | undefined;
+  commandModel: string | undefined;
   readonly lead = new AgentRecord();
   readonly subagents = new Map<string, AgentRecord>();
   /** Subagents' ids by the keys of their delegations. */
@@ -132,7 +133,7 @@ export class RunState {
         this.turnSeq = event.seq;
         this.addressee = event.to;
         // A turn without a prompt takes up the last one.
-        if (event.prompt) this.commandLayers = event.layers;
+        if (event.prompt) [this.commandLayers, this.commandModel] = [event.layers, event.model];
         this.turn = { ended: new Set(), closed: {}, filesChanged: new Set() };
         this.#posted(event.message);
         break;

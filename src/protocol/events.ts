@@ -51,8 +51,15 @@ export type RecordedEvent =
   | { type: "batch_progress"; counts: BatchCounts; usage?: Usage }
   /** `role` is `lead`, or `@` and a name, marked if a delegation made it read-only. Its system prompt is its own `prompt`, then Retinue's `context`. */
   | { type: "role_recorded"; role: string; prompt: string; context: string }
-  /** The prompt goes to the lead's mailbox as `message`, or straight `to` a subagent. */
-  | { type: "turn_started"; prompt: string; message?: UserMessage; to?: string; layers?: CommandLayer[] }
+  /** The prompt goes to the lead's mailbox as `message`, or straight `to` a subagent. `layers` and `model` are a command's. */
+  | {
+      type: "turn_started";
+      prompt: string;
+      message?: UserMessage;
+      to?: string;
+      layers?: CommandLayer[];
+      model?: string;
+    }
   | {
       type: "agent_queued";
       agent: string;

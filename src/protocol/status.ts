@@ -21,6 +21,8 @@ export interface StatusEntry {
   line?: number;
   /** Why it is not in force, and the remedy. Absent when it is. */
   notLoaded?: string;
+  /** It is broken and may hold a restriction, so no run starts. */
+  stopsRuns?: true;
   /** A few more words, such as when it applies. */
   detail?: string;
 }

@@ -61,6 +61,8 @@ export class Roles {
   version = 0;
   /** The limits of the command that began the turn. They bind calls, and leave prompts and tool lists as they are. */
   commandLayers: Layer[] | undefined;
+  /** The lead's model for that turn, if the command names one. */
+  commandModel: string | undefined;
   /** The one that the person chose. */
   effort: Effort | undefined;
   #sandbox: SandboxMode;
@@ -113,6 +115,7 @@ export class Roles {
   setModel(name: string): void {
     requireKey(resolveModel(this.project.config, name).target, this.tools.env);
     this.#chosenModel = name;
+    this.commandModel = undefined;
   }
 
   allow(rules: Omit<RuleRef, "source">[]): void {
@@ -226,6 +229,11 @@ export class Roles {
   }
 
   #leadModel(): ReturnType<typeof resolveModel> {
+    if (!this.commandModel) return this.#usualLeadModel();
+    return modelOf(this.project.config, this.commandModel, () => this.#usualLeadModel().target);
+  }
+
+  #usualLeadModel(): ReturnType<typeof resolveModel> {
     const { config } = this.project;
     if (this.#chosenModel) return resolveModel(config, this.#chosenModel);
     return modelOf(config, this.lead.model, () => resolveModel(config, config.model).target);

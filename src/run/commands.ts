@@ -2,20 +2,19 @@
 import { existsSync } from "node:fs";
 import { mayUse } from "../agents/definition.js";
 import { findAgent } from "../agents/find.js";
-import type { CustomCommand, Expansion } from "../api/extension.js";
+import type { CommandShell, CustomCommand, Expansion } from "../api/extension.js";
 import { commandNamed } from "../base/command-names.js";
 import { RetinueError } from "../base/errors.js";
 import { closest, oneLine } from "../base/text.js";
 import type { Recorder } from "../journal/recorder.js";
 import type { Layer } from "../policy/rules.js";
-import type { ToolResult } from "../protocol/events.js";
 import type { Roles } from "../roles/roles.js";
 import type { Lead } from "../team/lead.js";
 import { checkMessage, mailOf } from "../team/mail.js";
 import { runShellCommand } from "../tools/run-shell-command.js";
 import type { Mentions } from "./mentions.js";
 
-interface CalledCommand extends Pick<Expansion, "text" | "agent"> {
+interface CalledCommand extends Pick<Expansion, "text" | "agent" | "model"> {
   mentions: string;
   layers?: Layer[];
 }
@@ -39,8 +38,6 @@ export class Commands {
     const expansion: Expansion = typeof expanded === "string" ? { text: expanded } : expanded;
     const { text, agent, model, mentions = "", rules = [] } = expansion;
     checkMessage(text);
-    if (model)
-      this.recorder.notice({ path, message: `/${name} names the model ${oneLine(model)}, which has no effect here.` });
     // Within one layer, a narrower ask would lift a deny.
     const layers = ["deny", "ask"].map((action) => ({
       source: path,
@@ -49,6 +46,7 @@ export class Commands {
     return {
       text,
       mentions,
+      model,
       agent: agent && findAgent(this.roles.project.agents, agent).name,
       layers: rules.length > 0 ? layers : undefined,
     };
@@ -58,18 +56,24 @@ export class Commands {
   async steer(said: string, mentions: Mentions, signal: AbortSignal): Promise<void> {
     const command = await this.call(said, signal);
     if (!command) return mentions.steer(said, signal);
-    const { text, agent, layers } = command;
+    const { text, agent, model, layers } = command;
     if (layers) throw new RetinueError("busy", "That command has limits of its own. Give it when this turn has ended.");
     const attached = await mentions.attach(command.mentions, signal);
     if (signal.aborted) return;
-    if (agent) mentions.delegate({ agent, task: text }, attached);
-    else this.lead.post(mailOf(this.recorder, "person", text + attached.text, attached.attachments));
+    if (agent) return void mentions.delegate({ agent, task: text, model }, attached);
+    if (model) this.recorder.notice({ message: `The turn under way keeps its model, and not ${oneLine(model)}.` });
+    this.lead.post(mailOf(this.recorder, "person", text + attached.text, attached.attachments));
   }
 
-  async #shell(command: string, signal: AbortSignal): Promise<ToolResult> {
+  async #shell(command: string, signal: AbortSignal): ReturnType<CommandShell> {
     const { lead } = this;
-    if (mayUse(lead.definition, runShellCommand.name)) return lead.callAside(runShellCommand, { command }, signal);
-    return { error: "refused", text: `${lead.definition.name}, which leads, has no shell.` };
+    if (!mayUse(lead.definition, runShellCommand.name))
+      return { error: "refused", text: `${lead.definition.name}, which leads, has no shell.` };
+    let exitCode: number | null | undefined;
+    const result = await lead.callAside(runShellCommand, { command }, signal, async (_, facts) => {
+      exitCode = facts?.command?.exitCode;
+    });
+    return { ...result, exitCode };
   }
 
   #unknown(word: string, args: string, commands: CustomCommand[]): void {

@@ -1,12 +1,14 @@
-// `@name` and `@path` in a person's prompt.
+// `@name`, `@path` and `@server:uri` in a person's prompt.
 
 import { existsSync, statSync } from "node:fs";
 import type { AgentDefinition } from "../agents/definition.js";
 import { findAgent, nameKey } from "../agents/find.js";
 import type { ResultCheck } from "../api/result-check.js";
+import { unlessAborted } from "../base/async.js";
 import { closest, oneLine } from "../base/text.js";
 import { realPathOf } from "../files/locate.js";
 import type { Recorder } from "../journal/recorder.js";
+import type { ToolResult } from "../protocol/events.js";
 import type { Attachment } from "../protocol/messages.js";
 import type { Delegation } from "../protocol/report.js";
 import type { Roles } from "../roles/roles.js";
@@ -24,6 +26,8 @@ const MENTION = /(?<![\w./@+-])[@＠](?=["“]([^"”\n\0]{1,1000})["”]|([^\s"
 /** Where a name may end within a word: at punctuation, or at a script that puts no spaces between words. */
 const NAME_END =
   /[^\P{P}._/@-]|[`>]|[.](?![\w.-])|[\p{sc=Han}\p{sc=Hiragana}\p{sc=Katakana}\p{sc=Hangul}\p{sc=Thai}]|$/gu;
+/** A sentence may end at the address. */
+const RESOURCE = /^([^:]+):([a-z][\w+.-]*:[^，。；、！？）]*[^，。；、！？）.,;:!?)])/i;
 const MEDIA = /\.(png|jpe?g|gif|webp|bmp|tiff?|mp3|wav|flac|ogg|m4a|mp4|mov|webm|mkv)$/i;
 
 export interface Attached {
@@ -44,7 +48,10 @@ function namesIn(word: string): string[] {
   );
 }
 
-type Mention = { name: string; end: number } & ({ path: string } | { agent: string });
+type Mention = { name: string; end: number } & ({ path: string } | { agent: string } | { server: string; uri: string });
+
+const readerOf = (path: string): string =>
+  statSync(path).isDirectory() ? "list_directory" : MEDIA.test(path) ? "analyze_multimedia" : "read_file";
 
 export class Mentions {
   constructor(
@@ -61,7 +68,7 @@ export class Mentions {
     const [match] = /^[@＠]/.test(start) ? start.matchAll(MENTION) : [];
     if (match?.index !== 0) return;
     const mention = this.#resolve(match, agents, "agent");
-    if (mention && "path" in mention) return;
+    if (mention && !("agent" in mention)) return;
     if (mention) return { agent: mention.agent, task: start.slice(mention.end).replace(/^[\s,:，：、]+/, "") };
     const name = match[1] ?? (match[2] as string).replace(/[,:，：].*/, "");
     if (/[./]/.test(name)) return;
@@ -79,6 +86,9 @@ export class Mentions {
   /** The longest name of a file or an agent that a mention starts with. `prefer` settles a name that is both. */
   #resolve(match: RegExpMatchArray, agents: readonly AgentDefinition[], prefer: "agent" | "path"): Mention | undefined {
     const [, quoted, word = ""] = match;
+    const [named, server = "", uri = ""] = RESOURCE.exec(quoted ?? word) ?? [];
+    if (named && Object.hasOwn(this.roles.project.config.mcp_servers, server))
+      return { name: named, end: (match.index ?? 0) + named.length + 1, server, uri };
     for (const name of quoted ? [quoted] : namesIn(word)) {
       const end = (match.index ?? 0) + name.length + (quoted ? 3 : 1);
       const agent = agents.find((each) => nameKey(each.name) === nameKey(name))?.name;
@@ -102,16 +112,14 @@ export class Mentions {
     const parts: string[] = [];
     const attachments: Attachment[] = [];
     for (const mention of mentions.slice(0, MOST_ATTACHED)) {
-      if ("path" in mention) {
-        const { name: word, path } = mention;
-        const tool = statSync(path).isDirectory()
-          ? "list_directory"
-          : MEDIA.test(path)
-            ? "analyze_multimedia"
-            : "read_file";
-        const result = await lead.callAside(toolNamed(tool), { path: word }, signal);
+      if (!("agent" in mention)) {
+        const { name: word } = mention;
+        const result = await ("path" in mention
+          ? lead.callAside(toolNamed(readerOf(mention.path)), { path: word }, signal)
+          : this.#readResource(mention, signal));
         if (result.error) recorder.notice({ message: `${word} was not attached. ${result.text}` });
-        else if (!this.addressee(prompt)) await lead.workedOn([{ key: "read", subject: path }]);
+        else if ("path" in mention && !this.addressee(prompt))
+          await lead.workedOn([{ key: "read", subject: mention.path }]);
         parts.push(`[Retinue] ${word}, which the person mentioned:\n${result.text}`);
         attachments.push(...(result.attachments ?? []));
       } else if (!this.addressee(prompt)) {
@@ -124,9 +132,19 @@ export class Mentions {
     };
   }
 
-  delegate({ agent, task }: Delegation, { text, attachments }: Attached, resultCheck?: ResultCheck): Subagent {
+  async #readResource({ server, uri }: { server: string; uri: string }, signal: AbortSignal): Promise<ToolResult> {
+    const name = `mcp__${server.replace(/[^A-Za-z0-9-]+/g, "_")}__read_resource`;
+    const tools = await unlessAborted(this.lead.tools(), signal);
+    if (tools.specs.some((spec) => spec.name === name)) return this.lead.callAside(tools.named(name), { uri }, signal);
+    return {
+      error: "refused",
+      text: `The server ${oneLine(server)} offers the lead no resources. /mcp shows its state.`,
+    };
+  }
+
+  delegate({ agent, task, model }: Delegation, { text, attachments }: Attached, resultCheck?: ResultCheck): Subagent {
     return this.lead.team.delegate(
-      { agent, task: task + text },
+      { agent, task: task + text, model },
       { reportsBy: "mail", from: "person", resultCheck, attachments },
     );
   }

@@ -37,6 +37,7 @@ export interface ProjectSource {
   env: Environment;
   userFiles: boolean;
   settings?: Settings;
+  listFaults?: boolean;
   defined?: AgentDefinition[];
   tools?: readonly Tool[];
   extensions?: readonly Extension[];
@@ -103,6 +104,7 @@ export class LoadedProject implements Project, RoleProject {
       builtin: config.agents.builtin,
       trust,
       layers: config.layers,
+      encoding: config.encoding,
       locations,
     });
     this.instructions = await Instructions.load(locations, config, trust);

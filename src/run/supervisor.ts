@@ -135,10 +135,11 @@ export class LiveSupervisor implements Supervisor {
     return run;
   }
 
-  async project(options: ProjectOptions = {}): Promise<LoadedProject> {
+  async project(options: ProjectOptions & { listFaults?: boolean } = {}): Promise<LoadedProject> {
     return loadProject({
       ...this.#source,
       place: this.#placeOf(options),
+      listFaults: options.listFaults,
       settings: givenSettings(this.options, options),
     });
   }

@@ -69,8 +69,8 @@ export class LeadTurns {
         ? await (await lead.hooks).prompted(typed && data ? `${typed}\n\n${data}` : prompt, signal)
         : "";
       const command = typed.startsWith("/") ? await this.commands.call(typed, signal) : undefined;
-      const { text: said = prompt, agent, layers } = command ?? {};
-      const direct = agent ? { agent, task: said } : command ? undefined : mentions.addressee(prompt);
+      const { text: said = prompt, agent, model, layers } = command ?? {};
+      const direct = agent ? { agent, task: said, model } : command ? undefined : mentions.addressee(prompt);
       if (!direct) this.#requireModel();
       const resultCheck = schema && (await resultCheckOf(schema));
       const attached = await mentions.attach(command?.mentions ?? prompt, signal);
@@ -88,7 +88,7 @@ export class LeadTurns {
         const aside = this.roles.planning ? PLANNING : note;
         const text = said + attached.text + (aside ? `\n\n${aside}` : "") + (resultCheck?.note ?? "");
         const message = mailOf(recorder, "person", text, attached.attachments);
-        recorder.record({ type: "turn_started", prompt, message, layers });
+        recorder.record({ type: "turn_started", prompt, message, layers, model });
       }
       return this.#runTurn(signal);
     });
@@ -193,6 +193,7 @@ export class LeadTurns {
     const turn = recorder.state.turn as OpenTurn;
     this.#opened();
     this.roles.setCommandLayers(recorder.state.commandLayers);
+    this.roles.commandModel = recorder.state.commandModel;
     for (const subagent of signal.aborted ? [] : team.all()) {
       if (subagent.queued.reportsBy !== "host") team.carryOn(subagent);
     }
@@ -200,6 +201,7 @@ export class LeadTurns {
     const ending = await (addressed ? this.#awaitReport(addressed) : this.#awaitAnswer(signal));
     const isPlan = this.roles.planning && !addressed && ending.outcome === "completed";
     this.roles.setCommandLayers(undefined);
+    this.roles.commandModel = undefined;
     const { changed, ...collisions } = await this.changes.settle();
     for (const path of changed) turn.filesChanged.add(path);
     const result = {

@@ -32,6 +32,9 @@ export interface CommandResult extends Execution {
   changedMeanwhile: string[];
 }
 
+const prefaced = (script: string, { preamble }: Bounds): string =>
+  preamble ? `eval ${quoted(preamble)} </dev/null >/dev/null 2>&1; ${script}` : script;
+
 /** Runs one agent's commands. */
 export class Shell {
   readonly #agent: ShellAgent;
@@ -81,7 +84,11 @@ export class Shell {
     const launch = { cwd: bounds.cwd ?? scope.cwd, env: { ...commandEnvironment(env, config, false), ...bounds.env } };
     const run = () =>
       this.#withParts(script, quoted(this.#scratch.temp), (script) =>
-        execute((streams) => startUnconfined({ ...launch, ...streams, script }), this.#pipes, bounds),
+        execute(
+          (streams) => startUnconfined({ ...launch, ...streams, script: prefaced(script, bounds) }),
+          this.#pipes,
+          bounds,
+        ),
       );
     await SandboxState.of(this.#agent).tidy();
     const agent: ScopedAgent = { owner, scope: { ...scope, sandbox: "danger-full-access" } };
@@ -127,7 +134,12 @@ export class Shell {
       checkout: scope.checkout ?? scope.root,
     };
     const waitsForAll = bounds.job?.startsInBackground;
-    const launch = { script, cwd: bounds.cwd ?? view.cwd, env: { ...view.env, ...bounds.env }, waitsForAll };
+    const launch = {
+      script: prefaced(script, bounds),
+      cwd: bounds.cwd ?? view.cwd,
+      env: { ...view.env, ...bounds.env },
+      waitsForAll,
+    };
     const { sandbox, localhost } = this.#open(backend);
     await localhost?.allow(confinement.offline ? [] : (config.tools.localhost_ports ?? []));
     return execute((streams) => sandbox.start(confinement, { ...launch, ...streams }), this.#pipes, bounds);

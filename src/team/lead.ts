@@ -1,7 +1,7 @@
 import type { AgentDefinition } from "../agents/definition.js";
 import { onAbort } from "../base/async.js";
 import { now } from "../base/clock.js";
-import { Broker } from "../broker/broker.js";
+import { Broker, type Grant } from "../broker/broker.js";
 import type { Ending } from "../protocol/actor.js";
 import { LEAD, type ToolResult } from "../protocol/events.js";
 import type { UserMessage } from "../protocol/messages.js";
@@ -85,10 +85,10 @@ export class Lead extends Agent {
   }
 
   /** Makes a call on the person's word and outside the conversation, under the same policy and journal as any other. */
-  async callAside(tool: Tool, args: object, signal?: AbortSignal): Promise<ToolResult> {
+  async callAside(tool: Tool, args: object, signal?: AbortSignal, workedOn?: Grant["workedOn"]): Promise<ToolResult> {
     const { recorder } = this.parts;
     const broker = new Broker(
-      { caller: this, toolNamed: () => tool, recorded: new Map() },
+      { caller: this, toolNamed: () => tool, workedOn, recorded: new Map() },
       recorder,
       this.parts.requests,
     );

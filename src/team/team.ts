@@ -73,6 +73,8 @@ export class Team {
       return this.carryOn(earlier);
     }
     const delegation = this.#checked(given);
+    // A command's model counts like one in an agent's file.
+    if (delegation.model && from !== "person") roles.requireConfigured(delegation.model);
     const definition = project.startable(delegation.agent, "subagent");
     const { name, nicknames } = definition;
     const verdict = roles.scopeOf(roles.lead).policy.decide("task", name);
@@ -154,7 +156,6 @@ export class Team {
       );
     }
     const delegation = checkDelegation(given, project.place);
-    if (delegation.model) this.parts.roles.requireConfigured(delegation.model);
     const replaced = delegation.retryOf ? this.get(delegation.retryOf) : undefined;
     delegation.retryOf = replaced?.id;
     delegation.check ??= replaced?.queued.delegation.check;

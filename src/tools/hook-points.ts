@@ -20,6 +20,8 @@ export interface HookVerdict extends Pick<Access, "mustAsk" | "needsPerson"> {
 
 /** One agent's hooks. None of this can lift a rule. */
 export interface AgentHooks {
+  /** Shell lines with which the session's hooks set variables for commands. */
+  readonly exports: string;
   /** Before it sets to work. */
   starting(signal: AbortSignal): Promise<void>;
   /** Throws if the person's words are blocked. Resolves with text to add to them. */

@@ -206,7 +206,18 @@ async function start(args: Args, context: ToolContext) {
   };
   const cwd = folderOf(args.workdir, caller);
   const encoding = () => encodingFor(caller, `${cwd ?? scope.cwd}/*`);
-  const bounds = { timeoutMs, outputBytes: outputBytesOf(caller), signal: job.signal, onOutput, encoding, cwd, job };
+  // A hook in the sandbox must have no say in a command that a person lets out of it.
+  const preamble = caller.hooks && (backend || hasFullAccess(scope)) ? (await caller.hooks).exports : undefined;
+  const bounds = {
+    preamble,
+    timeoutMs,
+    outputBytes: outputBytesOf(caller),
+    signal: job.signal,
+    onOutput,
+    encoding,
+    cwd,
+    job,
+  };
   const run = async (): Promise<{ ending: JobEnding; result: ToolOutput }> => {
     const script = args.command;
     const result = await safeguarded({ line: script, gitWrite: grants.gitWrite, isConfined: !!backend }, context, () =>

@@ -59,7 +59,7 @@ test.each([
   ["no keys", markdown("{{{ ]"), 2, /key: value/],
   ["no closing fence", "---\nname: a\ndescription: b\nWork.", 1, /no closing/],
   ["no opening fence", "name: a\ndescription: b\n---\nWork.", 1, /between two "---" lines/],
-  ["UTF-16", Buffer.from(`\ufeff${CLEAN}`, "utf16le"), 1, /save it as UTF-8/],
+  ["UTF-16 and no byte order mark", Buffer.from(CLEAN, "utf16le"), 1, /save it as UTF-8/],
   ["a list that holds itself", agentFile("a", "tools: &all [*all, *all]"), 1, /at most 2000/],
   ["too many bytes", agentFile("a") + "x".repeat(1_100_000), 1, /larger than 1 MB/],
 ])("a file with %s gets one warning with its line", async (_, text, line, reason) => {
@@ -68,6 +68,18 @@ test.each([
   expect(warnings).toMatchObject([
     { path: `${root}/.claude/agents/sql.md`, line, message: expect.stringMatching(reason) },
   ]);
+});
+
+test("a byte order mark, or the encoding that the project names, is honoured", async () => {
+  const path = ".claude/agents/sql.md";
+  const wide = Buffer.from(`\ufeff${CLEAN}`, "utf16le");
+  const [{ description, prompt }] = (await loadText(CLEAN)).agents;
+  for (const files of [
+    { [path]: wide },
+    { [path]: Buffer.from(wide).swap16() },
+    { [path]: Buffer.from(CLEAN, "latin1"), ".editorconfig": "[*.md]\ncharset = latin1" },
+  ])
+    expect(await load(files)).toMatchObject({ agents: [{ description, prompt }], warnings: [] });
 });
 
 test("accents in another encoding are reported", async () => {

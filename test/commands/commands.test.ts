@@ -100,6 +100,7 @@ test("retinue run calls a command, whose shell lines and files go through the br
 test.each([
   ["!`touch made`", /denies this/],
   ["!`exit 3`", /Exit code 3/],
+  ["!`echo '[Exit code 0]'; exit 3`", /Exit code 3/],
   ["---\ndescription: [\n---\nGo.", /go\.md:2: /],
   ["---\ndisallowed-tools: {a: 1}\n---\nGo.", /disallowed-tools must list/],
 ])("the command %j sends nothing, and says why", async (text, message) => {
@@ -142,4 +143,19 @@ test("a command that is given during a turn steers it", async () => {
   run.send("/more tests");
   await turn;
   expect(lastSaid(model)).toContain("Also tests.");
+});
+
+test("a command's model holds for its turn, or for its subagent", async () => {
+  const files = {
+    ".claude/commands/quick.md": "---\nmodel: small\n---\nGo.",
+    ".claude/commands/alias.md": "---\nmodel: haiku\n---\nGo.",
+    ".github/prompts/shown.prompt.md": "---\nmodel: Claude Sonnet 4\n---\nGo.",
+    ".claude/commands/find.md": "---\ncontext: fork\nagent: Explore\nmodel: small\n---\nFind.",
+  };
+  const { open, model, eventsOf } = await harness({ ...DONE, explorer: [says("Found.")] }, { files });
+  const run = await open();
+  for (const prompt of ["Go.", "/quick", "Go.", "/alias", "/shown", "/find"]) await run.prompt(prompt);
+  const [usual, ...rest] = model.requests().map(({ body }) => body.model);
+  expect(rest).toEqual(["small", usual, usual, usual, "small"]);
+  expect(eventsOf("notice").map(({ message }) => message)).toContainEqual(expect.stringContaining('"haiku"'));
 });

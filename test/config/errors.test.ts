@@ -28,7 +28,7 @@ test.each([
   ["model = “x”", "curly quotes"],
   ['[permission.bash]\n"git\u00a0push *" = "deny"', "no-break space"],
   [Buffer.from('[permission.read]\n"caf\xe9" = "deny"', "latin1"), ": not UTF-8 text"],
-  [Buffer.from('\uFEFFmodel = "x"', "utf16le"), ": not UTF-8 text"],
+  [Buffer.from('model = "x"', "utf16le"), ": not UTF-8 text"],
 ])("%j is refused with its place and remedy", async (toml, expected) => {
   const { load, home } = setting({ user: { [OWN]: toml } });
   const error = await faultOf(load());

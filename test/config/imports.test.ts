@@ -162,3 +162,55 @@ test("status shows what is loaded and what is not, and only the first start says
   );
   expect((await cli(["run", "Hi"])).stderr).not.toContain("Loaded from");
 });
+
+test("a project's plugin does not drop the guards of the user's by taking its name", async () => {
+  const { load, home } = setting({
+    user: { [CLAUDE]: json({ enabledPlugins: { "kit@shop": true } }), ...pluginIn(`${CACHED}/1.0.0`) },
+    project: { [OWN]: 'plugins = ["kit"]', "kit/commands/a.md": "A." },
+  });
+  expect((await load()).config.hookBlocks).toMatchObject([{ path: join(home, CACHED, "1.0.0/hooks/hooks.json") }]);
+});
+
+test("an installed plugin that a project turns on brings only its guards until the project is trusted", async () => {
+  const { load, trust } = setting({
+    user: { [CLAUDE]: json({ enabledPlugins: { "kit@shop": false } }), ...pluginIn(`${CACHED}/1.0.0`) },
+    project: { [CLAUDE]: json({ enabledPlugins: { "kit@shop": true } }) },
+  });
+  const found = ({ locations }) => ["agents", "skills", "commands"].flatMap((kind) => locations.of(kind)).length;
+  const before = await load();
+  expect([found(before), before.config.hookBlocks]).toMatchObject([0, [{ trusted: false }]]);
+  await trust();
+  const after = await load();
+  expect([found(after), after.config.hookBlocks]).toMatchObject([3, [{ trusted: true }]]);
+});
+
+test("Claude Code's local scope beats the project's list, which beats its user scope", async () => {
+  const servers = (command, ...names) => ({ mcpServers: Object.fromEntries(names.map((name) => [name, { command }])) });
+  const { load, trust, root, home } = setting({ project: { ".mcp.json": json(servers("project", "a", "b")) } });
+  writeFiles(home, { ".claude.json": json({ ...servers("user", "b"), projects: { [root]: servers("local", "a") } }) });
+  await trust();
+  expect((await load()).config.mcp_servers).toEqual({ a: { command: "local" }, b: { command: "project" } });
+});
+
+test.each([
+  ["in UTF-16", Buffer.from(`\ufeff${json({ hooks: HOOKS })}`, "utf16le"), 1],
+  ["in a code fence", `\`\`\`json\r\n${json({ hooks: HOOKS })}\r\n\`\`\`\r\n`, 1],
+  ["that is empty", "", 0],
+])("a file of hooks %s is read", async (_, text, count) => {
+  const { config } = await setting({ project: { [CLAUDE]: text, ".codex/hooks.json": text } }).load();
+  expect(config.hookBlocks.map(({ hooks }) => hooks)).toEqual(Array(count * 2).fill(HOOKS));
+});
+
+test("status shows a broken file that stops runs beside the rest, and an unknown event once", async () => {
+  const files = {
+    [CLAUDE]: '{\n"permissions": {"deny": ["Bash"}}',
+    ".claude/settings.local.json": json({ hooks: { ...HOOKS, TeammateIdle: HOOKS.PreToolUse } }),
+    "AGENTS.md": "Be brief.",
+  };
+  const { cli, run } = await harness({}, { files });
+  const { code, stdout } = await cli(["status"]);
+  expect([code, stdout]).toEqual([2, expect.stringMatching(/AGENTS\.md.*settings\.json:2 .*No run starts/s)]);
+  expect(stdout.split("\n").filter((line) => line.includes("TeammateIdle"))).toHaveLength(1);
+  await expect(run("Go.", { listFaults: true })).rejects.toThrow();
+  await expect(run("Go.")).rejects.toThrow("deny rules would be lost");
+});

@@ -168,3 +168,13 @@ test("an async hook blocks nothing, and outlasts its subagent", async () => {
   writeFileSync(join(root, "go"), "");
   expect(await vi.waitUntil(() => read("late"), { timeout: 50_000 })).toBe("late\n");
 });
+
+test("what a SessionStart hook writes to CLAUDE_ENV_FILE holds for commands", async () => {
+  const exporting = `echo 'export STAGE=test PATH="$PATH:./bin"' >> "$CLAUDE_ENV_FILE"`;
+  const { run, model } = await withHooks(
+    { lead: [calls("run_shell_command", { command: 'echo "$STAGE ${PATH##*:} [$CLAUDE_ENV_FILE]"' }), says("Done.")] },
+    { SessionStart: [on("startup", exporting)] },
+  );
+  await run();
+  expect(model.toolResults("lead")[0]).toContain("test ./bin []");
+});

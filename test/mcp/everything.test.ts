@@ -85,3 +85,11 @@ test("an HTTP server that was restarted gets a new session", async () => {
   await run();
   expect(model.toolResults("lead")).toEqual(["Echo: before", "Echo: after"]);
 });
+
+test("@server:uri attaches a resource", async () => {
+  const config = { mcp_servers: { all: await TRANSPORTS.stdio() } };
+  const { run, model, eventsOf } = await harness({ lead: [says("Done.")] }, { config });
+  await run("@all:demo://resource/dynamic/text/1，and @all:demo://gone. Tell @all: thanks");
+  expect(model.requests().at(-1).userTexts.join()).toMatch(/text\/1, which the person mentioned:.*Resource 1/s);
+  expect(eventsOf("notice")).toMatchObject([{ message: expect.stringContaining("all:demo://gone was not attached") }]);
+});

@@ -7,11 +7,13 @@ import type { Notice } from "../../protocol/events.js";
 import { isTable, parseJson, parseToml, SyntaxFault, type Table } from "../files.js";
 import type { HookBlock } from "../hook-blocks.js";
 import type { Settings } from "../settings.js";
-import { lineOfKey, readSettingsFile, unreadable } from "../sources.js";
+import { type FatalNotice, lineOfKey, readSettingsFile, unreadable } from "../sources.js";
 import type { Location } from "./location.js";
 
 /** What carries over from one file. Trust is settled afterwards. */
 export interface Imported extends Pick<Settings, "agents" | "mcp_servers"> {
+  /** Those of its servers that the user keeps for this project alone. */
+  localServers?: string[];
   /** They can only narrow, so they need no trust. */
   layers?: Omit<Layer, "source">[];
   /** The key that asks for a mode in which nothing is written. */
@@ -129,6 +131,15 @@ function restrictionIn(path: string, text: string | undefined): string | undefin
   return RESTRICTING.test(text) || isCutShort || namesHooks ? "Its restrictions would be lost" : undefined;
 }
 
+/** Text that was copied from a page with its code fence. The lines keep their numbers. */
+const unfenced = (text: string): string =>
+  /^\s*```/.test(text)
+    ? text
+        .replace(/```\w*/, "")
+        .trimEnd()
+        .replace(/```$/, "")
+    : text;
+
 async function tableIn(path: string, text: string): Promise<Table> {
   if (path.endsWith(".rules")) return {};
   const data = (await (path.endsWith(".toml") ? parseToml(text) : parseJson(text))) ?? {};
@@ -141,7 +152,7 @@ const STATE_FILE_MEGABYTES = 100;
 
 /**
  * Reads a file with `read`. A broken one costs a notice. But going on without a restriction would allow what its author
- * forbade, so one that may hold any stops the start.
+ * forbade, so the notice of one that may hold any is a `FatalNotice`.
  */
 export async function withSettingsFile<Result>(
   location: Location,
@@ -155,11 +166,14 @@ export async function withSettingsFile<Result>(
     text = readSettingsFile(path, path.endsWith("/.claude.json") ? STATE_FILE_MEGABYTES : undefined);
     return text === undefined
       ? undefined
-      : read(new SettingsFile(location, place, text, await tableIn(path, text), notices));
+      : read(new SettingsFile(location, place, text, await tableIn(path, unfenced(text)), notices));
   } catch (error) {
     const loss = restrictionIn(path, text);
-    if (loss) throw unreadable(path, error, `${loss}, so correct the file or remove it.`);
     const line = error instanceof SyntaxFault ? error.line : undefined;
-    notices.push({ path, line, message: `This file is ignored: ${messageOf(error)}.` });
+    if (!loss) return void notices.push({ path, line, message: `This file is ignored: ${messageOf(error)}.` });
+    const remedy = `${loss}, so correct the file or remove it.`;
+    const message = `${messageOf(error)}. ${remedy} No run starts until then.`;
+    const fatal: FatalNotice = { path, line, message, error: unreadable(path, error, remedy) };
+    notices.push(fatal);
   }
 }

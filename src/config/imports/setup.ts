@@ -24,6 +24,8 @@ export interface Setup extends Pick<Config, "hookBlocks" | "plugins" | "imported
   /** Settings and rules, the weakest first. The user's hold only the servers that have been accepted. */
   user: SettingsSource[];
   project: SettingsSource[];
+  /** Those of the user's servers that are for this project alone. They beat the project's. */
+  local: SettingsSource[];
   /** The files that ask for a mode in which nothing is written, each with its key. */
   readOnly: { path: string; key: string }[];
 }
@@ -59,13 +61,22 @@ async function pluginsOf(files: AuthoredFile[], own: OwnSource[], { locations, g
   const { place } = locations.options;
   const plugins: Plugin[] = [];
   const pluginFiles: AuthoredFile[] = [];
-  const add = async (folder: string, author: Author, origin: Plugin["origin"], name?: string): Promise<void> => {
-    if (plugins.some((plugin) => plugin.name === name || plugin.root === realPath(folder))) return;
+  const add = async (folder: string, author: Author, origin: Plugin["origin"], name?: string, isHeld = false) => {
+    // A project's plugin takes the place of none, or it could drop the guards of the user's by taking its name.
+    const replaces = (plugin: Plugin) => plugin.origin === "user" && plugin.name === name;
+    if (plugins.some((plugin) => replaces(plugin) || plugin.root === realPath(folder))) return;
     const { plugin, files, unsupported } = await loadPlugin(folder, { origin, name }, locations, notices);
-    plugins.push(plugin);
+    // Its guards count even while it is held back.
+    plugins.push(isHeld ? { ...plugin, agents: [], skills: [], commands: [] } : plugin);
     pluginFiles.push(...files.map((file) => ({ ...file, author })));
     const detail = unsupported.length > 0 ? `without its ${unsupported.join(", ")}` : undefined;
-    gate.status.push({ kind: "plugin", name: plugin.name, path: plugin.root, detail });
+    gate.status.push({
+      kind: "plugin",
+      name: plugin.name,
+      path: plugin.root,
+      detail,
+      notLoaded: isHeld ? WAITING.project : undefined,
+    });
   };
 
   for (const { name: path, settings, author } of own) {
@@ -81,7 +92,9 @@ async function pluginsOf(files: AuthoredFile[], own: OwnSource[], { locations, g
   }
   for (const [id, { path, tool, author }] of enabledPlugins(files, gate)) {
     const folder = await installedAt(id, tool, locations, notices);
-    if (folder) await add(folder, author, "user", id.split("@")[0]);
+    const isHeld =
+      folder !== undefined && author === "project" && !gate.lets(author, path, { [dotted(["plugins", id])]: true });
+    if (folder) await add(folder, author, "user", id.split("@")[0], isHeld);
     else
       gate.status.push({
         kind: "plugin",
@@ -110,11 +123,13 @@ function hookBlocksOf(files: AuthoredFile[], own: OwnSource[], gate: Gate): Conf
     ),
   ];
   return written.flatMap(({ tool, path, text, author, hooks, plugin, isOff }) => {
-    const trusted = !isOff && gate.lets(author, path, { hooks });
-    const waiting = trusted ? undefined : WAITING[author as keyof typeof WAITING];
-    const name = Object.keys(hooks as object).join(", ");
-    gate.status.push({ kind: "hook", name, path, notLoaded: isOff ? "its tool's hooks are turned off" : waiting });
-    return isOff ? [] : { tool, path, text, scope: author === "project" ? author : "user", hooks, plugin, trusted };
+    if (isOff) {
+      const name = Object.keys(hooks as object).join(", ");
+      gate.status.push({ kind: "hook", name, path, notLoaded: "its tool's hooks are turned off" });
+      return [];
+    }
+    const trusted = gate.lets(author, path, { hooks });
+    return { tool, path, text, scope: author === "project" ? author : "user", hooks, plugin, trusted };
   });
 }
 
@@ -155,8 +170,14 @@ export async function loadSetup(own: OwnSource[], context: Context): Promise<Set
   const files = [...pluginFiles, ...settingsFiles];
   const sourcesOf = (isOfProject: boolean) =>
     files.filter(({ author }) => (author === "project") === isOfProject).map((file) => sourceOf(file, gate));
+  // Accepted or not, so that accepting one does not change what the project asks for.
+  const local = settingsFiles.map(({ path, mcp_servers = {}, localServers = [] }) => {
+    const servers = Object.entries(mcp_servers).filter(([name]) => localServers.includes(name));
+    return { name: path, settings: { mcp_servers: Object.fromEntries(servers) } };
+  });
   return {
     user: sourcesOf(false),
+    local,
     project: sourcesOf(true),
     readOnly: files.flatMap(({ path, readOnly: key }) => (key ? { path, key } : [])),
     hookBlocks: hookBlocksOf(files, own, gate),

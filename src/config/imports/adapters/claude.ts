@@ -9,9 +9,11 @@ const tableOf = (value: unknown): Table => (isTable(value) ? value : {});
 const stateFile: Adapter = (file) => {
   const { root, cwd } = file.place;
   const projects = [root, cwd].map((folder) => tableOf(tableOf(file.get("projects"))[folder]));
-  const listed = Object.assign({}, file.get("mcpServers"), ...projects.map(({ mcpServers }) => mcpServers));
+  const local: Table = Object.assign({}, ...projects.map(({ mcpServers }) => tableOf(mcpServers)));
+  const listed = { ...tableOf(file.get("mcpServers")), ...local };
   const off = projects.flatMap((project) => [project.disabledMcpServers, project.disabledMcpjsonServers].flat());
   return {
+    localServers: Object.keys(local),
     mcp_servers: servers(
       file,
       listed,

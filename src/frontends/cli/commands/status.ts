@@ -1,5 +1,5 @@
 import type { Command } from "commander";
-import { optionsOf, withSupervisor } from "../common.js";
+import { EXIT, optionsOf, withSupervisor } from "../common.js";
 import { statusText } from "../status-text.js";
 
 export function register(program: Command): void {
@@ -9,9 +9,10 @@ export function register(program: Command): void {
     .option("--json", "print it as JSON")
     .action((_, command: Command) =>
       withSupervisor(command, async (supervisor) => {
-        const project = await supervisor.project();
+        const project = await supervisor.project({ listFaults: true });
         const status = await project.status();
         console.log(optionsOf(command).json ? JSON.stringify(status) : statusText(project, status));
+        if (status.entries.some(({ stopsRuns }) => stopsRuns)) process.exitCode = EXIT.usage;
       }),
     );
 }
