@@ -1,10 +1,9 @@
-import { closeSync, openSync, readSync } from "node:fs";
 import { resolve } from "node:path";
 import { messageOf, Refused } from "../base/errors.js";
-import { look } from "../files/disk.js";
 import { Trees } from "../files/folder.js";
 import type { Git } from "../files/git.js";
-import { appendTo, appendToLog, type LogEntry, linesIn, type NamedChanges } from "./change-log.js";
+import { Announcements, announce } from "./announcements.js";
+import { appendToLog, type LogEntry, type NamedChanges } from "./change-log.js";
 import { FileIndex } from "./file-index.js";
 import { KnownVersions } from "./known-versions.js";
 import { Storage } from "./storage.js";
@@ -15,10 +14,10 @@ import { recover, WriteAheadLog } from "./write-ahead.js";
 export class Checkpoints {
   readonly storage: Storage;
   readonly store: VersionStore;
+  readonly announcements: Announcements;
   #ahead: WriteAheadLog | undefined;
   /** Versions on record that only git may hold. */
   readonly #unfetched = new Set<string>();
-  #writesRead: number;
 
   constructor(
     readonly root: string,
@@ -27,7 +26,7 @@ export class Checkpoints {
   ) {
     this.storage = new Storage(stateDir);
     this.store = new VersionStore(git, root, this.storage);
-    this.#writesRead = look(this.storage.writes)?.size ?? 0;
+    this.announcements = new Announcements(this.storage);
   }
 
   get ahead(): WriteAheadLog {
@@ -53,26 +52,11 @@ export class Checkpoints {
     for (const [, { before }] of entry.files) if (before) this.#unfetched.add(before.id);
   }
 
-  /** Tells other processes of a write, so that they credit no command of theirs with it. */
   announce(files: NamedChanges): void {
-    appendTo(
-      this.storage.writes,
-      files.map(([name, { after }]) => [process.pid, resolve(this.root, name), after?.id ?? ""]),
+    announce(
+      this.storage,
+      files.map(([name, { after }]) => [resolve(this.root, name), after?.id ?? ""]),
     );
-  }
-
-  /** What other processes' file tools have written since the last call: each path with its version's id. */
-  takeAnnounced(): Map<string, string> {
-    const size = look(this.storage.writes)?.size ?? 0;
-    const bytes = Buffer.alloc(Math.max(0, size - this.#writesRead));
-    if (bytes.length > 0) {
-      const fd = openSync(this.storage.writes, "r");
-      readSync(fd, bytes, 0, bytes.length, this.#writesRead);
-      closeSync(fd);
-    }
-    this.#writesRead = size;
-    const writes = linesIn<[pid: number, path: string, id: string][]>(bytes.toString()).flat();
-    return new Map(writes.flatMap(([pid, path, id]) => (pid === process.pid ? [] : [[path, id]])));
   }
 
   /** Makes the record independent of git, and holds it to its size. */

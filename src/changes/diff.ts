@@ -44,7 +44,7 @@ async function linesOf(store: VersionStore, name: string, stretch: Stretch, isHi
 
 /** Keeps secrets out of a diff. */
 export interface DiffFilter {
-  /** Whether a file's lines must not be shown at all. Its old values are known nowhere else. */
+  /** Whether a file's lines must not be shown at all. */
   hides(name: string): boolean;
   redact(text: string): string | Promise<string>;
 }
@@ -56,6 +56,12 @@ export async function diffsOf(store: VersionStore, steps: StandingStep[], filter
   await store.fetch(
     [...files.values()].flat().flatMap(({ before, after }) => [before?.id ?? [], after?.id ?? []].flat()),
   );
+  // The filter learns these files' old secrets first, since a command may have copied one elsewhere.
+  for (const [path, stretches] of files) {
+    for (const stretch of filter.hides(path) ? stretches.filter(isFileChange) : []) {
+      await filter.redact((await linesOf(store, path, stretch, false)).join("\n"));
+    }
+  }
   const diffs: FileDiff[] = [];
   for (const path of [...files.keys()].sort()) {
     const stretches = files.get(path)?.filter(isFileChange) ?? [];

@@ -21,7 +21,7 @@ export class Storage {
   readonly locks: string;
   /** What was last read from the files that git does not hold. */
   readonly stamps: string;
-  /** The latest writes of all processes' file tools. */
+  /** The `Announcements`. */
   readonly writes: string;
   readonly #tally: string;
 

@@ -312,6 +312,7 @@ export class Tracker {
         this.#trees.delete(this.workspace.trees.of(tree.root));
         throw error;
       }
+      if (tree.isRecorded) this.checkpoints.announcements.take();
       tree.isKnown = true;
       return;
     }
@@ -323,7 +324,7 @@ export class Tracker {
   /** `switched` holds the paths that the person changed by moving to another commit. */
   async #attribute(tree: TrackedTree, changes: SeenChanges, switched?: Set<string>): Promise<void> {
     if (changes.size === 0) return;
-    const announced = tree.isRecorded ? this.checkpoints.takeAnnounced() : undefined;
+    const announced = tree.isRecorded ? this.checkpoints.announcements.take() : undefined;
     const running = [...this.#running];
     const ableAt = (path: string, { after }: Change) =>
       switched?.has(path) || announced?.get(path) === (after?.id ?? "")

@@ -3,6 +3,9 @@ import { dirname, join } from "node:path";
 import { type Command, Option } from "commander";
 import { systemCodeOf } from "../../../base/errors.js";
 import { oneLine, plural } from "../../../base/text.js";
+import { announce } from "../../../changes/announcements.js";
+import { Storage } from "../../../changes/storage.js";
+import { idOf } from "../../../changes/versions.js";
 import { type AgentDefinition, type AgentNotice, type Project, RetinueError } from "../../../index.js";
 import { noticeText } from "../../wording.js";
 import { STARTERS } from "../agent-starters.js";
@@ -113,7 +116,10 @@ async function create(name: string, options: NewOptions, command: Command): Prom
   mkdirSync(dirname(path), { recursive: true });
   try {
     const description = oneLine(options.description, 1000);
-    writeFileSync(path, text({ name, description, readOnly: options.readOnly ?? false }), { flag: "wx" });
+    const content = Buffer.from(text({ name, description, readOnly: options.readOnly ?? false }));
+    // A command that is running here would be taken to have planted it.
+    announce(new Storage(project.stateDir), [[path, idOf(content)]]);
+    writeFileSync(path, content, { flag: "wx" });
   } catch (error) {
     throw systemCodeOf(error) === "EEXIST" ? taken(path) : error;
   }
