@@ -1,6 +1,7 @@
 import { systemCodeOf } from "../base/errors.js";
 import { isInside } from "../base/paths.js";
 import { isUnchanged, look, type Stamp, stampOf, TimeSlice } from "../files/disk.js";
+import { COARSEST_TICK_MS, findChanged } from "../files/find.js";
 import { type Folder, LOCKED, type Trees } from "../files/folder.js";
 import type { Git } from "../files/git.js";
 import { generatedAmong, mayBeGenerated } from "./generated.js";
@@ -29,7 +30,10 @@ interface Entry {
   version: Version;
   /** Of a file, unless it changed too lately to be trusted. */
   stamp?: Stamp;
-  /** Of a folder that is not left out, by name. */
+  /** In place of a stamp: the file is unchanged if it is older than this, and its folder is the same one. */
+  oldBefore?: number;
+  /** Of a folder that is not left out: its inode, and its entries by name. */
+  ino?: number;
   children?: Map<string, Entry>;
 }
 
@@ -54,6 +58,8 @@ interface Pass {
   changes: SeenChanges;
   files: FoundFile[];
   folders: Place[];
+  /** In the first pass: the files that have been listed and not looked at. */
+  listed?: (Omit<Place, "name"> & { names: readonly string[] })[];
   /** A file that changed has another name, under which no event comes. */
   sawHardLink: boolean;
 }
@@ -71,6 +77,9 @@ export interface IndexOptions {
 /** The most that one pass saves. The smallest files come first. */
 const MOST_SAVED_BYTES = 2 * 2 ** 30;
 
+/** From this many files on, `find` is worth starting. */
+const LARGE_TREE = 2000;
+
 /** The last known version of all in one tree but `.git` and the package and build folders. */
 export class FileIndex {
   /** The files whose content is not saved, each with the reason. */
@@ -84,6 +93,9 @@ export class FileIndex {
   readonly #top: Folder;
   readonly #entries = new Map<string, Entry>();
   readonly #takeEvents: () => string[] | undefined;
+  #isLarge = false;
+  #sweptAt = Date.now();
+  #topInode: number | undefined;
   /** Only for the first pass. */
   #known: KnownVersions | undefined;
 
@@ -103,8 +115,11 @@ export class FileIndex {
   }
 
   /** Looks at every file, and so finds what raises no event. */
-  sweep(): Promise<SeenChanges> {
-    return this.#pass(undefined);
+  async sweep(): Promise<SeenChanges> {
+    const since = this.#sweptAt - COARSEST_TICK_MS;
+    this.#sweptAt = Date.now();
+    const changed = this.#isLarge ? await findChanged(this.options.root, since) : undefined;
+    return this.#pass(changed && [...changed, ...this.unsaved.keys()]);
   }
 
   /** Looks at these paths alone, and all below them. */
@@ -113,11 +128,15 @@ export class FileIndex {
   }
 
   async #pass(paths: readonly string[] | undefined, changes: SeenChanges = new Map()): Promise<SeenChanges> {
-    const pass: Pass = { changes, files: [], folders: [], sawHardLink: false };
+    const pass: Pass = { changes, files: [], folders: [], sawHardLink: false, listed: this.#known && [] };
     const slice = new TimeSlice();
     const { root } = this.options;
-    if (!paths || paths.includes(root)) await this.#visitFolder(this.#top, this.#entries, pass, slice);
-    else {
+    if (!paths || paths.includes(root)) {
+      const inode = look(root)?.ino;
+      if (inode !== this.#topInode) distrust(this.#entries);
+      this.#topInode = inode;
+      await this.#visitFolder(this.#top, this.#entries, pass, slice);
+    } else {
       const named = new Set(paths);
       for (const path of named) {
         if (slice.isDue) await slice.pause();
@@ -127,6 +146,7 @@ export class FileIndex {
       }
     }
     while (pass.folders.length > 0) await this.#visitFolders(pass, slice);
+    await this.#visitListed(pass, slice);
     await this.#readFiles(pass, slice);
     return paths && pass.sawHardLink ? this.#pass(undefined, changes) : changes;
   }
@@ -153,7 +173,7 @@ export class FileIndex {
     else if (!isFileOrLink(stats)) {
       // What lies in a folder that has been locked is out of sight, not gone.
       if (known && (stats || parent.list() !== LOCKED)) this.#set(place, undefined, pass);
-    } else if (!isUnchanged(known?.stamp, stats)) {
+    } else if (!isUnchanged(known?.stamp, stats) && stats.ctimeMs >= (known?.oldBefore ?? 0)) {
       const { mode, size, ctimeMs, mtimeMs } = stats;
       pass.files.push({ parent, entries, name, path, mode, size, ctimeMs, mtimeMs, stamp: stampOf(stats) });
       pass.sawHardLink ||= stats.nlink > 1;
@@ -163,11 +183,35 @@ export class FileIndex {
   async #visitFolder(parent: Folder, entries: Map<string, Entry>, pass: Pass, slice: TimeSlice): Promise<void> {
     const listing = parent.list();
     if (listing === LOCKED) return;
-    const names = [...listing.files, ...listing.links, ...listing.folders.map(({ name }) => name)];
+    pass.listed?.push({ parent, entries, names: listing.files });
+    const names = [...(pass.listed ? [] : listing.files), ...listing.links, ...listing.folders.map(({ name }) => name)];
     const isSame = entries.size === 0 || (entries.size === names.length && names.every((name) => entries.has(name)));
     for (const name of isSame ? names : new Set([...names, ...entries.keys()])) {
       if (slice.isDue) await slice.pause();
       this.#visit({ parent, entries, name }, pass);
+    }
+  }
+
+  /** All folders are watched by now, so a change that `find` comes too early for raises an event. */
+  async #visitListed(pass: Pass, slice: TimeSlice): Promise<void> {
+    if (!pass.listed || !this.#known) return;
+    const { oldBefore } = this.#known;
+    const filled = pass.listed.filter(({ names }) => names.length > 0);
+    this.#isLarge = filled.reduce((sum, { names }) => sum + names.length, 0) >= LARGE_TREE;
+    const sample = this.#isLarge ? filled[filled.length >> 1] : undefined;
+    const usual = sample && look(sample.parent.prefix + sample.names[0]);
+    const versionOf = usual?.isFile() ? await this.#known.withoutLooking(usual.mode) : undefined;
+    for (const { parent, entries, names } of filled) {
+      for (const name of names) {
+        if (slice.isDue) await slice.pause();
+        const path = parent.prefix + name;
+        const version = versionOf?.(path);
+        if (!version) this.#visit({ parent, entries, name }, pass);
+        else {
+          entries.set(name, { version, oldBefore });
+          pass.changes.set(path, { after: version, at: 0 });
+        }
+      }
     }
   }
 
@@ -196,8 +240,9 @@ export class FileIndex {
     const folder = place.parent.child(place.name);
     // It has come or gone this instant, and the next update will hear of that.
     if (!folder || !stats?.isDirectory()) return;
-    const children = place.entries.get(place.name)?.children ?? new Map();
-    this.#set(place, { version: folderVersion(stats.mode), children }, pass, stats.ctimeMs);
+    const { children = new Map(), ino } = place.entries.get(place.name) ?? {};
+    if (ino !== stats.ino) distrust(children);
+    this.#set(place, { version: folderVersion(stats.mode), ino: stats.ino, children }, pass, stats.ctimeMs);
     await this.#visitFolder(folder, children, pass, slice);
   }
 
@@ -271,6 +316,11 @@ export class FileIndex {
     if (store) this.unsaved.set(path, reason);
     return unsavedVersion(file);
   }
+}
+
+/** Another folder has taken the name, and its files may be as old. */
+function distrust(entries: Map<string, Entry>): void {
+  for (const entry of entries.values()) entry.oldBefore = undefined;
 }
 
 const pathOf = ({ parent, name }: Place): string => parent.prefix + name;

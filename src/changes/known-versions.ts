@@ -1,8 +1,10 @@
 import { readFileSync, writeFileSync } from "node:fs";
 import { type Blob, cleanBlobs } from "../files/blobs.js";
 import { isUnchanged, type Stamp } from "../files/disk.js";
+import { COARSEST_TICK_MS, findChanged } from "../files/find.js";
 import type { Git } from "../files/git.js";
 import type { VersionStore } from "./version-store.js";
+import type { Version } from "./versions.js";
 
 type Stamps = Map<string, { id: string; stamp: Stamp }>;
 
@@ -33,6 +35,22 @@ export class KnownVersions {
     } catch {
       // Missing or cut short, it costs only time.
     }
+  }
+
+  /** For a large tree: gives the version of each old file of the usual mode that git holds, with no `lstat` from Node. */
+  async withoutLooking(mode: number): Promise<((path: string) => Version | undefined) | undefined> {
+    const [found] = await Promise.all([findChanged(this.root, this.oldBefore, mode), this.ready]);
+    const unusual = new Set(found);
+    const versionOf = (path: string) => {
+      const blob = this.#clean.get(path.slice(this.root.length + 1));
+      const isPlain = blob && blob.size === undefined && !unusual.has(path) && !path.includes("/node_modules/");
+      return isPlain ? { id: blob.id, mode } : undefined;
+    };
+    return found && versionOf;
+  }
+
+  get oldBefore(): number {
+    return this.#asOf - COARSEST_TICK_MS;
   }
 
   idOf(path: string, stamp: Stamp): string | undefined {

@@ -45,8 +45,10 @@ export async function cleanBlobs(git: Git, root: string): Promise<Map<string, Bl
   const unsized: Blob[] = [];
   const slice = new TimeSlice();
   // Any tag but H marks a file that git has been told not to look at.
-  for (const [, id = "", name = ""] of staged.matchAll(/(?:^|\0)H 1[02]0\d{3} ([\da-f]{40}) 0\t([^\0]+)/g)) {
+  for (const line of staged.split("\0")) {
     if (slice.isDue) await slice.pause();
+    if (!/^H 1[02]0\d{3} \w{40} 0\t/.test(line)) continue;
+    const [id, name] = [line.slice(9, 49), line.slice(52)];
     // Names that are not UTF-8 can read alike.
     if (unfit.has(name) || name.includes("\ufffd")) continue;
     const blob = { id };

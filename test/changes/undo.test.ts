@@ -62,6 +62,18 @@ test("clean files are restored from git without being copied, and converted line
   expect(picture(root)).toEqual(before);
 });
 
+test("in a tree so large that its files are not looked at one by one, modes and swapped folders count", async () => {
+  const names = Array.from({ length: 2100 }, (_, at) => `d${at % 21}/f${Math.floor(at / 21)}`);
+  const root = repository(Object.fromEntries(names.map((name) => [name, name.slice(0, 2)])));
+  await shell(root, "chmod 600 d3/f1");
+  letTimePass();
+  const before = picture(root);
+  const { lead, history } = session(root);
+  await lead.run("rm d3/f1 d3/f2; mv d1 swap; mv d2 d1; mv swap d2");
+  expect((await history.undo()).restored).toHaveLength(202);
+  expect(picture(root)).toEqual(before);
+});
+
 test("undo goes back one changing turn at a time, past turns that only read", async () => {
   const root = repository({ a: "0" });
   const { lead, history } = session(root);
