@@ -50,8 +50,8 @@ for (const [sources, packages] of [
     const cases = {
       "redaction of 4 KB": () => workspace.secrets.redact(RESULT, who, env),
       "search for masks": () => workspace.deniedPaths(scope),
-      "sweeps of a command": () => workspace.changes.during(who, [root], async () => {}),
-      "sweeps of 16 at once": () =>
+      "record of a command": () => workspace.changes.during(who, [root], async () => {}),
+      "record of 16 at once": () =>
         Promise.all(Array.from({ length: 16 }, () => workspace.changes.during(who, [root], async () => {}))),
     };
     console.log(`\n${sources} source files and ${packages} in node_modules`);

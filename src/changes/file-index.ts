@@ -142,6 +142,9 @@ export class FileIndex {
         if (slice.isDue) await slice.pause();
         const around = foldersAround(root, path);
         const place = around.some((folder) => named.has(folder)) ? undefined : this.#placeOf(path);
+        const known = place?.entries.get(place.name);
+        // A file system's clock may lag behind this machine's.
+        if (known?.oldBefore) known.oldBefore = undefined;
         if (place) this.#visit(place, pass);
       }
     }

@@ -16,7 +16,11 @@ export function findChanged(root: string, since: number, mode?: number): Promise
   const args = [root, "-mindepth", "1", ...skipped, "-o", "!", "-type", "d", "(", ...tests, ")", "-print0"];
   return new Promise((resolve) => {
     execFile("/usr/bin/find", args, { encoding: "latin1", maxBuffer: Infinity, env: {} }, (error, stdout) => {
-      const decoded = (path: string) => path.split("/").map((name) => nameOf(Buffer.from(name, "latin1"))).join("/");
+      const decoded = (path: string) =>
+        path
+          .split("/")
+          .map((name) => nameOf(Buffer.from(name, "latin1")))
+          .join("/");
       resolve(error ? undefined : stdout.split("\0").slice(0, -1).map(decoded));
     });
   });
