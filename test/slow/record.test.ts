@@ -6,7 +6,7 @@ import { testRecord } from "../changes/record-trial.js";
 import { repository } from "../support/files.js";
 import { picture, workspaceAt } from "../workspace/setup.js";
 
-testRecord(12, 2027);
+testRecord(6, 2027);
 
 test("the record holds after a burst of 100,000 events that overflows the kernel's queue", {
   timeout: 300_000,

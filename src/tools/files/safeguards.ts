@@ -80,7 +80,9 @@ export async function safeguarded<Result extends Outcome>(
   const cannotWrite = command.isConfined && !command.gitWrite && onlyReads(command.line, scope);
   if (scope.sandbox === "read-only" || scope.checkout || cannotWrite) return run();
   const tracker = await workspace.tracker();
-  const notes = await askAboutUnsaved(tracker, command, context);
+  // The search for masks comes next anyway, and here it fills the first index's wait for git.
+  const masks = command.isConfined && workspace.deniedPaths(scope);
+  const [notes] = await Promise.all([askAboutUnsaved(tracker, command, context), masks]);
   const startedAt = performance.now();
   const result = await run();
   const changed = [...result.changed, ...result.changedMeanwhile];
