@@ -228,7 +228,8 @@ export class Tracker {
     if (!isFileChange(change) || (last && sameVersion(last.after, change.after))) return;
     this.#past.delete(path);
     this.#past.set(path, [...past.slice(1 - MOST_PAST_CHANGES), { ...change, foundAt: performance.now() }]);
-    if (this.#past.size > MOST_PAST_FILES) this.#past.delete(this.#past.keys().next().value as string);
+    if (this.#past.size <= MOST_PAST_FILES) return;
+    for (const oldest of [...this.#past.keys()].slice(0, MOST_PAST_FILES / 2)) this.#past.delete(oldest);
   }
 
   /** The outermost folders that git ignores, those of nested repositories included. */

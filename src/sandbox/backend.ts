@@ -9,6 +9,8 @@ export type Mount =
   | { access: "redirected"; path: string; to: string }
   /** An empty folder that can be written, and is thrown away with the command. Not every back end has these. */
   | { access: "throwaway"; path: string }
+  /** A folder whose place a private one takes, which can be written. Only a back end that `replacesFiles` has these. */
+  | { access: "staged"; path: string; by: string }
   | { access: "hidden"; path: string; folder: boolean }
   /** A file or folder that reads as another one, and cannot be written. */
   | { access: "replaced"; path: string; by: string };

@@ -55,6 +55,8 @@ function argumentsOf(mount: Mount): string[] {
       return ["--bind", mount.to, mount.path];
     case "throwaway":
       return ["--tmpfs", mount.path];
+    case "staged":
+      return ["--bind", mount.by, mount.path];
     case "replaced":
       return ["--ro-bind", mount.by, mount.path];
     case "hidden":

@@ -104,7 +104,7 @@ function why(line: string, { scope, grants, ownedByOthers }: CommandContext): st
     return "A line of commands that usually only read gets a read-only workspace. If it must write, start it with `:;`.";
   }
   if (scope.owns) {
-    return `Commands may write only in the folders among ${shown(scope.owns)}, in git-ignored build folders and in $TMPDIR. Change single files with the file tools.`;
+    return `Commands may write only ${shown(scope.owns)}, git-ignored build folders and /tmp. If an owned file is refused, use the file tools.`;
   }
   if (!grants.approved && scope.policy.decide("edit", join(scope.cwd, "file")).action === "ask") {
     return "Edits need approval here, and this command ran without any. Make the change with the file tools.";

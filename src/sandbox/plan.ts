@@ -126,7 +126,7 @@ export function planMounts({ scope, masking, shown, ownedByOthers, git: use, cac
     for (const path of [checkout, git?.common, git?.own, root]) if (path) hide(path);
     for (const path of reads) open("read", path);
   }
-  // A link in an owned path's place would open what it leads to. A mount cannot cover a single file well.
+  // A link in an owned path's place would open what it leads to. Single files are left to `stageFiles`.
   const writable = rights.wanted.filter((path) => {
     const found = existing(path);
     return found?.path === path && (found.stats.isDirectory() || !scope.owns);

@@ -105,6 +105,7 @@ export class Shell {
       script,
       cwd,
       grants,
+      isJob: bounds.job?.startsInBackground,
       record: (writable, work) => recorded(this.#agent.workspace, this.#agent, { ...how, writable }, work),
       start: (view, withheld) => {
         const { job } = command.bounds;

@@ -2,6 +2,8 @@
 import { join } from "node:path";
 import { Refused } from "../base/errors.js";
 import { isInside, shownPath } from "../base/paths.js";
+import { Announcements, isAsAnnounced } from "../changes/announcements.js";
+import { Storage } from "../changes/storage.js";
 import type { Environment } from "../config/settings.js";
 import { commandEnvironment, withheldVariables } from "../exec/environment.js";
 import type { Execution } from "../exec/execute.js";
@@ -20,6 +22,7 @@ import { maskingOf, packsFiles } from "./masking.js";
 import { holdFiles, holdFolders, namesFolder } from "./mount-points.js";
 import { onlyReads } from "./only-reads.js";
 import { ownPackagesScript } from "./own-packages.js";
+import { ownedFilesAmong, stageFiles } from "./owned-files.js";
 import { pathRightsOf } from "./path-rights.js";
 import { type MountPlan, planMounts } from "./plan.js";
 import { credentialFilesOf, credentialVariablesOf } from "./registries.js";
@@ -39,6 +42,7 @@ export interface ViewedCommand<Ended extends Execution, Result> {
   /** Where it starts, if not in the agent's own folder. */
   cwd?: string;
   grants: CommandGrants;
+  isJob?: boolean;
   /** Runs `work` under the record of changes. */
   record(writable: string[], work: () => Promise<Ended & { notes: SandboxNote[] }>): Promise<Result>;
   /** `withheld` is for a job, whose agent cannot wait for its end to be told. */
@@ -60,7 +64,7 @@ export class CommandViews {
   /** `scratch` is a folder of the agent's that is out of its commands' reach. */
   constructor(
     private readonly agent: ShellAgent,
-    scratch: string,
+    private readonly scratch: string,
   ) {
     this.#state = SandboxState.of(agent);
     this.#git = new GitAccess(agent, this.#state, scratch);
@@ -101,7 +105,11 @@ export class CommandViews {
       });
       for (const mount of stores.mounts) plan.table.set(mount);
       this.#requireWritable(git.rewritten, plan);
-      return await command.record(plan.writable, async () => {
+      // A job would go on seeing the files as they were when it began.
+      const mayStage = command.backend.replacesFiles && !command.isJob;
+      const owned = mayStage ? ownedFilesAmong(rights, scope, plan.table) : [];
+      const writable = [...plan.writable, ...owned];
+      return await command.record(writable, async () => {
         const env = { ...this.#env, ...cache.variablesWith(agent.env), ...stores.env, ...credentials };
         const how = {
           masked: plan.unstaged,
@@ -109,7 +117,8 @@ export class CommandViews {
           replacesFiles: command.backend.replacesFiles,
           env,
         };
-        const settle = this.#watch(plan);
+        const settle = this.#watch({ ...plan, writable });
+        const writeBack = stageFiles(owned, plan.table, { scope, scratch: this.scratch, keepIn: state.keepIn });
         const withheldAfter = (execution: Execution) =>
           this.#notes.after(execution, {
             scope,
@@ -185,10 +194,15 @@ export class CommandViews {
     const { keepIn } = state;
     const dotGit = join(scope.root, ".git");
     const mayInit = watched.includes(dotGit) && !look(dotGit);
+    const announcements = new Announcements(new Storage(workspace.stateDir));
+    let announced: Map<string, string> | undefined;
     const restore = guard(
       watched.filter((path) => !mayInit || path !== dotGit),
       keepIn,
-      (path) => this.#git.isCheckedOut(path),
+      async (path) => {
+        announced ??= announcements.take();
+        return isAsAnnounced(path, announced) || this.#git.isCheckedOut(path);
+      },
     );
     const standIns = new Map(
       [...masked].flatMap(([path, it]) => (it && it !== state.masks.sealed ? [[path, it] as const] : [])),

@@ -1,6 +1,6 @@
 import { existsSync, readdirSync, realpathSync, statSync, truncateSync } from "node:fs";
 import { join } from "node:path";
-import { describe, expect, test } from "vitest";
+import { describe, expect, test, vi } from "vitest";
 import { MOST_FILE_BYTES } from "../../src/changes/version-store.js";
 import { placeOf } from "../../src/config/place.js";
 import { calls, says } from "../../src/testing/index.js";
@@ -95,6 +95,35 @@ describe.skipIf(!has("bwrap"))("with commands", () => {
     expect([mended.collisions, mended.reports[0].observed.collisions]).toEqual([undefined, ["f.js"]]);
     const inPlace = await (await overwrite(readFile, "sed -i 's/ = /=/; s/;//' f.js")).run();
     expect(inPlace.reports[0].observed.collisions).toBeUndefined();
+  });
+
+  test("a command edits a single owned file, also by renaming over it, and nothing beside it", async () => {
+    const line =
+      "sed -i s/old/new/ lib/request.js top.js; echo made > lib/made.js; echo x > lib/other.js; touch lib/stray; cat lib/other.js";
+    const files = { "lib/request.js": "old\n", "lib/other.js": "other\n", "top.js": "old\n" };
+    const { delegate, root, model } = await harness({ worker: [command(line), says("Done.")] }, { files });
+    const { observed } = await delegate({ agent: "worker", owns: ["lib/request.js", "lib/made.js", "top.js"] });
+    expect(observed.filesChanged).toEqual(["lib/made.js", "lib/request.js", "top.js"]);
+    expect(["lib/request.js", "top.js", "lib/other.js"].map((path) => read(root, path))).toEqual([
+      "new\n",
+      "new\n",
+      "other\n",
+    ]);
+    expect(readdirSync(join(root, "lib"))).toEqual(["made.js", "other.js", "request.js"]);
+    expect(model.toolResults("worker")[0]).toMatch(
+      /^other$.*Discarded, since this agent does not own it: lib\/stray/ms,
+    );
+  });
+
+  test("an agent file that the person makes while a command runs stays, and is not the agent's", async () => {
+    const lead = [command("touch begun; until [ -e cue ]; do sleep 0.02; done"), says("Done.")];
+    const { run, root, cli } = await harness({ lead });
+    const running = run();
+    await vi.waitUntil(() => existsSync(join(root, "begun")), { timeout: 30_000 });
+    await cli(["agents", "new", "mine"]);
+    writeFiles(root, { cue: "" });
+    expect((await running).filesChanged).toEqual(["begun", "cue"]);
+    expect(existsSync(join(root, ".retinue/agents/mine.md"))).toBe(true);
   });
 
   test("a file too large to save is read-only to commands until the person agrees", async () => {
