@@ -177,7 +177,8 @@ export class Tracker {
         for (const tree of trees) {
           const changes = await tree.index.check(paths);
           for (const [path, change] of changes) this.remember(path, { ...change, by });
-          if (tree.isRecorded) await this.checkpoints.ahead.versions(changes);
+          // The write has been made, and a full disk refuses the next one.
+          if (tree.isRecorded) await this.checkpoints.ahead.versions(changes).catch(() => {});
         }
       }
     });

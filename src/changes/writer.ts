@@ -1,6 +1,6 @@
 // Retinue's own writes: a file tool's, and sets of edits that must be made whole.
 import { resolve } from "node:path";
-import { Refused } from "../base/errors.js";
+import { messageOf, Refused } from "../base/errors.js";
 import { isInside, shownPath } from "../base/paths.js";
 import { look } from "../files/disk.js";
 import type { Owner, ScopedAgent } from "../policy/scope.js";
@@ -51,6 +51,21 @@ export async function recordWrite<T>(
   const recorded = all.filter((path) => !own.some((folder) => isInside(folder, path)));
   if (recorded.length === 0) return tracker.exclusively(scope.root, all, owner, async () => write());
 
+  const recordEnd = async (starts: NamedChanges) => {
+    const files: NamedChanges = [];
+    for (const [name, { before }] of starts) {
+      const path = resolve(root, name);
+      const after = await captureAt(store, root, path);
+      if (sameVersion(before, after)) continue;
+      files.push([name, { before, after }]);
+      tracker.remember(path, { before, after, at: Date.now(), by: owner });
+    }
+    if (files.length > 0) {
+      checkpoints.log(owner.run, stepOf(tracker, owner, files));
+      checkpoints.announce(files);
+    }
+    checkpoints.ahead.write(null);
+  };
   const saveAndWrite = async () => {
     const starts: NamedChanges = [];
     await orRefuse(async () => {
@@ -63,19 +78,11 @@ export async function recordWrite<T>(
         throw new Refused(`${large} is too large to save for undo. Change it with a command, which asks first.`);
       return await write();
     } finally {
-      const files: NamedChanges = [];
-      for (const [name, { before }] of starts) {
-        const path = resolve(root, name);
-        const after = await captureAt(store, root, path);
-        if (sameVersion(before, after)) continue;
-        files.push([name, { before, after }]);
-        tracker.remember(path, { before, after, at: Date.now(), by: owner });
-      }
-      if (files.length > 0) {
-        checkpoints.log(owner.run, stepOf(tracker, owner, files));
-        checkpoints.announce(files);
-      }
-      checkpoints.ahead.write(null);
+      await recordEnd(starts).catch((error) =>
+        tracker.runs
+          .get(owner.run)
+          ?.notice(`A write could not be put on record, and cannot be undone: ${messageOf(error)}`),
+      );
     }
   };
   return tracker.exclusively(scope.root, all, owner, () => withWriteLock(storage.locks, saveAndWrite));

@@ -99,7 +99,7 @@ describe.skipIf(!has("bwrap"))("with commands", () => {
 
   test("a command edits a single owned file, also by renaming over it, and nothing beside it", async () => {
     const line =
-      "sed -i s/old/new/ lib/request.js top.js; echo made > lib/made.js; echo x > lib/other.js; touch lib/stray; cat lib/other.js";
+      "sed -i s/old/new/ lib/request.js top.js; echo made > lib/made.js; touch lib/stray; touch lib/other.js || cat lib/other.js";
     const files = { "lib/request.js": "old\n", "lib/other.js": "other\n", "top.js": "old\n" };
     const { delegate, root, model } = await harness({ worker: [command(line), says("Done.")] }, { files });
     const { observed } = await delegate({ agent: "worker", owns: ["lib/request.js", "lib/made.js", "top.js"] });
