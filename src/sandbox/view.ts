@@ -138,7 +138,7 @@ export class CommandViews {
           if (unlinking) await prepare(unlinking);
           return command.start(view, () => withheldAfter({ exitCode: 0, output: "" }));
         });
-        notes.push(...tidied.map((change) => explainRevert(change, scope)), ...(await settle()));
+        notes.push(...tidied.map((change) => explainRevert(change, scope)), ...writeBack(), ...(await settle()));
         if (isSilent) return { ...execution, notes };
         notes.push(
           ...explainFailure(execution, { scope, grants, mounts: plan.table.list(), ownedByOthers }),
