@@ -143,6 +143,8 @@ export interface Project {
   explain(tool: string, subject: string, agent?: string): Verdict;
   /** The runs recorded in this workspace. */
   readonly runs: RecordedRuns;
+  /** Call it before you write a file, so that an agent's command that is running is not taken to have written it. */
+  announceWrite(path: string, content: Buffer): Promise<void>;
   /** Removes what killed and pruned runs left, as each run does at its start. Returns the worktrees that hold work. */
   clearLeftovers(): Promise<{ path: string; branch: string }[]>;
 }

@@ -4,13 +4,16 @@ import { closeSync, openSync, readdirSync, readSync } from "node:fs";
 import { join } from "node:path";
 import { look } from "../files/disk.js";
 import { appendTo, linesIn } from "./change-log.js";
-import type { Storage } from "./storage.js";
+import { Storage } from "./storage.js";
 import { contentAt, idOf } from "./versions.js";
 
 /** The id is that of the new version, and empty for a deletion. */
 type Write = [path: string, id: string];
 
 export const announce = (storage: Storage, writes: Write[]): void => appendTo(storage.writes, writes);
+
+export const announceContent = (stateDir: string, path: string, content: Buffer): void =>
+  announce(new Storage(stateDir), [[path, idOf(content)]]);
 
 /** Follows what is announced from now on. */
 export class Announcements {

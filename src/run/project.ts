@@ -147,6 +147,11 @@ export class LoadedProject implements Project, RoleProject {
     return clearLeftovers(this, workspace).finally(() => workspace.close());
   }
 
+  async announceWrite(path: string, content: Buffer): Promise<void> {
+    const { announceContent } = await import("../changes/announcements.js");
+    announceContent(this.stateDir, path, content);
+  }
+
   get chosenModel(): string | undefined {
     return this.source.settings?.model;
   }

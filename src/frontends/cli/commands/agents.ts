@@ -3,10 +3,6 @@ import { dirname, join } from "node:path";
 import { type Command, Option } from "commander";
 import { systemCodeOf } from "../../../base/errors.js";
 import { oneLine, plural } from "../../../base/text.js";
-import { announce } from "../../../changes/announcements.js";
-import { Storage } from "../../../changes/storage.js";
-import { idOf } from "../../../changes/versions.js";
-import { stateDirOf } from "../../../config/place.js";
 import { type AgentDefinition, type AgentNotice, type Project, RetinueError } from "../../../index.js";
 import { noticeText } from "../../wording.js";
 import { STARTERS } from "../agent-starters.js";
@@ -119,7 +115,7 @@ async function create(name: string, options: NewOptions, command: Command): Prom
     const description = oneLine(options.description, 1000);
     const content = Buffer.from(text({ name, description, readOnly: options.readOnly ?? false }));
     // A command that is running here would be taken to have planted it.
-    announce(new Storage(stateDirOf(place)), [[path, idOf(content)]]);
+    await project.announceWrite(path, content);
     writeFileSync(path, content, { flag: "wx" });
   } catch (error) {
     throw systemCodeOf(error) === "EEXIST" ? taken(path) : error;
