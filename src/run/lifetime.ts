@@ -7,7 +7,7 @@ export class Lifetime {
   readonly #pending = new Set<Promise<unknown>>();
   readonly #ending = sharedController();
   /** Aborts when the run begins to close. */
-  readonly signal = this.#ending.signal;
+  readonly signal: AbortSignal = this.#ending.signal;
 
   constructor(
     private readonly recorder: Recorder,
