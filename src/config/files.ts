@@ -60,6 +60,20 @@ export async function parseJson(text: string): Promise<unknown> {
   }
 }
 
+/** Throws if an object in a JSON text has one key twice. */
+export async function refuseRepeatedKeys(text: string): Promise<void> {
+  const { visit } = await import("jsonc-parser/lib/esm/main.js");
+  const open: Set<string>[] = [];
+  visit(text, {
+    onObjectBegin: () => void open.push(new Set()),
+    onObjectEnd: () => void open.pop(),
+    onObjectProperty(key, offset) {
+      if (open.at(-1)?.has(key)) throw new SyntaxFault("this key is written twice in one object", lineAt(text, offset));
+      open.at(-1)?.add(key);
+    },
+  });
+}
+
 /** Replaces one of the user's files whole or not at all. A link into a dotfiles folder stays a link. */
 export function replaceFile(path: string, text: string, mode = 0o600): void {
   const target = realPath(path);

@@ -5,6 +5,9 @@ import { plural } from "../base/text.js";
 import { foldersUp } from "../config/place.js";
 import { type SetupStatus, STATUS_KINDS, type StatusEntry } from "../protocol/status.js";
 
+/** Such files list build folders too, which a deny rule would hide from commands. */
+const IGNORE_FILE = "agents can read what it lists; to keep a path from them, deny it under [permission.read]";
+
 /** An added entry without a path says how things stand with one of that name that is in force. */
 export function withAdded(found: StatusEntry[], added: StatusEntry[]): StatusEntry[] {
   const isAbout = (news: StatusEntry, { kind, name, notLoaded }: StatusEntry): boolean =>
@@ -50,12 +53,10 @@ export function entriesOf({ config, agents, locations, place }: Project): Status
         : [],
     ),
     ...unsupported.map(
-      ({ tool, path }): StatusEntry => ({
-        kind: "plugin",
-        name: `${tool} ${basename(path)}`,
-        path,
-        notLoaded: "Retinue cannot use these",
-      }),
+      ({ tool, path }): StatusEntry =>
+        path.endsWith("ignore")
+          ? { kind: "restriction", name: basename(path), path, notLoaded: IGNORE_FILE }
+          : { kind: "plugin", name: `${tool} ${basename(path)}`, path, notLoaded: "Retinue cannot use these" },
     ),
     ...above
       .flatMap((level) => locations.inFolder(level, "instructions"))

@@ -214,3 +214,23 @@ test("status shows a broken file that stops runs beside the rest, and an unknown
   await expect(run("Go.", { listFaults: true })).rejects.toThrow();
   await expect(run("Go.")).rejects.toThrow("deny rules would be lost");
 });
+
+test.each([
+  '{"permissions": {"deny": ["Bash"]},\n"permissions": {}}',
+  `{"hooks": ${JSON.stringify(HOOKS)},\n"hooks": {"Stop": []}}`,
+])("a restriction is not lost to a key that is written twice: %#", async (text) => {
+  await expect(setting({ project: { [CLAUDE]: text } }).load()).rejects.toThrow(/:2: this key is written twice/);
+});
+
+test("a Codex profile with a dot in its name keeps its mode", async () => {
+  const user = { ".codex/config.toml": 'profile = "gpt-5.1"\n[profiles."gpt-5.1"]\nsandbox_mode = "read-only"' };
+  expect((await setting({ user }).load()).config.sandbox).toBe("read-only");
+});
+
+test("other tools' MCP logins and Cursor's guards are out of reach, and an ignore file is named", async () => {
+  const project = await (await harness({}, { files: { ".cursorignore": "private/" } })).supervisor.project();
+  for (const path of [".codex/.credentials.json", ".gemini/mcp-oauth-tokens.json", ".mcp-auth/a/tokens.json"])
+    expect(project.explain("read", `~/${path}`).action).toBe("deny");
+  expect(project.explain("edit", ".cursor/hooks/guard.sh").action).toBe("deny");
+  expect((await project.status()).entries).toMatchObject([{ name: ".cursorignore", notLoaded: expect.any(String) }]);
+});

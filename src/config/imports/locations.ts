@@ -21,9 +21,11 @@ const OWN_TOOLS: SourceTool[] = ["retinue", "shared"];
 
 /** What the table names in a project's folder itself. Most folders have none of it, and need no further look. */
 const TOP_NAMES = new Set(
-  TOOLS.flatMap(({ folder, settings = [], instructions = [] }) => [
+  TOOLS.flatMap(({ folder, settings = [], instructions = [], unsupported = [] }) => [
     folder,
-    ...[...settings, ...instructions].flatMap((entry) => (entry.startsWith("./") ? entry.split("/", 2).slice(1) : [])),
+    ...[...settings, ...instructions, ...unsupported].flatMap((entry) =>
+      entry.startsWith("./") ? entry.split("/", 2).slice(1) : [],
+    ),
   ]),
 );
 

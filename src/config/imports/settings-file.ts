@@ -4,7 +4,7 @@ import { messageOf } from "../../base/errors.js";
 import { literalPattern } from "../../policy/path-rules.js";
 import type { Layer, Place } from "../../policy/rules.js";
 import type { Notice } from "../../protocol/events.js";
-import { isTable, parseJson, parseToml, SyntaxFault, type Table } from "../files.js";
+import { isTable, parseJson, parseToml, refuseRepeatedKeys, SyntaxFault, type Table } from "../files.js";
 import type { HookBlock } from "../hook-blocks.js";
 import type { Settings } from "../settings.js";
 import { type FatalNotice, lineOfKey, readSettingsFile, unreadable } from "../sources.js";
@@ -32,7 +32,7 @@ export interface Imported extends Pick<Settings, "agents" | "mcp_servers"> {
 
 export type Adapter = (file: SettingsFile) => Imported;
 
-const keyFor = (written: string): string => written.toLowerCase().replace(/[\s_-]/g, "");
+const keyFor = (written: string): string => written.toLowerCase().replace(/[\s_"-]/g, "");
 
 export const wordOf = (value: unknown): string =>
   String(value ?? "")
@@ -64,7 +64,7 @@ export class SettingsFile {
 
   /** The value at a dotted key, in whatever case or spelling: a restriction must not be lost to `Deny`. */
   get(dottedKey: string): unknown {
-    const keys = dottedKey.split(".").map(keyFor);
+    const keys = (dottedKey.match(/"[^"]*"|[^.]+/g) ?? []).map(keyFor);
     this.#asked.add(keys[0] as string);
     return keys.reduce<unknown>(
       (table, key) =>
@@ -140,10 +140,19 @@ const unfenced = (text: string): string =>
         .replace(/```$/, "")
     : text;
 
+const RESTRICTING_KEY = /"(?:(?:permissions?|deny|ask|exclude|PreToolUse|BeforeTool)"(?=\s*:)|hooks"(?=\s*:\s*\{))/g;
+
+/** Of a key that is written twice, as when two snippets are pasted in, JSON keeps only the last. */
+function mayRepeatRestriction(text: string): boolean {
+  const keys = text.match(RESTRICTING_KEY) ?? [];
+  return new Set(keys).size < keys.length;
+}
+
 async function tableIn(path: string, text: string): Promise<Table> {
   if (path.endsWith(".rules")) return {};
   const data = (await (path.endsWith(".toml") ? parseToml(text) : parseJson(text))) ?? {};
   if (!isTable(data)) throw new SyntaxFault("not a JSON object", 1);
+  if (!path.endsWith(".toml") && mayRepeatRestriction(text)) await refuseRepeatedKeys(text);
   return data;
 }
 

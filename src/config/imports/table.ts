@@ -90,7 +90,7 @@ export const TOOLS: readonly ToolLayout[] = [
     ...USUAL,
     settings: ["settings.json", "policies/*.toml"],
     instructions: ["GEMINI.md", "./GEMINI.md"],
-    unsupported: ["extensions"],
+    unsupported: ["extensions", "./.geminiignore"],
   },
   {
     tool: "qwen",
@@ -98,7 +98,7 @@ export const TOOLS: readonly ToolLayout[] = [
     ...USUAL,
     settings: ["settings.json"],
     instructions: ["QWEN.md", "./QWEN.md"],
-    unsupported: ["extensions"],
+    unsupported: ["extensions", "./.qwenignore"],
   },
   {
     tool: "copilot",
@@ -118,5 +118,6 @@ export const TOOLS: readonly ToolLayout[] = [
     settings: ["mcp.json", "hooks.json", "cli.json", "cli-config.json"],
     instructions: ["./.cursorrules"],
     rules: ["rules"],
+    unsupported: ["./.cursorignore"],
   },
 ];

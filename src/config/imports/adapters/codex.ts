@@ -1,5 +1,6 @@
 import type { Rule } from "../../../policy/rules.js";
 import { isTable, lineAt, SyntaxFault } from "../../files.js";
+import { dotted } from "../../schema.js";
 import type { Adapter } from "../settings-file.js";
 import { agentSettings, askFirst, hooksIn, layersOf, servers } from "./shared.js";
 
@@ -45,10 +46,9 @@ function prefixRules(text: string): Rule[] {
 
 export const codex: Adapter = (file) => {
   if (file.name.endsWith(".rules")) return { layers: layersOf(prefixRules(file.text)) };
-  const profile = file.get("profile");
+  const profile = dotted(["profiles", String(file.get("profile"))]);
   /** The chosen profile's value beats the one at the top. */
-  const inForce = (key: string): string =>
-    file.get(`profiles.${profile}.${key}`) === undefined ? key : `profiles.${profile}.${key}`;
+  const inForce = (key: string): string => (file.get(`${profile}.${key}`) === undefined ? key : `${profile}.${key}`);
   const asks = file.keySetTo("untrusted", inForce("approval_policy"));
   const permissions = String(file.get(inForce("default_permissions")) ?? ":");
   if (!permissions.startsWith(":"))
