@@ -1,6 +1,7 @@
 // The one fold from a run's events to what front ends show. An event costs the same however many agents there are.
 // The page's script imports this file too, so it uses nothing of Node's.
 import { SUBMIT_REPORT } from "../protocol/actor.js";
+import type { BatchCounts } from "../protocol/batch.js";
 import { hasFailed, type Request, type Todo } from "../protocol/calls.js";
 import { type EventOf, LEAD, type RunEvent } from "../protocol/events.js";
 import { addUsage, NO_USAGE, totalTokens, type Usage } from "../protocol/messages.js";
@@ -145,6 +146,8 @@ export class ViewState {
   /** That of the latest turn. */
   answer = "";
   subagents = 0;
+  /** Set if the run is a batch. These count, and not `standings`: a row may take several subagents, or none here. */
+  batch: BatchCounts | undefined;
   /** How many subagents have each. */
   readonly standings = Object.fromEntries(STANDINGS.map((name) => [name, 0])) as Record<Standing, number>;
   readonly counts: Counts = { calls: 0, refusals: 0, unsupported: 0 };
@@ -202,6 +205,10 @@ export class ViewState {
       case "agent_ended":
       case "agent_closed":
         this.busy.delete(event.agent);
+        break;
+      case "batch_progress":
+        this.batch = event.counts;
+        if (event.usage) this.usage = addUsage(this.usage, event.usage);
         break;
       case "run_resumed":
       case "run_ended":

@@ -125,7 +125,7 @@ export class RunStore implements Omit<RecordedRuns, "diff" | "changes"> {
       failed,
       flagged,
       tokens: totalTokens(recorded.usage),
-      ...(batch && { batch, subagents: batch.rows, failed: batch.failed }),
+      ...(batch && { batch, subagents: batch.rows, failed: batch.failed, flagged: batch.unsupported }),
     };
   }
 }

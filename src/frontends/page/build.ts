@@ -2,10 +2,11 @@
 import { basename } from "node:path";
 import { oneLine } from "../../base/text.js";
 import { LEAD, type RunEvent, standingOf, type TurnResult, totalTokens } from "../../index.js";
+import type { BatchCounts } from "../../protocol/batch.js";
 import type { FileDiff } from "../../protocol/changes.js";
 import type { Tally } from "../../protocol/report.js";
 import { tallyOf, ViewState } from "../state.js";
-import { noticeText, tallyParts, verdictText } from "../wording.js";
+import { batchText, noticeText, tallyParts, verdictText } from "../wording.js";
 import { type AgentAllowance, AgentDetails } from "./agent-details.js";
 import { Briefs } from "./briefs.js";
 import type { PageData, TurnView, Verdict } from "./data.js";
@@ -45,6 +46,11 @@ function verdictOf(result: Parameters<typeof verdictText>[0], { failed, flagged,
   return { text, tone: tone === "good" && (flagged || partial) ? "warn" : tone };
 }
 
+const batchVerdict = (outcome: string, counts: BatchCounts): Verdict => ({
+  text: `${outcome}, ${batchText(counts)}`,
+  tone: verdictOf({ outcome }, { failed: counts.failed, flagged: counts.unsupported }).tone,
+});
+
 /** What belongs to the run as a whole, and to no agent. */
 class RunDetails {
   started: Pick<PageData, "startedAt"> & { root: string } = { startedAt: Date.now(), root: "" };
@@ -74,6 +80,9 @@ class RunDetails {
           event.role.replace(/^@| \(read-only\)$/g, ""),
           text(`${event.prompt}\n\n${event.context}`.trim()),
         );
+        break;
+      case "batch_started":
+        this.title ??= oneLine(event.command.task, 200);
         break;
       case "agent_queued":
         this.title ??= oneLine(event.delegation.task, 200);
@@ -168,7 +177,8 @@ export function buildPageData({ run, live, events, changes = [] }: PageSource, l
   const byRole = [...totals.usageByRole.values()]
     .sort((a, b) => totalTokens(b.usage) - totalTokens(a.usage))
     .map(({ role, model, usage }) => ({ role: name(role), model: name(model), usage }));
-  const isUnfinished = totals.inTurn || totals.standings.unfinished > 0;
+  const { batch } = totals;
+  const isUnfinished = batch ? batch.left > 0 : totals.inTurn || totals.standings.unfinished > 0;
   const outcome = live ? "live" : isUnfinished ? "unfinished" : (runDetails.turn?.outcome ?? "completed");
   const unlanded = totals.unlanded.size > 0 && !live ? [...totals.unlanded] : undefined;
   const { findings, undone } = runDetails;
@@ -177,11 +187,11 @@ export function buildPageData({ run, live, events, changes = [] }: PageSource, l
     title: runDetails.title ?? "",
     workspace: name(basename(runDetails.started.root)),
     state: outcome,
-    verdict: verdictOf({ ...findings, outcome, unlanded }, totals.standings),
+    verdict: batch ? batchVerdict(outcome, batch) : verdictOf({ ...findings, outcome, unlanded }, totals.standings),
     files: filesOf(
       changes,
       chosen.map(({ agent }) => agent),
-      new Set(undone),
+      { undone: new Set(undone), isBatch: batch !== undefined },
       truncator,
     ),
     collisions: truncator.list(LIST_BYTES, findings.collisions?.map(name)).excerpt,
@@ -194,6 +204,7 @@ export function buildPageData({ run, live, events, changes = [] }: PageSource, l
     ...totals.counts,
     subagents: totals.subagents,
     standings: totals.standings,
+    batch,
     agents,
     agentsLeftOut: Math.max(0, totals.subagents - limits.subagents),
     prompts: [...runDetails.prompts].map(([role, prompt]) => [name(role), prompt]),

@@ -1,4 +1,5 @@
 // What the command hands to the page's script. Both sides import this file, so it uses neither Node nor the DOM.
+import type { BatchCounts } from "../../protocol/batch.js";
 import type { FileDiff } from "../../protocol/changes.js";
 import type { Usage } from "../../protocol/messages.js";
 import type { CheckResult, Outcome, Standing, Status } from "../../protocol/report.js";
@@ -63,9 +64,9 @@ export interface CheckView extends CheckResult {
 }
 
 /** What one agent did to one file. Without a `status`, only the journal knows of it. */
-export interface FileView
-  extends Pick<FileDiff, "path" | "agent" | "absent">,
-    Partial<Pick<FileDiff, "status" | "diff">> {
+export interface FileView extends Pick<FileDiff, "path" | "agent">, Partial<Pick<FileDiff, "status" | "diff">> {
+  /** A batch takes a row's work as a patch. If that lands, it is listed again under the row. */
+  absent?: FileDiff["absent"] | "patch";
   added: number;
   removed: number;
 }
@@ -152,6 +153,7 @@ export interface PageData extends Counts {
   byRole: Excerpt<RoleUsage>;
   subagents: number;
   standings: Record<Standing, number>;
+  batch?: BatchCounts;
   /** In the order in which they were queued. */
   agents: PageAgent[];
   agentsLeftOut: number;

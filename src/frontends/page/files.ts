@@ -11,15 +11,20 @@ const DIFF_BYTES = 128 << 10;
 const ALL_DIFFS_BYTES = 8 << 20;
 const LIST_BYTES = ALL_DIFFS_BYTES + (4 << 20);
 
+interface RunFacts {
+  undone: Set<string>;
+  isBatch: boolean;
+}
+
 type Listed = Omit<FileView, "added" | "removed">;
 
 /** Those that were changed back, and all of a run whose checkpoints are gone. */
-function withoutDiffs(diffs: FileDiff[], agents: AgentSummary[], undone: Set<string>): Listed[] {
+function withoutDiffs(diffs: FileDiff[], agents: AgentSummary[], { undone, isBatch }: RunFacts): Listed[] {
   const paths = new Set(diffs.map(({ path }) => path));
   const known = new Set(diffs.map(({ agent, path }) => `${agent}\n${path}`));
   const listed: Listed[] = [];
   for (const { id, work, filesChanged, changedMeanwhile } of agents) {
-    const inWorktree = work === "landed" ? undefined : work;
+    const inWorktree = work === "landed" ? undefined : work && isBatch ? "patch" : work;
     const add = (path: string, agent?: string): void => {
       // The lead's call that lands a subagent's work lists that work's files.
       const isLandedWork = agent === LEAD && paths.has(path);
@@ -47,10 +52,10 @@ function countLines(diff: string): Pick<FileView, "added" | "removed"> {
 export function filesOf(
   diffs: FileDiff[],
   agents: AgentSummary[],
-  undone: Set<string>,
+  run: RunFacts,
   truncator: Truncator,
 ): Excerpt<FileView> {
-  const all: Listed[] = [...diffs, ...withoutDiffs(diffs, agents, undone)];
+  const all: Listed[] = [...diffs, ...withoutDiffs(diffs, agents, run)];
   const list = truncator.list<FileView>(LIST_BYTES);
   const bytes = Math.min(
     DIFF_BYTES,

@@ -198,4 +198,5 @@ test("a batch has no lead, and its rows stay on the page after they are closed",
   expect(data).toMatchObject({ state: "completed", subagents: 3, standings: { failed: 1, completed: 2 } });
   expect(data.agents.filter(({ standing }) => standing === "failed")).toMatchObject([{ task: "Do the second." }]);
   expect(data.byId.lead).toBeUndefined();
+  expect(data.verdict).toEqual({ text: "completed, 3 rows: 2 succeeded, 1 failed", tone: "bad" });
 });

@@ -5,7 +5,7 @@ import { Briefs } from "../../../src/frontends/page/briefs.js";
 import { buildPageData, LIMITS } from "../../../src/frontends/page/build.js";
 import { itemsOf, lengthOf } from "../../../src/frontends/page/data.js";
 import { embedded, fairShare, sizeOf, Truncator } from "../../../src/frontends/page/size-budget.js";
-import { batchEvents, msIn } from "./support.js";
+import { batchEvents, msIn, USAGE } from "./support.js";
 
 const pageOfBatch = (rows, options, limits = {}) =>
   buildPageData({ run: "batch", live: false, events: () => batchEvents(rows, options) }, { ...LIMITS, ...limits });
@@ -54,6 +54,15 @@ test("events written after the first pass are left for the next page", () => {
   let passes = 0;
   const data = buildPageData({ run: "batch", live: true, events: () => batchEvents(++passes) });
   expect(data).toMatchObject({ subagents: 1, agents: [{ id: "worker-1" }] });
+});
+
+test("a batch with rows left is unfinished, and counts what its workers spent", () => {
+  const counts = { rows: 9, succeeded: 2, failed: 0, left: 7, refused: 0, unsupported: 1 };
+  const events = () => [...batchEvents(1), { type: "batch_progress", counts, usage: USAGE, at: 1_700_000_001_000 }];
+  expect(buildPageData({ run: "batch", live: false, events })).toMatchObject({
+    verdict: { text: "unfinished, 9 rows: 2 succeeded (1 unsupported), 0 failed, 7 left", tone: "warn" },
+    usage: { inputTokens: 180 },
+  });
 });
 
 test("an excerpt is the start and the end of its list, and counts the rest", () => {

@@ -30,7 +30,9 @@ async function report(named: string | undefined, command: Command): Promise<void
   savePage(path, html);
   const { state, subagents, agentsLeftOut: leftOut, shortened } = data;
   if (json) {
-    const { failed, flagged } = data.standings;
+    const { failed, flagged } = data.batch
+      ? { failed: data.batch.failed, flagged: data.batch.unsupported }
+      : data.standings;
     console.log(
       JSON.stringify({
         run,

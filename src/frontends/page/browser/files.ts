@@ -8,6 +8,7 @@ const STATUSES = { added: "created", modified: "changed", deleted: "deleted" };
 
 const ABSENCES = {
   unlanded: ["not landed", "warn"],
+  patch: ["taken as a patch", "plain"],
   undone: ["undone", "plain"],
   kept: ["kept on its branch", "plain"],
   discarded: ["discarded", "plain"],
@@ -41,7 +42,9 @@ function diffLines(diff: string): HTMLElement[] {
     });
 }
 
-function diffOf({ diff, status }: FileView): HTMLElement {
+function diffOf({ diff, status, absent }: FileView): HTMLElement {
+  if (absent === "patch")
+    return h("p", "muted", "Its diff is in the row's patch. To land the patches: retinue runs land");
   const lines = diff ? diffLines(diff) : [];
   if (lines.length > 0) return set(h("div", "diff", lines), { tabIndex: 0 });
   if (status) return h("p", "muted", diff ? "The file is empty." : "Its lines are not shown.");

@@ -36,8 +36,7 @@ export function header(data: PageData): HTMLElement {
   );
 }
 
-export function banners({ run, state, madeAt, agentsLeftOut, shortened, turns }: PageData): Child {
-  const ifBatch = lengthOf(turns) === 0 ? "If it is a batch, repeat its command. Otherwise, to" : "To";
+export function banners({ run, state, madeAt, agentsLeftOut, shortened }: PageData): Child {
   const banner = (text: string, command: string) =>
     h("p", "banner", text, " ", h("code", "", `retinue runs ${command}`));
   const cuts = [
@@ -48,7 +47,7 @@ export function banners({ run, state, madeAt, agentsLeftOut, shortened, turns }:
   return [
     state === "live" &&
       banner(`This run was still going at ${dateAndTime(madeAt)}. For a newer page:`, `report ${run}`),
-    state === "unfinished" && banner(`This run was cut short. ${ifBatch} carry on:`, `resume ${run}`),
+    state === "unfinished" && banner("This run was cut short. To carry on:", `resume ${run}`),
     cuts.length > 0 && banner(`${cuts.join(" ")} For everything:`, `show ${run} --json`),
   ];
 }
