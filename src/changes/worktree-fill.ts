@@ -1,7 +1,7 @@
 import { mkdirSync, readdirSync, readlinkSync, rmSync, symlinkSync } from "node:fs";
 import { basename, join, relative, resolve } from "node:path";
 import { isInside } from "../base/paths.js";
-import { look, TimeSlice } from "../files/disk.js";
+import { isUnchanged, look, type Stamp, TimeSlice } from "../files/disk.js";
 import { DEPENDENCY_FOLDERS } from "../files/folder.js";
 import { type Git, gitDirsOf } from "../files/git.js";
 import { overlap } from "../files/locks.js";
@@ -9,14 +9,11 @@ import { PROTECTED_PATHS } from "../policy/secrets.js";
 import { isSecretFile } from "../secrets/names.js";
 import { ignoredIn } from "./ignored.js";
 import { copy, foldersAround, isFileOrLink, isPlainWay } from "./versions.js";
-import { filesBelow, ignoredEntries, stagedSubmodules } from "./worktree-files.js";
+import { filesBelow, ignoredEntries, MOST_IGNORED, stagedSubmodules } from "./worktree-files.js";
 import type { Checkout } from "./worktree-state.js";
 
 /** Folders that tools write among the packages. A worktree makes its own. */
 const CACHE = /^\.(cache|vite|vite-temp|vitest|tmp|git)$/;
-
-/** How much git-ignored data a worktree gets a copy of. */
-const MOST_IGNORED = { bytes: 64 * 2 ** 20, files: 5000 };
 
 /** Fills `to` with links to what `from` holds. It is a real folder, so that a rule such as `node_modules/` fits it. */
 function linkEntries(from: string, to: string): void {
@@ -125,6 +122,40 @@ function withinLimit(root: string, entries: string[]): { files: string[]; absent
   return { files, absent };
 }
 
+/** The ignored entries that a worktree gets a copy of, and those that are too large. */
+function ignoredToCopy({ root, stateDir }: Checkout, { ignored }: Extras, worktrees: string[] = []) {
+  const isRetinues = (entry: string): boolean =>
+    [stateDir, ...worktrees].some((own) => overlap(own, resolve(root, entry))) ||
+    PROTECTED_PATHS.some((name) => isInside(join(root, name), resolve(root, entry)));
+  return withinLimit(
+    root,
+    ignored.filter((entry) => !isRetinues(entry)),
+  );
+}
+
+async function stampsOf(workspace: Checkout): Promise<Map<string, Stamp>> {
+  const { git, root } = workspace;
+  const extras = await extrasOf(git, root, "");
+  const stamps = new Map<string, Stamp>();
+  const slice = new TimeSlice();
+  for (const name of [...extras.files, ...ignoredToCopy(workspace, extras).files]) {
+    const stats = isSecretFile(name) ? undefined : look(join(root, name));
+    if (isFileOrLink(stats)) stamps.set(name, stats);
+    if (slice.isDue) await slice.pause();
+  }
+  return stamps;
+}
+
+/** Of the checkout's files that a copy holds, the function that it gives names those that have changed since. */
+export async function noteCheckout(workspace: Checkout): Promise<() => Promise<string[]>> {
+  const before = await stampsOf(workspace);
+  return async () => {
+    const now = await stampsOf(workspace);
+    const changed = [...now].flatMap(([name, stamp]) => (isUnchanged(before.get(name), stamp) ? [] : name));
+    return [...changed, ...[...before.keys()].filter((name) => !now.has(name))];
+  };
+}
+
 function linkPackages(root: string, path: string, names: string[]): void {
   for (const name of new Set(names)) {
     const [from, to] = [join(root, name), join(path, name)];
@@ -137,21 +168,16 @@ function linkPackages(root: string, path: string, names: string[]): void {
  * not hold, and `absent` the ignored files and folders that were too large.
  */
 export async function fillWorktree(
-  { git, root, stateDir }: Checkout,
+  workspace: Checkout,
   path: string,
   head: string,
 ): Promise<{ copied: string[]; absent: string[] }> {
+  const { git, root } = workspace;
   const [extras] = await Promise.all([
     extrasOf(git, root, "", head),
     git.text(path, ["read-tree", "-u", "--reset", head]),
   ]);
-  const isRetinues = (entry: string): boolean =>
-    [stateDir, path].some((own) => overlap(own, resolve(root, entry))) ||
-    PROTECTED_PATHS.some((name) => isInside(join(root, name), resolve(root, entry)));
-  const ignored = withinLimit(
-    root,
-    extras.ignored.filter((entry) => !isRetinues(entry)),
-  );
+  const ignored = ignoredToCopy(workspace, extras, [path]);
   const copied = [...extras.files, ...ignored.files];
   await copyFiles(root, path, copied);
   await removeSecrets(git, path);

@@ -10,7 +10,7 @@ import { type Git, gitDirsOf } from "../files/git.js";
 import type { PathLocks } from "../files/locks.js";
 import { isSecretFile } from "../secrets/names.js";
 import { type Content, contentAt, isPlainWay } from "./versions.js";
-import { filesBelow, ignoredEntries, stagedSubmodules } from "./worktree-files.js";
+import { filesBelow, ignoredEntries, type Output, outputsSince, stagedSubmodules } from "./worktree-files.js";
 
 /** The part of a workspace that the record of changes and worktrees use. */
 export interface Checkout {
@@ -147,11 +147,13 @@ export async function withIndex<T>({ path }: Worktree, use: (index: string) => P
   }
 }
 
-/** The worktree's files as they are now, committed or not. */
-export const snapshot = (git: Git, worktree: Worktree): Promise<Snapshot> =>
-  withIndex(worktree, (index) => {
+/** The worktree's files as they are now, committed or not, with those of `outputs`. */
+const snapshot = (git: Git, worktree: Worktree, outputs: Output[]): Promise<Snapshot> =>
+  withIndex(worktree, async (index) => {
     copyIndex(recordOf(worktree.path, "index"), index);
-    return snapshotInto(git, worktree, index);
+    const also = outputs.flatMap(({ files }) => files);
+    const { tree, omitted } = await snapshotInto(git, worktree, index, also);
+    return { tree, omitted: [...omitted, ...outputs.flatMap(({ folder, files }) => (files.length > 0 ? [] : folder))] };
   });
 
 /** One file that differs between two trees. A mode is git's, and 0 where there is no file. */
@@ -212,27 +214,42 @@ export async function withContents(git: Git, { cwd, env }: TreePair, changes: Tr
 /** What has been done in a worktree. */
 export interface Work extends TreePair, Pick<Snapshot, "omitted"> {
   files: TreeChange[];
-  /** Those of `files` that git ignores, and of these, the ones that no file tool wrote. */
+  /** Those of `files` and `omitted` that git ignores, and of these, the ones that no file tool wrote. */
   ignored: string[];
   byproducts: string[];
+  /** What a build seems to have made of the work. It is no part of `files`. */
+  built: string[];
 }
 
+/** What commands wrote in `dist` or `build` is work if no build explains it, or if there is no other. */
 export async function workOf(git: Git, worktree: Worktree): Promise<Work> {
   const { path } = worktree;
-  const { tree, omitted } = await snapshot(git, worktree);
+  const outputs = await outputsSince(git, path, look(recordOf(path, "ready"))?.ctimeMs ?? 0);
+  const [ofBuild, others] = [outputs.filter((each) => each.isOfBuild), outputs.filter((each) => !each.isOfBuild)];
+  const work = await workWith(git, worktree, others);
+  if (ofBuild.length > 0 && isAllIgnored(work)) return workWith(git, worktree, outputs);
+  const names = new Set(work.files.map(({ name }) => name));
+  return { ...work, built: ofBuild.flatMap(({ files }) => files).filter((name) => !names.has(name)) };
+}
+
+async function workWith(git: Git, worktree: Worktree, outputs: Output[]): Promise<Work> {
+  const { path } = worktree;
+  const { tree, omitted } = await snapshot(git, worktree, outputs);
   const pair = { cwd: path, env: snapshotEnv(worktree), from: startOf(worktree).tree, to: tree };
   // A tracked secret is in the trees and not on disk, and the checkout's may have moved on. An empty one is a mount point.
   const files = (await treeChanges(git, pair)).filter(
     ({ name }) => !isSecretFile(name) || look(join(path, name))?.size,
   );
-  const ignored = await ignoredAmong(
-    git,
-    path,
-    files.map(({ name }) => name),
-  );
+  const ignored = await ignoredAmong(git, path, namesIn({ files, omitted }));
   const written = new Set(writtenIn(path));
-  return { ...pair, omitted, files, ignored, byproducts: ignored.filter((name) => !written.has(name)) };
+  return { ...pair, omitted, files, ignored, byproducts: ignored.filter((name) => !written.has(name)), built: [] };
 }
+
+export const namesIn = ({ files, omitted }: Pick<Work, "files" | "omitted">): string[] => [
+  ...new Set([...files.map(({ name }) => name), ...omitted]),
+];
+
+export const isAllIgnored = (work: Work): boolean => work.ignored.length === namesIn(work).length;
 
 export async function ignoredAmong(git: Git, path: string, names: string[]): Promise<string[]> {
   const plain = names.filter((name) => isPlainWay(path, join(path, name))).map((name) => `./${name}`);

@@ -1,8 +1,9 @@
 // Work that was kept on its branch or discarded. It is stored until its run is pruned, so either can be undone.
-import { cpSync, existsSync, mkdirSync, readFileSync, renameSync, writeFileSync } from "node:fs";
+import { cpSync, existsSync, mkdirSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { basename, join } from "node:path";
 import { RetinueError } from "../base/errors.js";
 import type { Git } from "../files/git.js";
+import { copy } from "./versions.js";
 import { stagedSubmodules } from "./worktree-files.js";
 import {
   type Checkout,
@@ -22,8 +23,19 @@ export const storeOf = ({ stateDir }: Checkout): string => join(stateDir, "set-a
 const folderOf = (workspace: Checkout, run: string, { path }: Worktree): string =>
   join(storeOf(workspace), run, basename(path));
 
+/** Copies what a build seems to have made, in case it was more than that. Returns the folder, if there was any. */
+export function storeBuilt(workspace: Checkout, run: string, worktree: Worktree, { built }: Pick<Work, "built">) {
+  if (built.length === 0) return undefined;
+  const folder = join(folderOf(workspace, run, worktree), "built");
+  rmSync(folder, { recursive: true, force: true });
+  mkdirSync(folder, { recursive: true, mode: 0o700 });
+  for (const name of built) copy(join(worktree.path, name), join(folder, name));
+  return folder;
+}
+
 function store(workspace: Checkout, run: string, worktree: Worktree, { cwd: _, env: __, ...work }: Work): void {
   const folder = folderOf(workspace, run, worktree);
+  storeBuilt(workspace, run, worktree, work);
   mkdirSync(folder, { recursive: true, mode: 0o700 });
   cpSync(recordOf(worktree.path, "objects"), join(folder, "objects"), { recursive: true, force: false });
   writeFileSync(join(folder, "work.new"), JSON.stringify(work));

@@ -14,6 +14,8 @@ import { fillFolder, fillWorktree } from "./worktree-fill.js";
 import {
   type Checkout,
   copyIndex,
+  isAllIgnored,
+  namesIn,
   recordOf,
   setStart,
   snapshotEnv,
@@ -128,6 +130,8 @@ export async function createWorktree(
     const { tree, absent } = await checkOut(workspace, worktree, head, ["--no-track", "-b", worktree.branch]);
     await maker.setUp?.(worktree.path);
     const prepared = maker.setUp && (await snapshotInto(git, worktree, recordOf(worktree.path, "index")));
+    // Its time tells the set-up's build output from the agent's.
+    writeFileSync(recordOf(worktree.path, "ready"), "");
     setStart(worktree, prepared ? { head, tree: prepared.tree, beforeSetup: tree } : { head, tree });
     return { worktree, absent };
   } catch (error) {
@@ -184,9 +188,9 @@ export async function settleWorktree(workspace: Checkout, worktree: Worktree): P
   let filesChanged: string[] = [];
   try {
     const work = await workOf(git, worktree);
-    filesChanged = [...work.files.map(({ name }) => name), ...work.omitted];
+    filesChanged = namesIn(work);
     if (await holdsWork(git, worktree, work)) {
-      const onlyIgnored = filesChanged.length > 0 && work.ignored.length === work.files.length;
+      const onlyIgnored = filesChanged.length > 0 && isAllIgnored(work);
       return { kept: true, filesChanged, ...(onlyIgnored && { onlyIgnored }) };
     }
     await removeWorktree(workspace, worktree);

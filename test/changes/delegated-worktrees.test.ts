@@ -1,4 +1,4 @@
-import { existsSync, mkdirSync } from "node:fs";
+import { existsSync, mkdirSync, readdirSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { calls, callsAll, fails, hangs, says } from "../../src/testing/index.js";
@@ -94,15 +94,15 @@ sandboxed(
     writeFiles(root, {
       "a.js": "console.log('uncommitted', require('pad'))",
       "node_modules/pad/index.js": "module.exports = 'pad'",
-      ".env": "NOTE=private",
+      ".env": "API_KEY=hidden-value-4711",
     });
     const { delegate, model } = await harness(
-      { worker: [command("node a.js; grep -r NOTE= . node_modules/pad/../.."), says("Done.")] },
+      { worker: [command("node a.js; grep -r API_KEY= . node_modules/pad/../.."), says("Done.")] },
       { root },
     );
     expect((await delegate(isolated)).worktree).toBeUndefined();
     expect(model.toolResults("worker")[0]).toContain("uncommitted pad");
-    expect(model.toolResults("worker")[0]).not.toContain("NOTE=private");
+    expect(model.toolResults("worker")[0]).not.toContain("hidden-value-4711");
     expect(git(root, "branch", "--list", "retinue/*")).toBe("");
   },
 );
@@ -190,6 +190,20 @@ test("after a kill, pruning removes the unchanged worktrees, and names the one t
   const { stdout } = await cli(["runs", "prune", "--older-than", "0"]);
   expect(branches()).toEqual([expect.stringContaining("worker-2")]);
   expect(read(/holds work: (\S+)/.exec(stdout)[1], "new")).toBe("agent\n");
+});
+
+sandboxed("pruning removes the temporary folder of a killed run's command, and spares a live one's", async () => {
+  const waiting = gate();
+  const { start, cli, home } = await harness({ lead: [command("touch /tmp/left"), () => waiting.open() ?? hangs()] });
+  const left = () => readdirSync(home, { recursive: true }).filter((name) => name.endsWith("temp/left"));
+  const { child, done } = start(["run", "Go."]);
+  await waiting.opened;
+  await cli(["runs", "prune"]);
+  expect(left()).toHaveLength(1);
+  child.kill("SIGKILL");
+  await done;
+  await cli(["runs", "prune"]);
+  expect(left()).toEqual([]);
 });
 
 test("outside a repository the lead is told to use owns", async () => {

@@ -85,14 +85,27 @@ test.each([
   expect(git(root, "branch", "--list", worktree.branch)).toContain(worktree.branch);
 });
 
-test("an ignored file is work, unless a command wrote it in a build folder", async () => {
+test("an ignored file is work, unless a command wrote it among packages", async () => {
   const root = repository({ ".gitignore": "out/\ndist/\nnode_modules/\n" });
   const { workspace, agent, worktree, path } = await start(root);
   const worker = agent("run/worker-1", { at: path, checkout: root });
   await worker.run("mkdir -p out dist node_modules/p; touch out/report.csv dist/built node_modules/p/index.js");
   await worker.write("dist/notes", "findings");
-  const filesChanged = ["dist/notes", "out/report.csv"];
+  const filesChanged = ["dist/built", "dist/notes", "out/report.csv"];
   expect(await settleWorktree(workspace, worktree)).toEqual({ kept: true, filesChanged, onlyIgnored: true });
+});
+
+test.each([
+  ["is work where there is no other", "touch dist/report.csv", ["dist/report.csv"]],
+  ["is left out beside other work", "touch a dist/a.js", ["a"]],
+  ["is work where no build tool's file lies beside it", "touch a dist/a.js src/build/b", ["a", "src/build/b"]],
+])("what a command writes in an ignored build folder %s", async (_, line, files) => {
+  const { workspace, worktree, path, apply } = await start(
+    repository({ ".gitignore": "dist/\nbuild/\n", "package.json": "{}" }),
+  );
+  await shell(path, `sleep 0.02; mkdir -p dist src/build; ${line}`);
+  expect(await settleWorktree(workspace, worktree)).toMatchObject({ kept: true, filesChanged: files });
+  expect((await apply()).applied).toEqual(files);
 });
 
 test("new files in an ignored folder land, and the person's ignored data is not replaced", async () => {
@@ -114,7 +127,8 @@ test.each([
 ])("a worktree with %s outlasts its landing", async (_, line) => {
   const { workspace, worktree, path, apply } = await start(repository({ ".gitignore": "*.log\n" }));
   await shell(path, line);
-  expect((await settleWorktree(workspace, worktree)).kept).toBe(true);
+  const { kept, onlyIgnored = false } = await settleWorktree(workspace, worktree);
+  expect([kept, onlyIgnored]).toEqual([true, line.endsWith(".log")]);
   await apply();
   expect(existsSync(path)).toBe(true);
 });

@@ -113,6 +113,47 @@ sandboxed("a worktree on its new base keeps what its set-up made, and CRLF confl
   expect([read(root, "a"), existsSync(join(root, "made"))]).toEqual(["start\r\nperson\r\nagent\r\n", false]);
 });
 
+/** Lands `touch b` while the person writes `change(count)` as each check ends. */
+async function landWhile(check, change) {
+  const { open, root } = await harness({ worker: worker("true") }, { files: { a: "0" } });
+  let checks = 0;
+  const onEvent = ({ type, tool, agent }) =>
+    type === "tool_ended" && agent === "lead" && tool === "run_shell_command" && writeFiles(root, change(++checks));
+  const run = await open({ onEvent });
+  await run.delegate({ agent: "worker", task: "touch b", worktree: true });
+  return { ...(await run.applyChanges("worker-1", { check })), checks, hasLanded: existsSync(join(root, "b")) };
+}
+
+sandboxed.each([
+  ["breaks with the work", (count) => (count === 1 ? { a: "bad" } : {}), { error: "check_failed", hasLanded: false }],
+  ["is tracked and keeps changing", (count) => ({ a: `${count}` }), { error: "busy", hasLanded: false, checks: 4 }],
+  [
+    "is a log",
+    (count) => ({ log: `${count}` }),
+    { text: expect.stringMatching(/Not checked with it.*: log\./), hasLanded: true, checks: 2 },
+  ],
+])("a landing is checked again if another file, which %s, changes meanwhile", async (_, change, expected) => {
+  expect(await landWhile("! { test -f b && grep bad a; }", change)).toMatchObject(expected);
+});
+
+sandboxed(
+  "a landing stores the build output and names what cannot land, and the set-up's output is neither",
+  async () => {
+    const { open, root } = await harness(
+      { worker: worker("true") },
+      { files: { ".gitignore": "dist/", Makefile: "" }, config: { worktree_setup: "mkdir dist; touch dist/made" } },
+    );
+    const run = await open();
+    expect((await run.delegate({ agent: "worker", task: "true", worktree: true })).worktree).toBeUndefined();
+    const task = `echo 1 | tee a dist/report.csv "$(printf 'caf\\351')"`;
+    await run.delegate({ agent: "worker", task, worktree: true });
+    const { text } = await run.applyChanges("worker-2");
+    expect(text).toMatch(/Applied: a .*Cannot land.*: caf/);
+    expect(read(/stored in (\S+)\./.exec(text)[1], "dist/report.csv")).toBe("1\n");
+    expect(existsSync(join(root, "dist"))).toBe(false);
+  },
+);
+
 sandboxed("a failing base blames no author, and lands after the work that mends it", async () => {
   const { open, model } = await harness({ worker: worker("true") });
   const run = await open();

@@ -102,6 +102,7 @@ export function toolsOf(clientRun: ClientRun): McpTool[] {
       z.extend(APPLY_INPUT, { id: z.optional(z.string()) }),
       async ({ id, ids = [], action, check }) => {
         const agents = id ? [id, ...ids] : ids;
+        if (agents.length === 0) return { ...textResult("Name the subagents in ids."), isError: true };
         if (action === "diff") return textResult(clip(await clientRun.diffOf(agents), bytes, "Ask for fewer at once."));
         const { text, error } = await clientRun.applyChanges(agents, { action, check });
         return { ...textResult(text), isError: error !== undefined };

@@ -5,7 +5,7 @@ import { RetinueError } from "../../base/errors.js";
 import { oneLine } from "../../base/text.js";
 import { openConflicts, rebaseWorktree } from "../../changes/worktree-rebase.js";
 import { changesOf, startOf, type Work, type Worktree, workOf } from "../../changes/worktree-state.js";
-import { discardWork, findWork, isInPlace, keepWork, markLanded } from "../../changes/worktree-store.js";
+import { discardWork, findWork, isInPlace, keepWork, markLanded, storeBuilt } from "../../changes/worktree-store.js";
 import { patchOf, settleWorktree } from "../../changes/worktrees.js";
 import type { ToolResult } from "../../protocol/events.js";
 import { quote } from "../../protocol/quote.js";
@@ -17,8 +17,9 @@ import { mailOf } from "../mail.js";
 import type { ReportDelivery } from "../report-delivery.js";
 import type { Subagent } from "../subagent.js";
 import type { Team } from "../team.js";
+import { listOf } from "./names.js";
 import { type Candidate, MergeQueue, type Obstacle } from "./queue.js";
-import { authorText, landingText, listOf } from "./text.js";
+import { authorText, landingText } from "./text.js";
 
 export interface Lander extends Checked {
   readonly team: Team;
@@ -94,8 +95,9 @@ export class WorkActions {
   }
 
   #candidate(subagent: Subagent): Candidate {
-    const { workspace } = this.lead;
+    const { workspace, owner } = this.lead;
     let work: Work;
+    let builtIn: string | undefined;
     return {
       id: subagent.id,
       changes: async () => {
@@ -104,12 +106,18 @@ export class WorkActions {
         const files = openConflicts(worktree);
         if (files.length > 0) return { kind: "conflict", files };
         work = await workOf(workspace.git, worktree);
+        builtIn = storeBuilt(workspace, owner.run, worktree, work);
         return changesOf(workspace.git, work, worktree.path);
       },
       returnToAuthor: (obstacle) => this.#returnTo(subagent, obstacle),
-      caveat: () => {
+      caveats: () => {
         const check = subagent.record.report?.check;
-        return check?.passed === false ? `When it reported, ${checkText(check)}.` : undefined;
+        const { omitted } = work;
+        return [
+          check?.passed === false && `When it reported, ${checkText(check)}.`,
+          omitted.length > 0 && `Cannot land, and is still in ${worktreeOf(subagent).path}: ${listOf(omitted)}.`,
+          builtIn && `Its build output does not land, and is stored in ${builtIn}.`,
+        ].flatMap((sentence) => sentence || []);
       },
       landed: async ({ files, leftOut }) => {
         const worktree = worktreeOf(subagent);

@@ -1,15 +1,17 @@
 // The merge queue. Each candidate is merged onto what has landed so far and checked away from the checkout.
-import { join } from "node:path";
+import { join, relative } from "node:path";
 import { messageOf } from "../../base/errors.js";
 import { describeConflict, planMerge, writeEdits } from "../../changes/landing.js";
+import { noteCheckout } from "../../changes/worktree-fill.js";
 import type { FileChange } from "../../changes/worktree-state.js";
 import type { ToolContext } from "../../tools/tool.js";
 import type { Checked, CheckParts } from "../checks/agent.js";
 import { MOST_RETURNS } from "../checks/gate.js";
 import { type CheckRun, failureInCopy } from "../checks/run.js";
 import { weakenings } from "../checks/weakening.js";
+import { listOf } from "./names.js";
 
-/** How often a step starts again because someone wrote one of its files meanwhile. */
+/** How often a step starts again because someone changed the checkout meanwhile. */
 const MOST_RESTARTS = 3;
 const MOST_DESCRIBED = 20;
 
@@ -36,7 +38,7 @@ export interface Candidate {
   /** Hands an obstacle to the author, and resolves with whether there is something new to try. */
   returnToAuthor?(obstacle: Obstacle): Promise<boolean>;
   /** What must be said beside the news that it has landed. */
-  caveat?(): string | undefined;
+  caveats?(): string[];
   /** Called once its files are in the checkout. */
   landed?(landed: Landed): Promise<void>;
 }
@@ -47,6 +49,12 @@ export interface Landing {
   /** What went back to the author on the way. */
   returned: Obstacle[];
 }
+
+const busy = (names: string[]): StepResult => ({
+  kind: "error",
+  code: "busy",
+  message: `The checkout keeps changing (${listOf(names)}). Apply again once its writers have ended.`,
+});
 
 export class MergeQueue {
   /** `checks` run with the rights of `lead`, which also must be allowed each edit. */
@@ -102,6 +110,7 @@ export class MergeQueue {
     for (const { name } of work) await context.permit({ key: "edit", subject: join(root, name) });
 
     for (let restarts = 0; ; restarts++) {
+      const changedSince = this.checks.length > 0 ? await noteCheckout(lead.workspace) : undefined;
       const { edits, conflicts, leftOut } = planMerge(root, work);
       if (conflicts.length > 0) {
         const files = conflicts.map(async (conflict, index) => {
@@ -112,6 +121,12 @@ export class MergeQueue {
       }
       const failure = await this.#check((folder) => writeEdits(folder, edits));
       if (failure) return this.#blame(failure);
+      const unchecked = (await changedSince?.()) ?? [];
+      // An untracked file may be a log, which never rests. It is worth one more check, and is then only named.
+      if (unchecked.length > 0 && (restarts === 0 || (await this.#tracksAny(unchecked)))) {
+        if (restarts === MOST_RESTARTS) return busy(unchecked);
+        continue;
+      }
       context.signal.throwIfAborted();
       const outdated = await changes.apply(
         // On record as its author's, so that it can be undone apart from the others'.
@@ -121,17 +136,23 @@ export class MergeQueue {
       if (outdated.conflicts.length === 0) {
         const files = edits.map(({ name }) => name);
         const notes = this.checks.length > 0 ? weakenings(this.checks, work, lead.scope) : [];
-        notes.push(...[candidate.caveat?.() ?? []].flat());
+        if (unchecked.length > 0)
+          notes.push(`Not checked with it, since they changed during the check: ${listOf(unchecked)}.`);
+        notes.push(...(candidate.caveats?.() ?? []));
         const left = [...leftOut, ...[...barred].map(({ name }) => name)];
         const landed: Landed = { kind: "landed", files, leftOut: left, notes };
         context.observe({ changed: files });
         await candidate.landed?.(landed);
         return landed;
       }
-      if (restarts === MOST_RESTARTS) {
-        return { kind: "error", code: "busy", message: "Its files keep changing in the checkout. Try again later." };
-      }
+      if (restarts === MOST_RESTARTS) return busy(outdated.conflicts.map((path) => relative(root, path)));
     }
+  }
+
+  async #tracksAny(names: string[]): Promise<boolean> {
+    const { git, root } = this.lead.workspace;
+    const tracked = new Set(await git.fields(root, ["ls-files", "-z", "--recurse-submodules"]));
+    return names.some((name) => tracked.has(name));
   }
 
   async #check(prepare: (folder: string) => void, checks = this.checks): Promise<CheckRun | undefined> {

@@ -2,17 +2,8 @@
 import { clip, oneLine, plural } from "../../base/text.js";
 import { quote } from "../../protocol/quote.js";
 import { checkText } from "../../protocol/report.js";
+import { listOf } from "./names.js";
 import type { Landing, Obstacle } from "./queue.js";
-
-const MOST_LISTED = 50;
-
-export function listOf(paths: string[]): string {
-  const more = paths.length > MOST_LISTED ? `, and ${paths.length - MOST_LISTED} more` : "";
-  return `${paths
-    .slice(0, MOST_LISTED)
-    .map((path) => oneLine(path, 300))
-    .join(", ")}${more}`;
-}
 
 export const headline = (obstacle: Obstacle): string =>
   obstacle.kind === "conflict"
@@ -40,7 +31,7 @@ export function landingText({ id, result, returned }: Landing, bytes: number): s
   switch (result.kind) {
     case "landed": {
       const [first] = returned;
-      const files = listOf(result.files) || "nothing, since the workspace has it all";
+      const files = listOf(result.files) || "no file that the workspace lacked";
       const mended = first ? ` It first went back to ${id}, which resolved this: ${headline(first)}.` : "";
       const leftOut =
         result.leftOut.length > 0

@@ -187,6 +187,21 @@ test("limits are enforced, and a worktree's work comes in only when it is applie
   expect([applied.isError, readFileSync(join(root, "a.txt"), "utf8")]).toEqual([false, "new"]);
 });
 
+test("a client reads a worktree's diff, discards it, and lands it only past its check", async () => {
+  const { client, root } = await connected({ worker: WRITES });
+  const { id } = (await client.callTool(asks("worker", "Go.", { worktree: true }))).structuredContent;
+  const apply = async (more) => {
+    const result = await client.callTool({ name: "apply_agent_changes", arguments: { ids: [id], ...more } });
+    return [Boolean(result.isError), textOf(result), existsSync(join(root, "a.txt"))];
+  };
+  expect(await apply({ action: "diff" })).toEqual([false, expect.stringContaining("+new"), false]);
+  expect(await apply({ action: "discard" })).toEqual([false, expect.stringContaining("Discarded"), false]);
+  for (const action of ["diff", "land"])
+    expect(await apply({ ids: [], action })).toEqual([true, expect.any(String), false]);
+  expect(await apply({ check: "false" })).toEqual([true, expect.stringContaining("not at fault"), false]);
+  expect(await apply({ check: "test -f a.txt" })).toEqual([false, expect.stringContaining("passed"), true]);
+});
+
 test("a long report is cut, and read_report gives the rest", async () => {
   const { client } = await connected({ worker: [says(`${"word ".repeat(10_000)}THE END`)] });
   const cut = textOf(await client.callTool(asks("worker")));
