@@ -9,14 +9,18 @@ const MOST_STATUS_BYTES = 1 << 20;
 
 /** They act on the shell itself, or are so quick that a note of each would slow a loop. */
 const BUILTINS = new Set(
-  ": . [ alias break builtin cd command continue declare echo eval exec exit export let local popd printf pushd read readonly return set shift shopt source test trap true typeset ulimit umask unset wait".split(
+  ": . [ alias break builtin cd command continue declare echo eval exec exit export jobs let local popd printf pushd read readonly return set shift shopt source test trap true typeset ulimit umask unset wait".split(
     " ",
   ),
 );
 
 /** A line that looks at its own workings would see the notes being taken. */
 const INTROSPECTIVE =
-  /\$\{?(?:_\b|BASH_(?:COMMAND|EXECUTION|SUBSHELL))|\btrap\b[^\n]*\b(?:ERR|DEBUG|RETURN)\b|\bset\s+(?:[-+]\w+\s+)*-[a-z]*[xvat]|xtrace|allexport|\b(?:declare|typeset|export)\s+-\w*f|\bcoproc\b/;
+  /\$\{?(?:_\b|BASH_(?:COMMAND|EXECUTION|SUBSHELL))|\btrap\b[^\n]*\b(?:ERR|DEBUG|RETURN)\b|\bset\s+(?:[-+]\w+\s+)*-[a-z]*[xvat]|xtrace|allexport|\b(?:declare|typeset|export)\s+-\w*f|\b(?:coproc|pgrep|pkill|ps)\b/;
+
+/** A file or a string may define functions, and `set -e` does not hold within one that is noted. */
+const LOADS_CODE = /^(?:source|\.|eval)$/;
+const ONLY_SETS_UP = /(?:activate|env)["']?$/;
 
 interface Found {
   command: string;
@@ -45,6 +49,7 @@ function commandsIn(line: string): Found[] | undefined {
   };
   visit(script, true);
   if (found.length > MOST_PARTS) return;
+  isPlain &&= found.every(({ name, command }) => !LOADS_CODE.test(name) || ONLY_SETS_UP.test(command));
   for (const part of found)
     part.isNoted &&= isPlain && !BUILTINS.has(part.name) && !functions.has(part.name) && !part.name.includes("$");
   return found.sort((a, b) => a.end - b.end);

@@ -118,6 +118,14 @@ test("a line does what it did without the notes: the same output, errors and exi
   );
 });
 
+test.each([
+  "sleep 9 >&- 2>&- & jobs -p | wc -l; kill $!",
+  "echo 'set -e; f() { false; echo went on; }' > lib.sh; . ./lib.sh; f",
+  "eval 'f() { false; echo went on; }'; set -e; f",
+])("%j does what it did without the notes", (line) => {
+  expect(noted(line)).toMatchObject(bash(line, folder()));
+});
+
 test("a line with a syntax error is left as it is", () => {
   expect(noted("ls | (tail")).toMatchObject(bash("ls | (tail"));
 });
