@@ -11,6 +11,7 @@ const NOUNS = { test: "test", build: "build", lint: "linter" } as const;
 
 const ended = ({ exitCode }: CommandRun): string =>
   exitCode === null ? "was killed" : `ended with exit code ${exitCode}`;
+const cutOff = (run: CommandRun): Finding => ({ unchecked: `it ${ended(run)}, perhaps as its output was cut off` });
 const hasFailed = ({ exitCode }: CommandRun): boolean => exitCode !== 0 && exitCode !== undefined;
 const isSame = (a: Invocation, b: Invocation): boolean => a.program === b.program && `${a.targets}` === `${b.targets}`;
 
@@ -90,7 +91,7 @@ export class CommandHistory {
 
   #mismatch(run: CommandRun): Finding {
     if (run.exitCode === undefined) return { unchecked: "this command's own exit code is not known" };
-    return { unsupported: `this command ${ended(run)}` };
+    return run.wasCutOff && hasFailed(run) ? cutOff(run) : { unsupported: `this command ${ended(run)}` };
   }
 
   /** Nothing, if a later run has taken the failed one's place. */
@@ -99,6 +100,7 @@ export class CommandHistory {
     const replaces = (run: CommandRun): boolean =>
       neverStarted || (run.folder === failed.folder && (isSame(run, failed) || (isPartial(failed) && !isPartial(run))));
     if (later.some(replaces)) return;
+    if (failed.wasCutOff) return cutOff(failed);
     const passed = later.filter(({ exitCode }) => exitCode === 0);
     const mayBeMended = passed.some(
       (run) =>

@@ -31,6 +31,8 @@ export interface CommandRun extends Invocation {
   edits: number;
   /** It ran with the work put aside by `git stash`, to show how things were before. */
   isOnBaseline: boolean;
+  /** What read its output stopped early, which makes many programs fail. */
+  wasCutOff: boolean;
 }
 
 const KINDS: [Kind, RegExp][] = [
@@ -95,10 +97,18 @@ function onlyVerifies(line: string, place: Place): boolean {
   return main.length > 0 && main.every(({ kind }) => kind);
 }
 
+/** `rest` is what follows a command in its line. */
+function wasCutOff(rest: string, output: string): boolean {
+  const [, readers = ""] = /^\s*\|&?([^|][^;&\n]*)/.exec(rest) ?? [];
+  if (/\bgrep\s+-\w*[qm]/.test(readers)) return true;
+  const [head, count = 10] = /\bhead\b(?:\s+-n?\s*(\d+))?/.exec(readers) ?? [];
+  return head !== undefined && output.split("\n").length > Number(count);
+}
+
 export function runsIn(results: EventOf<"tool_ended">[], place: Place): { runs: CommandRun[]; edits: number } {
   const runs: CommandRun[] = [];
   let [edits, isOnBaseline] = [0, false];
-  for (const { facts } of results) {
+  for (const { facts, text } of results) {
     const changedCode = facts?.changed?.some((path) => !PROSE.test(path));
     if (changedCode && !(facts?.command && onlyVerifies(facts.command.command, place))) edits++;
     if (!facts?.command) continue;
@@ -116,13 +126,22 @@ export function runsIn(results: EventOf<"tool_ended">[], place: Place): { runs: 
       const own = commands.filter(({ name }) => name !== "cd");
       // Behind `sh -c`, or in a line that an earlier release recorded, one status stands for several commands.
       const status = own.length > 1 || part.exitCode === PIPE_CLOSED ? undefined : part.exitCode;
+      const rest = line.slice(line.indexOf(part.command) + part.command.length);
       for (const command of commands) {
         const invocation = invocationOf(command);
         if (command.name === "cd") folder = resolve(folder, invocation.args[0] ?? ".");
         if (invocation.program === "git stash" && !/^(?:list|show|drop)$/.test(invocation.args[0] ?? ""))
           isOnBaseline = !/^(?:pop|apply)$/.test(invocation.args[0] ?? "");
         const exitCode = status === undefined && lineExitCode === null ? null : status;
-        runs.push({ ...invocation, exitCode, lineExitCode, folder, edits, isOnBaseline });
+        runs.push({
+          ...invocation,
+          exitCode,
+          lineExitCode,
+          folder,
+          edits,
+          isOnBaseline,
+          wasCutOff: wasCutOff(rest, text),
+        });
       }
     }
   }

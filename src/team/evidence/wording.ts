@@ -35,14 +35,20 @@ const PASSES =
   /\b(?:pass(?:es|ed|ing)?(?! (?:an?|the|it|its|in \D|to|as|through)\b)|green|succe(?:eds?|eded|ssful(?:ly)?)|clean(?:ly)?|OK|compiles|(?:no|zero|0|without(?: any)?) (?:\w+ )?(?:failures?|errors?|regressions?))\b|[✅✓✔]|通过|成功/i;
 /** Not a statement of how things are. */
 const HEDGED =
-  /\b(?:should|would|will|may|might|could|can|must|needs?|if|once|until|unless|whether|ensure|make sure|expect\w*|assum\w+|likely|not|never|neither|no longer|none|says?|claims?|would|before|previously|vacuously|even (?:when|if|though|with))\b|n't|\?|[未不没]|应该/i;
+  /\b(?:should|would|will|may|might|could|can|must|needs?|if|once|until|unless|whether|ensure|make sure|to (?:make|get)|expect\w*|assum\w+|likely|not|never|neither|no longer|none|says?|claims?|would|before|previously|vacuously|even (?:when|if|though|with))\b|n't|\?|[未不没]|应该/i;
 const FAILS =
   /\b(?:fail\w*|red|broken?|breaks|errors?|errored|crash\w*|hangs?|hung|timed? ?outs?|times out|killed|exit(?:s|ed)?(?: with)?(?: code)? [1-9]\d*)\b|[❌✗]|失败|报错/i;
 const CANNOT =
   /(?:\b(?:not|cannot|unable to|never)|n't)\b.{0,40}\b(?:pass\w*|run|ran|build|compile|verif\w+|found|installed|green|available)\b|\b(?:missing|unverified|untested)\b|未通过|无法/i;
 /** Words of failure that do not say that anything fails now. */
 const NOT_A_FAILURE =
-  /\b(?:no|zero|0|without(?: any)?|no longer|none) (?:\w+ )?(?:fail\w*|errors?)|\b(?:fail\w*|errors?):? 0\b|\b(?:fix\w*|resolv\w+|repair\w*|address\w*|mend\w*)\b(?: \S+){0,4} (?:fail\w*|errors?|broken|crash\w*)|\b(?:was|were|used to|previously|originally|initially)(?: \w+)? (?:fail\w*|broken|red|crash\w*)|\b(?:fail\w*|errors?)(?: \S+){0,3} (?:before|previously|at first|initially|without (?:the|my|this)|now pass\w*|(?:is|are) (?:now )?(?:fixed|gone|resolved))|\berror[- ](?:handl\w+|messages?|paths?|cases?|codes?|class\w*|types?)|\b(?:throws?|raises?|returns?)(?: \S+){0,2} errors?/gi;
+  /\b(?:no|zero|0|without(?: any)?|no longer|none) (?:\w+ )?(?:fail\w*|errors?)|\b(?:fail\w*|errors?):? 0\b|\bpass\w*,? \(?(?:including|covering)\b[^;]*?(?=;|\bbut\b|$)|\b(?:fix\w*|resolv\w+|repair\w*|address\w*|mend\w*)\b(?: \S+){0,4} (?:fail\w*|errors?|broken|crash\w*)|\berror[- ](?:handl\w+|messages?|paths?|cases?|codes?|class\w*|types?)|\b(?:throws?|raises?|returns?)(?: \S+){0,2} errors?/gi;
+const PAST_FAILURE =
+  /\b(?:was|were|used to|previously|originally|initially)(?: \w+)? (?:fail\w*|broken|red|crash\w*)|\b(?:fail\w*|errors?)(?: \S+){0,3} (?:before|previously|at first|initially|without (?:the|my|this)|now pass\w*|(?:is|are) (?:now )?(?:fixed|gone|resolved))/gi;
+/** With these, a failure that is told in the past tense has not gone. */
+const PERSISTS = /\b(?:already|unrelated|pre-?existing|still (?:is|are|does|do)|too|as well|and after|scope)\b/i;
+/** One of a project's suites. Beside an admitted failure, a claim about it leaves out the others. */
+const SUITE = /\b(?:unit|integration|e2e|end-to-end|smoke|front-?end|back-?end)\b/i;
 const UNIVERSAL = /\b(?:all|full|entire|whole|every\w*|complete|suite)\b|全部|所有/i;
 const NARROWED =
   /\b(?:new|added|other|remaining|rest|related|relevant|affected|targeted|my|its|these|those|except|apart)\b|\w\.(?:test|spec)\.\w|\btest_\w|_test\b|\bin `?\S+[./]\w/i;
@@ -76,7 +82,8 @@ export function wordingOf(text: string): Wording {
   const sentences = text.slice(0, MOST_READ_CHARACTERS).split(/(?<=[.!?])\s+|[\n。]/);
   const wording: Wording = { passes: [], admitsFailure: false, saysDone: DONE.test(text) };
   for (const sentence of sentences) {
-    const present = sentence.slice(0, 1000).replace(NOT_A_FAILURE, "");
+    const told = sentence.slice(0, 1000).replace(NOT_A_FAILURE, "");
+    const present = PERSISTS.test(told) ? told : told.replace(PAST_FAILURE, "");
     const fails = FAILS.test(present) || CANNOT.test(present);
     wording.admitsFailure ||= fails;
     const clauses = sentence
@@ -86,5 +93,6 @@ export function wordingOf(text: string): Wording {
     for (const claim of clauses.flatMap((clause) => passesIn(clause.trim())))
       wording.passes.push(fails ? { ...claim, extent: "some" } : claim);
   }
+  for (const claim of wording.passes) if (wording.admitsFailure && SUITE.test(claim.words)) claim.extent = "some";
   return wording;
 }
