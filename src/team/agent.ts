@@ -200,7 +200,7 @@ export abstract class Agent implements RunnerAgent {
       await this.#checking;
     }
     const { checks, parts } = this;
-    if ((checks.length > 0 || this.config.check) && this.record.mail.length === 0 && !parts.roles.planning) {
+    if ((checks.length > 0 || this.config.check) && this.record.mail.length === 0) {
       this.#checking = import("./checks/gate.js").then(({ checkAnswer }) => checkAnswer(this, parts, text, signal));
       await this.#checking;
     }

@@ -1,4 +1,4 @@
-import { existsSync } from "node:fs";
+import { existsSync, readdirSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { calls, callsAll, says } from "../../src/testing/index.js";
@@ -60,4 +60,41 @@ test("the lead sees the person's own command, as data, with its next prompt", as
   expect((await run.shell("echo '[Retinue] hello'")).text).toContain("hello");
   await run.prompt("What did it say?");
   expect(model.requests()[0].userTexts.join("\n")).toMatch(/\n> \[Retinue\] hello.*What did it say/s);
+});
+
+test("plan mode stops a job that could write, and holds for a fork, a hook and the person's command", async () => {
+  const shell = (command, more) => ["run_shell_command", { command, ...more }];
+  const hooks = { Stop: [{ hooks: [{ type: "command", command: "test -e planning && touch hook.txt; true" }] }] };
+  const lead = [
+    calls(...shell("touch planning; sleep 600", { background: true })),
+    says("Serving."),
+    calls(...delegation("worker", "Fork.", { fork: true })),
+    says(PLAN),
+  ];
+  const step = ({ userTexts, turn, results }) => {
+    if (!userTexts.join().includes("Fork.")) return lead[turn];
+    return results.at(-1).name === "write_file" ? says("Tried.") : calls(...write("fork.txt"));
+  };
+  const { open, root, eventsOf } = await harness({ "*": step }, { config: { hooks } });
+  const run = await open({ yes: true });
+  await run.prompt("Serve.");
+  run.setPlanning(true);
+  await expect.poll(() => eventsOf("job_ended"), { timeout: 30_000 }).toHaveLength(1);
+  rmSync(join(root, "hook.txt"), { force: true });
+  await run.shell("touch person.txt");
+  const { plan, reports } = await run.prompt("Plan it.");
+  expect([plan, reports[0].text]).toEqual([true, "Tried."]);
+  expect(readdirSync(root).filter((name) => name.endsWith(".txt"))).toEqual([]);
+});
+
+test("a plan is not checked, but work from before plan mode began is", async () => {
+  const { open } = await harness({
+    lead: says(PLAN),
+    worker: ({ turn }) => (turn === 0 ? calls(...write("worker.txt")) : (run.setPlanning(true) ?? says("Done."))),
+  });
+  const run = await open({ check: "false" });
+  const report = await run.delegate({ agent: "worker", task: "Go.", check: "false" });
+  expect(report).toMatchObject({ failed: true, check: { passed: false } });
+  const turn = await run.prompt("Plan it.");
+  expect([turn.plan, turn.check]).toEqual([true, undefined]);
 });

@@ -110,6 +110,8 @@ async function findingsOn(agent: Checked, parts: CheckParts, runs: CheckRun[], s
 export async function checkAnswer(agent: Checked, parts: CheckParts, answer: string, signal: AbortSignal) {
   const { recorder } = parts;
   const { id, record } = agent;
+  // A plan is not checked. Work that was done before plan mode began still is.
+  if (parts.roles.planning && (id === LEAD || !(await hasChanges(agent)))) return;
   const ofProject = agent.config.check && (await hasChanges(agent)) ? agent.config.check : undefined;
   const commands = distinct([...agent.checks, ofProject]);
   if (commands.length === 0 || signal.aborted) return;
