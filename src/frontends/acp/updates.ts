@@ -6,7 +6,7 @@ import { oneLine } from "../../base/text.js";
 import { type ApprovalRequest, LEAD, type Outcome, type RunEvent } from "../../index.js";
 import { editsInPatch, editsOf, type TextEdit } from "../edits.js";
 import { type AgentSummary, type CallSummary, callFailed, ViewState } from "../state.js";
-import { reportLines } from "../wording.js";
+import { reportLines, turnLines } from "../wording.js";
 
 const KINDS: [RegExp, ToolKind][] = [
   [/^(?:read_|list_directory|analyze_multimedia)/, "read"],
@@ -52,6 +52,9 @@ export class Updates {
     if (event.type === "turn_started" && isReplay && event.prompt)
       this.send(this.run, { sessionUpdate: "user_message_chunk", content: text(event.prompt) });
     if (event.type === "notice" && !isReplay) this.notice(`${event.path ? `${event.path}: ` : ""}${event.message}`);
+    // Whatever the lead's answer says, as of a failed check or of work that was not landed.
+    if (event.type === "turn_ended" && (event.check?.passed === false || event.unlanded || event.collisions))
+      this.notice(turnLines(event).join("\n"));
     if (!agent) return;
     if (call) this.#call(event, agent, call);
     if (agent.id === LEAD || this.capabilities.subagents) this.#reply(event, agent);

@@ -7,6 +7,7 @@ import { pathToFileURL } from "node:url";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { calls, callsAll, hangs, says } from "../../../src/testing/index.js";
 import { stdioServer } from "../../mcp/support.js";
+import { folder } from "../../support/files.js";
 import { CLI, delegatesTo, harness } from "../../support/harness.js";
 
 const ASK_FIRST = { ".retinue/config.toml": '[permission]\nedit = "ask"\n' };
@@ -122,6 +123,19 @@ test("a session is listed, loads with its history, and goes on with the editor's
     turn: 1,
     tools: expect.arrayContaining([expect.stringMatching(/^mcp__docs__/)]),
   });
+});
+
+test("an additional directory can be written, and a failed check reaches the person", async () => {
+  const added = folder();
+  const write = calls("write_file", { path: join(added, "n.txt"), content: "x" });
+  const rig = await harness(
+    { lead: ({ turn }) => [write, calls("write_file", { path: "n.txt", content: "x" })][turn] ?? says("Done.") },
+    { homeFiles: { ".retinue/config.toml": 'check = "false"\n' } },
+  );
+  const { open, prompt, said } = await editor(rig, { choose: () => "no" });
+  await prompt(await open({ additionalDirectories: [added] }), "Go.");
+  expect(readFileSync(join(added, "n.txt"), "utf8")).toBe("x");
+  expect(said()).toMatch(/Retinue: .*check.*false/is);
 });
 
 test("a malformed message gets an error, and ends nothing", async () => {
