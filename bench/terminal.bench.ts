@@ -1,8 +1,8 @@
 // The conversation view in a real terminal. tmux's control mode reports each write as it happens.
 import { execFileSync, spawn } from "node:child_process";
-import { mkdtempSync, rmSync } from "node:fs";
+import { copyFileSync, mkdtempSync, readdirSync, rmSync, statSync } from "node:fs";
 import { tmpdir } from "node:os";
-import { join, resolve } from "node:path";
+import { dirname, join, resolve } from "node:path";
 import { createInterface } from "node:readline";
 import { setTimeout as sleep } from "node:timers/promises";
 import { callsAll, says, scriptedServer } from "../src/testing/index.js";
@@ -11,11 +11,15 @@ import { figure } from "./measure.js";
 const STARTS = 15;
 const SUBAGENTS = 32;
 const KEYS = 150;
+const RUNS = 5000;
 
 const tasks = Array.from({ length: SUBAGENTS }, (_, index) => ({ agent_name: "explorer", task: `Part ${index}` }));
 const model = await scriptedServer(
   {
-    lead: callsAll(...tasks.map((task): [string, object] => ["delegate_to_agent", task])),
+    lead: ({ task }) =>
+      task === "Hello"
+        ? says("Greetings")
+        : callsAll(...tasks.map((task): [string, object] => ["delegate_to_agent", task])),
     // 50 tokens a second each.
     explorer: says("word ".repeat(10_000), { tokenDelayMs: 20 }),
   },
@@ -71,6 +75,27 @@ try {
   figure("node -e 0, ms", percentile(bare, 0.5));
   figure("a ready prompt, ms", percentile(ready, 0.5));
   figure("a ready prompt, in bare Nodes", percentile(ready, 0.5) / percentile(bare, 0.5), 5);
+
+  await timeTo("Greetings", launch(cli, "Hello"));
+  await timeTo("ended", "send-keys C-d C-d");
+  const journal = (readdirSync(env.HOME, { recursive: true }) as string[])
+    .filter((name) => name.endsWith(".journal"))
+    .map((name) => join(env.HOME, name))
+    .sort((a, b) => statSync(b).size - statSync(a).size)[0] as string;
+  const copies = Array.from({ length: RUNS }, (_, run) => join(dirname(journal), `copy-${run}.journal`));
+  for (const copy of copies) copyFileSync(journal, copy);
+  const [opened, listed]: [number[], number[]] = [[], []];
+  for (let round = 0; round < 5; round++) {
+    await timeTo("Ask for something", launch(cli));
+    await timeTo("/resume", "send-keys /resume");
+    opened.push(await timeTo("Go on with", "send-keys Enter"));
+    listed.push(await timeTo(`${RUNS + 1}`, "display-message -p waiting"));
+    await timeTo("Ask for something", "send-keys C-c");
+    await timeTo("ended", "send-keys C-d");
+  }
+  figure(`the picker among ${RUNS} runs, ms`, percentile(opened, 0.5), 200);
+  figure("and until it lists them all, ms", percentile(listed, 0.5));
+  for (const copy of copies) rmSync(copy);
 
   await timeTo("Ask for something", launch(cli, "--max-threads", `${SUBAGENTS}`));
   await timeTo("explorer", "send-keys Go Enter");

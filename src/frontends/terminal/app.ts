@@ -207,7 +207,16 @@ export class App implements CommandContext, SessionListener {
     if (isShell || isCommand(typed)) {
       const work = async () => (isShell ? session.shell(typed.slice(1).trim()) : runCommand(this, typed));
       // A queued command is followed by the next in the queue, as a turn is.
-      this.attempt(() => work().then(() => session.queue.length > 0 && !session.run.busy && this.turnEnded(true)));
+      const goOn = (completed: boolean) => session.queue.length > 0 && !session.run.busy && this.turnEnded(completed);
+      this.attempt(() =>
+        work().then(
+          () => goOn(true),
+          (error) => {
+            goOn(false);
+            throw error;
+          },
+        ),
+      );
       return;
     }
     this.attempt(() =>

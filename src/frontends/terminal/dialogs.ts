@@ -20,6 +20,7 @@ export interface Question {
   current?: string;
   /** What was typed is a choice, too. */
   takesOther?: boolean;
+  placeholder?: string;
   isSecret?: boolean;
   /** Draws the choices in view, for those that change while the question is open. */
   rows?(choices: Choice[], columns: number): string[];
@@ -30,9 +31,9 @@ export type Ask = (question: Question) => Promise<string | undefined>;
 const MOST_ROWS = 12;
 
 function choiceRows(choices: Choice[], columns: number): string[] {
-  const hasDetails = choices.some(({ detail }) => detail);
+  const detailWidth = Math.max(0, ...choices.map(({ detail }) => (detail ? widthOf(detail) + 2 : 0)));
   const labels = choices.map(({ value, label }) =>
-    fit(label ?? value, hasDetails ? Math.floor(columns * 0.6) : columns),
+    fit(label ?? value, Math.max(Math.floor(columns * 0.6), columns - detailWidth)),
   );
   const width = Math.max(...labels.map(widthOf));
   return choices.map(
@@ -74,18 +75,22 @@ export class Dialog {
     const { title, choices, takesOther, isSecret } = this.question;
     const matches = this.#matches();
     const heading = wrap(inert(title), columns).map(bold);
-    const placeholder = choices ? (takesOther ? "Choose, or type a name" : "Choose, or type to search") : "";
+    const { placeholder = choices ? (takesOther ? "Choose, or type a name" : "Choose, or type to search") : "" } =
+      this.question;
     const field = this.#field.view({ columns, rows: 2 }, { placeholder, isSecret });
     const size = { columns, rows: Math.max(1, Math.min(MOST_ROWS, rows - heading.length - field.lines.length - 1)) };
     const place = matches.length > size.rows ? ` · ${this.#chosen + 1} of ${matches.length}` : "";
     const hint = dim(`  ${choices ? "↑↓ choose · " : ""}Enter confirms · Esc cancels${place}`);
-    return stack(heading, field, menuRows(matches, this.#chosen, size, this.question.rows), [hint]);
+    const isFruitless = choices && matches.length === 0;
+    const menu = isFruitless ? [dim("  Nothing matches")] : menuRows(matches, this.#chosen, size, this.question.rows);
+    return stack(heading, field, menu, [hint]);
   }
 
   #matches(): Choice[] {
     const { choices = [], takesOther } = this.question;
     const typed = this.#field.value.trim();
-    const holds = (text = ""): boolean => text.toLowerCase().includes(typed.toLowerCase());
+    const words = typed.toLowerCase().split(/\s+/);
+    const holds = (text = ""): boolean => words.every((word) => text.toLowerCase().includes(word));
     const named = choices.filter(({ value, label }) => holds(label ?? value));
     const found = named.length > 0 || takesOther ? named : choices.filter(({ detail }) => holds(detail));
     const exact = found.find(({ value }) => value === typed) ?? (takesOther && typed ? { value: typed } : undefined);

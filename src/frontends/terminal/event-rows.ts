@@ -47,12 +47,10 @@ function editRows({ before = "", after }: TextEdit, columns: number): string[] {
   while (start < most && old[start] === fresh[start]) start++;
   while (start + end < most && old.at(-1 - end) === fresh.at(-1 - end)) end++;
   const side = (sign: string, lines: string[]): string[] =>
-    shortened(
-      lines.slice(start, lines.length - end),
-      EDIT_ROWS,
-      "start",
-      (line) => diffRows(sign + startOfText(line, columns), columns)[0] ?? "",
-    );
+    shortened(lines.slice(start, lines.length - end), EDIT_ROWS, "start", (line) => {
+      const [row = "", rest] = diffRows(sign + startOfText(line, columns), columns - 1);
+      return rest ? row + dim("…") : row;
+    });
   return [...side("-", old), ...side("+", fresh)];
 }
 

@@ -1,7 +1,7 @@
 // What stands below the scrollback, and how the rows are shared out among its parts.
 
 import { inert, plural } from "../../base/text.js";
-import { LEAD, totalTokens } from "../../index.js";
+import { LEAD, type Run, totalTokens } from "../../index.js";
 import type { AgentSummary } from "../state.js";
 import { boardRows, elapsedText, shortCount, spinner } from "./board.js";
 import { commandRows, runningCommands } from "./command-rows.js";
@@ -9,7 +9,7 @@ import { currentModel } from "./commands/models.js";
 import { type Frame, fit, type Size, stack, widthOf, wrap } from "./lines.js";
 import type { Prompt } from "./prompt.js";
 import type { Session } from "./session.js";
-import { bold, cyan, dim, italic, yellow } from "./style.js";
+import { bold, cyan, dim, italic, type Style, yellow } from "./style.js";
 
 const MENU_ROWS = 8;
 const UNREAD_ROWS = 3;
@@ -18,24 +18,42 @@ const TODO_ROWS = 4;
 /** The board leaves at least this many rows to a reply that is arriving. */
 const REPLY_ROWS = 4;
 
+interface Fact {
+  text: string;
+  /** When the row is too narrow, the lowest goes first. */
+  rank: number;
+  style?: Style;
+}
+
+function modeFact({ planning, sandbox }: Run): Fact {
+  if (planning) return { text: "plan mode", rank: 9, style: cyan };
+  if (sandbox === "workspace-write") return { text: sandbox, rank: 0 };
+  return { text: sandbox, rank: 9, style: sandbox === "read-only" ? dim : yellow };
+}
+
 function footer({ run, thread, isAtWork, state }: Session, columns: number): string {
-  const hint = thread.agent !== LEAD ? "Esc back to the lead" : isAtWork ? "Esc interrupts · Ctrl-T threads" : "/help";
+  const isLead = thread.agent === LEAD;
   const { context } = state.agents.get(thread.agent) ?? {};
   const { cost } = run.usage;
-  const facts = [
-    currentModel(run) ?? "no model",
-    run.planning ? "plan mode" : run.sandbox,
-    `${shortCount(totalTokens(run.usage))} tokens`,
-    ...(cost === undefined ? [] : [`$${cost.toFixed(cost < 0.1 ? 3 : 2)}`]),
-    ...(context ? [`context ${Math.round((100 * context.used) / context.size)}%`] : []),
-    hint,
-  ];
   const jobs = run.jobs.list().filter(({ ending }) => !ending).length;
-  if (jobs > 0) facts.splice(-1, 0, `${plural(jobs, "job")} (/jobs)`);
-  if (runningCommands(state, thread.agent).length > 0) facts.push("Ctrl-X stop command · Ctrl-B background");
-  if (run.sandbox === "workspace-write" && widthOf(facts.join(" · ")) > columns) facts.splice(1, 1);
-  while (facts.length > 1 && widthOf(facts.join(" · ")) > columns) facts.shift();
-  return dim(fit(facts.join(" · "), columns));
+  const isRunning = runningCommands(state, thread.agent).length > 0;
+  const all: (Fact | false | undefined)[] = [
+    { text: currentModel(run) ?? "no model", rank: 3 },
+    modeFact(run),
+    { text: `${shortCount(totalTokens(run.usage))} tokens`, rank: 2 },
+    cost !== undefined && { text: `$${cost.toFixed(cost < 0.1 ? 3 : 2)}`, rank: 4 },
+    context && { text: `context ${Math.round((100 * context.used) / context.size)}%`, rank: 5 },
+    jobs > 0 && { text: `${plural(jobs, "job")} (/jobs)`, rank: 6 },
+    { text: !isLead ? "Esc back to the lead" : isAtWork ? "Esc interrupts" : "/help", rank: 7 },
+    isLead && isAtWork && { text: "Ctrl-T threads", rank: 1 },
+    isRunning && { text: "Ctrl-X stop command · Ctrl-B background", rank: 8 },
+  ];
+  const facts = new Set(all.flatMap((fact) => fact || []));
+  for (const fact of [...facts].sort((a, b) => a.rank - b.rank).slice(0, -1)) {
+    if (widthOf([...facts].map(({ text }) => text).join(" · ")) <= columns) break;
+    facts.delete(fact);
+  }
+  return [...facts].map(({ text, style = dim }) => style(fit(text, columns))).join(dim(" · "));
 }
 
 /** It has no border: a terminal that is narrowed may push wrapped rows into the scrollback, where they would stay. */
@@ -58,7 +76,7 @@ export function promptFrame(session: Session, prompt: Prompt, { columns, rows }:
 function reasoningRows(agent: AgentSummary | undefined, columns: number): string[] {
   const tail = agent && !agent.text ? inert(agent.reasoning.slice(-REASONING_ROWS * columns)).trim() : "";
   const rows = tail ? wrap(tail, columns - 2).filter((row) => row.trim() !== "") : [];
-  return rows.slice(-REASONING_ROWS).map((row) => `  ${dim(italic(row))}`);
+  return rows.length > 0 ? [...rows.slice(-REASONING_ROWS).map((row) => `  ${dim(italic(row))}`), ""] : [];
 }
 
 /** The tasks that are left, under a count. */

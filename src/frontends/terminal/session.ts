@@ -139,7 +139,9 @@ export class Session {
   async shell(command: string): Promise<void> {
     const running = new AbortController();
     this.#commands.add(running);
-    await this.run.shell(command, running.signal).finally(() => this.#commands.delete(running));
+    const { facts } = await this.run.shell(command, running.signal).finally(() => this.#commands.delete(running));
+    if (this.run.planning && facts?.command?.exitCode !== 0)
+      this.say("In plan mode your own commands can only read, too. Shift-Tab ends it.");
   }
 
   refresh(): void {

@@ -1,6 +1,7 @@
-import { existsSync } from "node:fs";
+import { randomUUID } from "node:crypto";
+import { existsSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { describe, expect, test } from "vitest";
+import { describe, expect, onTestFinished, test } from "vitest";
 import { calls, callsAll, hangs, raw, says } from "../../../src/testing/index.js";
 import { stdioServer } from "../../mcp/support.js";
 import { gate } from "../../support/harness.js";
@@ -22,6 +23,10 @@ describe.skipIf(noShell)("a working day", () => {
     await term.shows("Carry out this plan?");
     await term.press("Up", "Enter");
     await term.shows("Still in plan mode");
+    await term.send("!touch n.txt");
+    await term.shows("Shift-Tab ends it");
+    await term.send("/plan");
+    await term.shows("type what to change");
     await term.send("Another way");
     await term.shows(/The first plan.*Carry out this plan/s);
     await term.press("Down", "Enter");
@@ -31,6 +36,11 @@ describe.skipIf(noShell)("a working day", () => {
     await term.shows(/Carried out.*workspace-write/s);
     expect(model.requests().at(-1).userTexts.join()).toContain("The edited plan.");
     expect(existsSync(join(root, "n.txt"))).toBe(true);
+  });
+
+  test("a narrow footer keeps the mode", async () => {
+    const { term } = await conversation({ lead: hangs("Looking") }, { args: ["--plan", "Go on"], columns: 40 });
+    await term.shows(/Looking.*plan mode · .*Esc interrupts/s);
   });
 
   test("it opens with a prompt, and comes back by --continue and by searching in /resume", async () => {
@@ -44,9 +54,9 @@ describe.skipIf(noShell)("a working day", () => {
     await next.send("/clear");
     await next.shows("This is a new run");
     await next.send("/resume");
-    await next.shows(/Tidy the cart +0 min ago\n.*修复 the login/);
-    await next.type("login");
-    await next.hides(/Tidy the cart +0 min/);
+    await next.shows(/Tidy the cart +just now\n.*修复 the login/);
+    await next.type("login 修复");
+    await next.hides(/Tidy the cart +just now/);
     await next.press("Enter");
     await next.shows(/Heard 修复 the login.*Resumed run/s);
   });
@@ -82,17 +92,36 @@ describe.skipIf(noShell)("a working day", () => {
     expect(model.requests().at(-1).userTexts).toEqual(["one", "two"]);
   });
 
+  test("what is queued behind a command that fails returns to the prompt", async () => {
+    const released = gate();
+    const { term } = await conversation({ lead: [() => released.opened.then(() => says("One done."))] });
+    await term.send("one");
+    await term.shows("Tab queues it");
+    for (const text of ["/resume no-such-run", "two"]) {
+      await term.type(text);
+      await term.press("Tab");
+      await term.shows(`${text} (queued`);
+    }
+    released.open();
+    await term.shows(/No run in this workspace.*› two\n/s);
+  });
+
   test("!command, the editor, a pasted image and lines that were pasted unmarked all reach the lead", async () => {
-    const files = { "my shot.png": Buffer.from(PNG, "base64") };
-    const { term, root, model } = await conversation({ lead: echo }, { files, env: { EDITOR } });
+    // Where screenshots are put: outside the workspace, and not in the agent's own /tmp.
+    const shot = `/tmp/my shot ${randomUUID()}.png`;
+    writeFileSync(shot, PNG, "base64");
+    onTestFinished(() => rmSync(shot));
+    const { term, model } = await conversation({ lead: echo }, { env: { EDITOR } });
     await term.send("!seq 1 8");
     await term.shows(/└ 1\n.*8\n/s);
     await term.type("the first draft");
     await term.press("C-g");
     await term.shows("› the edited draft");
-    await term.paste(join(root, "my\\ shot.png"));
+    await term.paste(shot.replaceAll(" ", "\\ "));
     await term.shows(/@"\//);
     await term.press("Enter");
+    await term.shows(/outside the workspace.*y once/s);
+    await term.type("y");
     await term.shows("Heard the edited draft");
     expect(JSON.stringify(model.requests()[0].body)).toMatch(/\$ seq 1 8.*data:image\/png/);
     await term.type("red\rgreen\rblue\r");
@@ -124,7 +153,7 @@ describe.skipIf(noShell)("a working day", () => {
     );
     await term.send("Go");
     await term.shows(
-      /└ -old\n +\+new.*Weighing 两种 ways\n +Tasks: 1 of 2 done\n +▸ Mend it.*\$\d\.\d+ · context \d+%/s,
+      /└ -old\n +\+new.*Weighing 两种 ways\n\n +Tasks: 1 of 2 done\n +▸ Mend it.*\$\d\.\d+ · context \d+%/s,
     );
     await term.press("Escape");
     await term.shows("Interrupted");

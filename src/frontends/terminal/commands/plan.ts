@@ -21,10 +21,15 @@ export async function reviewPlan(context: CommandContext): Promise<void> {
   const { session, ask } = context;
   let edited: string | undefined;
   for (;;) {
-    const answer = await ask({ title: `Carry out ${edited ? "the edited" : "this"} plan?`, choices: ANSWERS });
+    const title = `Carry out ${edited ? "the edited" : "this"} plan?`;
+    const placeholder = "Choose, or type what to change";
+    const answer = await ask({ title, choices: ANSWERS, takesOther: true, placeholder });
     if (answer === "approve") break;
-    if (answer !== "edit") return session.say("Still in plan mode. Say what to change, or look again with /plan.");
+    if (!answer || answer === "reject")
+      return session.say("Still in plan mode. Say what to change, or look again with /plan.");
+    if (answer !== "edit") return session.send(edited ? `${answer}\n\nThe plan as I edited it:\n${edited}` : answer);
     edited = await editExternally(context, edited ?? session.state.answer);
+    if (!edited) return session.say("The plan was emptied, so nothing is carried out. /plan shows it again.");
     session.say(edited);
   }
   await session.turn(() => session.run.approvePlan({ edited }));

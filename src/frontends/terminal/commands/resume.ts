@@ -7,6 +7,7 @@ const FIRST_READ = 100;
 
 function ageOf(time: number): string {
   const minutes = (Date.now() - time) / 60_000;
+  if (minutes < 1) return "just now";
   if (minutes < 60) return `${Math.round(minutes)} min ago`;
   return minutes < 48 * 60 ? `${Math.round(minutes / 60)} h ago` : `${Math.round(minutes / 1440)} days ago`;
 }
