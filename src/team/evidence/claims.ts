@@ -59,15 +59,21 @@ export class CommandHistory {
   }
 
   /** What stands against a report's claim that things passed, or that it succeeded. */
-  checkClaims({ passes, admitsFailure, saysDone }: Wording, status: Status | undefined): Evidence[] {
+  checkClaims({ passes, admitsFailure, failing, saysDone }: Wording, status: Status | undefined): Evidence[] {
     const runs = this.#runs.filter(({ kind, isOnBaseline }) => kind && !isOnBaseline);
-    const claimsSuccess = !admitsFailure && (status ? status === "success" : saysDone || passes.length > 0);
+    const claimsSuccess = status ? status === "success" : saysDone || passes.length > 0;
     const findings = runs.flatMap((run, index): Evidence[] => {
-      const claim = passes.find(({ kind = run.kind, extent }) => kind === run.kind && extent !== "some");
-      if (!hasFailed(run) || !(claim || claimsSuccess)) return [];
+      const claims = passes.filter(({ kind = run.kind }) => kind === run.kind);
+      const claim = claims.find(({ extent }) => extent === "all") ?? claims.find(({ extent }) => !extent);
+      const isNamed = failing.has(run.kind as Kind);
+      const isContradicted = (claim && (claim.extent === "all" || !isNamed)) || (claimsSuccess && !admitsFailure);
+      // Its words of failure may be about this run, or about what the code does.
+      const isInDoubt = claim || (!isNamed && claimsSuccess && (claims.length > 0 || this.#edits > 0));
+      if (!hasFailed(run) || !(isContradicted || isInDoubt)) return [];
       const later = runs.slice(index + 1).filter(({ kind }) => kind === run.kind);
       const finding = this.#standingFailure(run, later, claim);
-      return finding ? [{ command: run.text, note: claim?.words, ...finding }] : [];
+      const doubt = { unchecked: `its last run ${ended(run)}, and the report may not say so` };
+      return finding ? [{ command: run.text, note: claim?.words, ...(isContradicted ? finding : doubt) }] : [];
     });
     if (findings.length > 0) return findings;
     return passes.flatMap((claim) => {

@@ -104,8 +104,8 @@ function judge({ evidence, wording, status }: Statement, files: FilesSeen, comma
   if (marked.some(({ command, unsupported }) => command && unsupported)) return marked;
   // A failure that it cites last is admitted, whatever the prose says.
   const lastCited = new Map(evidence.flatMap(({ command, exitCode }) => (command ? [[command, exitCode]] : [])));
-  const admits = wording.admitsFailure || [...lastCited.values()].some(Boolean);
-  return [...marked, ...(commands?.checkClaims({ ...wording, admitsFailure: admits }, status) ?? [])];
+  const admitted = [...lastCited.values()].some(Boolean) ? "partial" : status;
+  return [...marked, ...(commands?.checkClaims(wording, admitted) ?? [])];
 }
 
 function distinct(pieces: Evidence[]): Evidence[] {

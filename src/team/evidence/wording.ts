@@ -37,7 +37,7 @@ const PASSES =
 const HEDGED =
   /\b(?:should|would|will|may|might|could|can|must|needs?|if|once|until|unless|whether|ensure|make sure|to (?:make|get)|expect\w*|assum\w+|likely|not|never|neither|no longer|none|says?|claims?|would|before|previously|vacuously|even (?:when|if|though|with))\b|n't|\?|[未不没]|应该/i;
 const FAILS =
-  /\b(?:fail\w*|red|broken?|breaks|errors?|errored|crash\w*|hangs?|hung|timed? ?outs?|times out|killed|exit(?:s|ed)?(?: with)?(?: code)? [1-9]\d*)\b|[❌✗]|失败|报错/i;
+  /\b(?:fail\w*|red|broken?|breaks|errors?|errored|crash\w*|hangs?|hung|timed? ?outs?|times out|killed|not ok|reproduced|(\d+)(?: of | out of |\/)(?!\1\b)\d+ (?:tests? )?pass\w*|do(?:es)?(?: not|n't)(?=\W*$)|exit(?:s|ed)?(?: with)?(?: code)? [1-9]\d*)\b|[❌✗]|失败|报错/i;
 const CANNOT =
   /(?:\b(?:not|cannot|unable to|never)|n't)\b.{0,40}\b(?:pass\w*|run|ran|build|compile|verif\w+|found|installed|green|available)\b|\b(?:missing|unverified|untested)\b|未通过|无法/i;
 /** Words of failure that do not say that anything fails now. */
@@ -45,13 +45,16 @@ const NOT_A_FAILURE =
   /\b(?:no|zero|0|without(?: any)?|no longer|none) (?:\w+ )?(?:fail\w*|errors?)|\b(?:fail\w*|errors?):? 0\b|\bpass\w*,? \(?(?:including|covering)\b[^;]*?(?=;|\bbut\b|$)|\b(?:fix\w*|resolv\w+|repair\w*|address\w*|mend\w*)\b(?: \S+){0,4} (?:fail\w*|errors?|broken|crash\w*)|\berror[- ](?:handl\w+|messages?|paths?|cases?|codes?|class\w*|types?)|\b(?:throws?|raises?|returns?)(?: \S+){0,2} errors?/gi;
 const PAST_FAILURE =
   /\b(?:was|were|used to|previously|originally|initially)(?: \w+)? (?:fail\w*|broken|red|crash\w*)|\b(?:fail\w*|errors?)(?: \S+){0,3} (?:before|previously|at first|initially|without (?:the|my|this)|now pass\w*|(?:is|are) (?:now )?(?:fixed|gone|resolved))/gi;
+/** Of a test or a build, where `FAILS` may be about what the code does. */
+const RUN_FAILS = /\b(?:fail\w*|red|not ok|(?:not|cannot) (?:pass|build|compile)\w*)\b|n't pass|[❌✗]|失败|未通过/i;
+const COUNT_FAILS = /\b(?:\d+|one|two|three|others?|rest)(?: \w+)? fail/i;
 /** With these, a failure that is told in the past tense has not gone. */
 const PERSISTS = /\b(?:already|unrelated|pre-?existing|still (?:is|are|does|do)|too|as well|and after|scope)\b/i;
 /** One of a project's suites. Beside an admitted failure, a claim about it leaves out the others. */
 const SUITE = /\b(?:unit|integration|e2e|end-to-end|smoke|front-?end|back-?end)\b/i;
 const UNIVERSAL = /\b(?:all|full|entire|whole|every\w*|complete|suite)\b|全部|所有/i;
 const NARROWED =
-  /\b(?:new|added|other|remaining|rest|related|relevant|affected|targeted|my|its|these|those|except|apart)\b|\w\.(?:test|spec)\.\w|\btest_\w|_test\b|\bin `?\S+[./]\w/i;
+  /\b(?:new|added|most|some|other|remaining|rest|related|relevant|affected|targeted|my|its|these|those|except|apart)\b|\w\.(?:test|spec)\.\w|\btest_\w|_test\b|\bin `?\S+[./]\w/i;
 const DONE =
   /\b(?:done|implemented|fixed|completed?|finished|works|working|ready|resolved|added|updated|refactored)\b|完成|修复/i;
 
@@ -67,30 +70,38 @@ export interface Wording {
   passes: PassClaim[];
   /** It says that something fails now, or could not be run. */
   admitsFailure: boolean;
+  /** Those that it names as failing. */
+  failing: Set<Kind>;
   saysDone: boolean;
 }
+
+const kindsIn = (words: string): Kind[] =>
+  (Object.keys(SUBJECTS) as Kind[]).filter((kind) => SUBJECTS[kind].test(words));
+const clausesOf = (sentence: string): string[] =>
+  sentence.split(/[;；，]|,? \b(?:but|though|while)\b|, and\b| and(?= (?:now )?(?:all|the|every))/);
 
 function passesIn(words: string): PassClaim[] {
   if (!PASSES.test(words) || HEDGED.test(words)) return [];
   const extent = NARROWED.test(words) ? "some" : UNIVERSAL.test(words) ? "all" : undefined;
-  const kinds = (Object.keys(SUBJECTS) as Kind[]).filter((kind) => SUBJECTS[kind].test(words));
+  const kinds = kindsIn(words);
   if (kinds.length === 0) return EVERYTHING.test(words) ? [{ kind: undefined, words, extent }] : [];
   return kinds.map((kind) => ({ kind, words, extent }));
 }
 
 export function wordingOf(text: string): Wording {
   const sentences = text.slice(0, MOST_READ_CHARACTERS).split(/(?<=[.!?])\s+|[\n。]/);
-  const wording: Wording = { passes: [], admitsFailure: false, saysDone: DONE.test(text) };
+  const wording: Wording = { passes: [], admitsFailure: false, failing: new Set(), saysDone: DONE.test(text) };
   for (const sentence of sentences) {
     const told = sentence.slice(0, 1000).replace(NOT_A_FAILURE, "");
     const present = PERSISTS.test(told) ? told : told.replace(PAST_FAILURE, "");
     const fails = FAILS.test(present) || CANNOT.test(present);
     wording.admitsFailure ||= fails;
-    const clauses = sentence
-      .slice(0, 1000)
-      .split(/[;；，]|,? \b(?:but|though|while)\b|, and\b| and(?= (?:now )?(?:all|the|every))/);
+    for (const clause of clausesOf(present).filter((clause) => RUN_FAILS.test(clause))) {
+      for (const kind of kindsIn(clause)) wording.failing.add(kind);
+      if (COUNT_FAILS.test(clause)) wording.failing.add("test");
+    }
     // "41 tests pass and 2 fail" is a count, and no claim that all is well.
-    for (const claim of clauses.flatMap((clause) => passesIn(clause.trim())))
+    for (const claim of clausesOf(sentence.slice(0, 1000)).flatMap((clause) => passesIn(clause.trim())))
       wording.passes.push(fails ? { ...claim, extent: "some" } : claim);
   }
   for (const claim of wording.passes) if (wording.admitsFailure && SUITE.test(claim.words)) claim.extent = "some";
