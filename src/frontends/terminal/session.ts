@@ -139,8 +139,8 @@ export class Session {
   async shell(command: string): Promise<void> {
     const running = new AbortController();
     this.#commands.add(running);
-    const { facts } = await this.run.shell(command, running.signal).finally(() => this.#commands.delete(running));
-    if (this.run.planning && facts?.command?.exitCode !== 0)
+    const { text } = await this.run.shell(command, running.signal).finally(() => this.#commands.delete(running));
+    if (this.run.planning && /read-only/i.test(text))
       this.say("In plan mode your own commands can only read, too. Shift-Tab ends it.");
   }
 

@@ -3,7 +3,7 @@ import type { Place } from "../../policy/rules.js";
 import type { EventOf } from "../../protocol/events.js";
 import type { Evidence, Status } from "../../protocol/report.js";
 import { type CommandRun, type Invocation, invocationsIn, isPartial, runsIn } from "./commands.js";
-import type { PassClaim, Wording } from "./wording.js";
+import type { Kind, PassClaim, Wording } from "./wording.js";
 
 type Finding = Pick<Evidence, "unsupported" | "unchecked">;
 
