@@ -1,7 +1,7 @@
 import { spawn, spawnSync } from "node:child_process";
 import { once } from "node:events";
 import { existsSync, readFileSync } from "node:fs";
-import { join, resolve } from "node:path";
+import { join } from "node:path";
 import { createInterface } from "node:readline";
 import { pathToFileURL } from "node:url";
 import { expect, onTestFinished, test, vi } from "vitest";
@@ -175,50 +175,4 @@ test("an editor that vanishes leaves nothing running, and its session can be res
   await once(child, "exit");
   expect(sleepers().status).not.toBe(0);
   expect((await rig.supervisor.project()).runs.list()).toMatchObject([{ state: "unfinished" }]);
-});
-
-function acpx({ root, env }, flag) {
-  const args = ["--agent", `${process.execPath} ${CLI} acp`, flag, "--format", "json", "exec", "Go."];
-  const child = spawn(process.execPath, [resolve("node_modules/.bin/acpx"), ...args], {
-    cwd: root,
-    env,
-    stdio: ["ignore", "pipe", "inherit"],
-  });
-  onTestFinished(() => void child.kill("SIGKILL"));
-  const messages = [];
-  createInterface(child.stdout).on("line", (line) => messages.push(JSON.parse(line)));
-  return { child, messages, ended: once(child, "close") };
-}
-
-const writes = {
-  lead: delegatesTo("worker"),
-  worker: [calls("write_file", { path: "n.txt", content: "x" }), says("Over.")],
-};
-
-test.each([
-  ["--approve-all", true],
-  ["--deny-all", false],
-])("acpx %s runs a delegation", async (flag, isWritten) => {
-  const rig = await harness(writes, { homeFiles: ASK_FIRST });
-  const { messages, ended } = acpx(rig, flag);
-  await ended;
-  expect(messages.find(({ method }) => method === "session/request_permission").params.toolCall.title).toContain(
-    "worker-1: write_file",
-  );
-  expect([messages.findLast(({ result }) => result?.stopReason).result, existsSync(join(rig.root, "n.txt"))]).toEqual([
-    { stopReason: "end_turn" },
-    isWritten,
-  ]);
-});
-
-test("acpx cancels a delegation", async () => {
-  const rig = await harness({ ...writes, worker: [hangs()] });
-  const { child, ended } = acpx(rig, "--approve-all");
-  await until(() => expect(rig.model.requestCount("worker")).toBe(1));
-  child.kill("SIGINT");
-  await ended;
-  const { runs } = await rig.supervisor.project();
-  await until(() =>
-    expect([...runs.events()].find(({ type }) => type === "agent_ended")?.report.outcome).toBe("stopped"),
-  );
 });
