@@ -8,8 +8,14 @@ import { pathToFileURL } from "node:url";
 
 const SOURCE = "@earendil-works/pi-ai";
 const PRESETS =
-  "anthropic cerebras deepseek fireworks google groq minimax mistral moonshot openai openrouter together xai zai";
+  "anthropic cerebras dashscope deepseek fireworks google groq minimax mistral moonshot openai openrouter together xai zai";
 const NAMES_IN_SOURCE = { moonshot: "moonshotai" };
+
+/** The source has no prices of DashScope's own. Vercel's gateway lists those of the models that only Alibaba serves. */
+const closedQwenIn = (models) =>
+  Object.values(models["vercel-ai-gateway"])
+    .filter(({ id }) => /^alibaba\/qwen[\d.]*(-coder)?-(max|plus|flash)$/.test(id))
+    .map((model) => ({ ...model, id: model.id.replace("alibaba/", "") }));
 
 const tidy = (amount) => Number(amount.toPrecision(6));
 
@@ -67,7 +73,8 @@ try {
   const version = process.argv[2] ?? npm("view", SOURCE, "dist-tags.latest");
   execFileSync("tar", ["xzf", npm("pack", `${SOURCE}@${version}`)], { cwd: folder });
   const { MODELS } = await import(pathToFileURL(join(folder, "package/dist/models.generated.js")));
-  for (const preset of PRESETS.split(" ")) refresh(preset, MODELS[NAMES_IN_SOURCE[preset] ?? preset]);
+  const models = { dashscope: closedQwenIn(MODELS), ...MODELS };
+  for (const preset of PRESETS.split(" ")) refresh(preset, models[NAMES_IN_SOURCE[preset] ?? preset]);
   const credit = readFileSync("catalog/README.md", "utf8");
   writeFileSync("catalog/README.md", credit.replace(/release [\d.]+\d/, `release ${version}`));
 } finally {

@@ -5,7 +5,7 @@ import type { KnownModel } from "./settings.js";
 
 /** The presets that have a file in catalog/. */
 const FILES =
-  /^(anthropic|cerebras|deepseek|fireworks|google|groq|minimax|mistral|moonshot|openai|openrouter|together|xai|zai)$/;
+  /^(anthropic|cerebras|dashscope|deepseek|fireworks|google|groq|minimax|mistral|moonshot|openai|openrouter|together|xai|zai)$/;
 
 /** Who makes a model, by the start of its name. Nobody but its maker can run a closed one. */
 const MAKERS = [

@@ -91,3 +91,9 @@ test("an effort that a model lacks becomes its nearest", () => {
     "ultra",
   ]);
 });
+
+test("DashScope's starting model has a price and its window", async () => {
+  const target = await targetOf(undefined, keys("DASHSCOPE"));
+  expect(target).toMatchObject({ providerName: "dashscope", context_window: 1_000_000 });
+  expect(target.price.input).toBeGreaterThan(0);
+});
