@@ -8,14 +8,25 @@ type Call = Omit<ToolCall, "id">;
 /** A value that is written between tags is text, whatever it stands for. */
 type Pairs = [name: string, value: string][];
 
-const WRAPPER = String.raw`(?:\w+:)?(?:tool_calls?|function_calls)`;
+const WRAPPER = String.raw`(?:\w+:|｜DSML｜)?(?:tool_calls?|function_calls)`;
+/** Kimi's and DeepSeek's special tokens around calls. */
+const token = (side: string): string => `<[|｜]tool[_▁]calls?[_▁](?:section_)?${side}[|｜]>`;
 /** At the start of a line, or of a sentence that follows another. */
 const OPENING = new RegExp(
-  String.raw`(?<=^[ \t]{0,3}|[.:!。：] ?)(?:<${WRAPPER}>|<function=|<invoke name=|\[TOOL_CALLS\])`,
+  String.raw`(?<=^[ \t]{0,3}|[.:!。：] ?)(?:<${WRAPPER}>|${token("begin")}|<function=|<(?:｜DSML｜)?invoke name=|\[TOOL_CALLS\])`,
   "gm",
 );
-const CLOSING = new RegExp(`</(?:${WRAPPER}|function|invoke)>`, "g");
-const WRAPPERS = new RegExp(String.raw`^(?:\s*</?${WRAPPER}>)*\s*`);
+const END_TOKEN = `(?:\`\`\`\\s*)?${token("end")}`;
+const CLOSING = new RegExp(`</(?:${WRAPPER}|function|invoke)>|${END_TOKEN}`, "g");
+const WRAPPERS = new RegExp(String.raw`^(?:\s*(?:</?${WRAPPER}>|${token("begin")}|${END_TOKEN}))*\s*`);
+
+/** What may stand before a call's JSON, with the tool's name: Mistral's, Kimi's, and DeepSeek's two. */
+const JSON_PREFIXES = [
+  /^(?:\[TOOL_CALLS\]\s*(?:([\w.-]+)(?:\[ARGS\])?)?)?(?=[{[])/,
+  /^(?:functions\.)?([\w.-]+)(?::\w+)?\s*<\|tool_call_argument_begin\|>\s*(?=\{)/,
+  /^([\w.-]+)<｜tool▁sep｜>\s*(?=\{)/,
+  /^function<｜tool▁sep｜>([\w.-]+)\s*```json\s*(?=\{)/,
+];
 
 /** Each notation: what opens a call and gives its name, what closes it, and what marks an argument. */
 const NOTATIONS = [
@@ -24,6 +35,11 @@ const NOTATIONS = [
     opening: /^<invoke name="([\w.:-]+)">/,
     closing: "</invoke>",
     pair: /<parameter name="([\w.-]+)"[^>]*>(.*?)<\/parameter>/gsy,
+  },
+  {
+    opening: /^<｜DSML｜invoke name="([\w.:-]+)">/,
+    closing: "</｜DSML｜invoke>",
+    pair: /<｜DSML｜parameter name="([\w.-]+)"[^>]*>(.*?)<\/｜DSML｜parameter>/gsy,
   },
   {
     opening: /^([\w.:-]+)\s*(?=<arg_key>|<\/tool_call>)/,
@@ -67,7 +83,7 @@ function callsInJson(value: unknown): Call[] {
 
 /** Reads the calls at the start of `text`. One that cannot be read keeps its text, so that the model hears what is wrong. */
 function readCalls(text: string, tools: readonly ToolSpec[]): { calls: Call[]; length: number } | undefined {
-  const [prefix = "", named] = /^(?:\[TOOL_CALLS\]\s*(?:([\w.-]+)(?:\[ARGS\])?)?)?(?=[{[])/.exec(text) ?? [];
+  const [prefix = "", named] = JSON_PREFIXES.map((form) => form.exec(text)).find(Boolean) ?? [];
   if (/[{[]/.test(text[prefix.length] ?? "")) {
     const json = text.slice(
       prefix.length,

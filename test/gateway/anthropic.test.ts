@@ -199,3 +199,21 @@ test("a run that thinks goes through a change of mode, a fork, compaction and a 
   const { usage } = eventsOf("reply", "explorer-1")[0];
   expect(usage.cachedTokens / usage.inputTokens).toBeGreaterThan(0.9);
 });
+
+test("forks pay for the lead's conversation at the cached price", async () => {
+  const forks = callsAll(...["One.", "Two.", "Three."].map((task) => delegation("explorer", task, { fork: true })));
+  const ofLead = [calls("read_file", { path: "a.txt" }, { reasoning: "read" }), forks, says("Done.")];
+  const ofFork = (turn) => (turn < 4 ? calls("glob", { pattern: `*${turn}` }, { reasoning: "look" }) : says("Seen."));
+  const lead = ({ turn, userTexts }) =>
+    userTexts.some((text) => text.includes("its fork")) ? ofFork(turn) : ofLead[turn];
+  const { run, model, eventsOf } = await onClaude(
+    { lead },
+    { files: { "a.txt": "some words on a line\n".repeat(1000) }, server: { latencyMs: 50 } },
+  );
+  expect((await run()).reports).toMatchObject(Array(3).fill({ text: "Seen." }));
+  const forkedAt = eventsOf("reply", "lead")[1].usage.inputTokens;
+  for (const id of ["explorer-1", "explorer-2", "explorer-3"])
+    expect(eventsOf("reply", id)[0].usage.cachedTokens).toBeGreaterThanOrEqual(forkedAt * 0.99);
+  const { charged, perfect } = model.bill();
+  expect(charged / perfect).toBeLessThan(1.1);
+});

@@ -24,6 +24,10 @@ describe("calls written as text", () => {
     '<minimax:tool_call>\n<invoke name="read">\n<parameter name="path">12</parameter><parameter name="limit">3</parameter></invoke>\n</minimax:tool_call>',
     '[TOOL_CALLS]read[ARGS]{"path": "12", "limit": 3}',
     `[TOOL_CALLS] [${JSON_CALL}]`,
+    '<|tool_calls_section_begin|><|tool_call_begin|>functions.read:0<|tool_call_argument_begin|>{"path": "12", "limit": 3}<|tool_call_end|><|tool_calls_section_end|>',
+    '<｜tool▁calls▁begin｜><｜tool▁call▁begin｜>read<｜tool▁sep｜>{"path": "12", "limit": 3}<｜tool▁call▁end｜><｜tool▁calls▁end｜>',
+    '<｜tool▁calls▁begin｜><｜tool▁call▁begin｜>function<｜tool▁sep｜>read\n```json\n{"path": "12", "limit": 3}\n```<｜tool▁call▁end｜><｜tool▁calls▁end｜>',
+    '<｜DSML｜tool_calls>\n<｜DSML｜invoke name="read">\n<｜DSML｜parameter name="path" string="true">12</｜DSML｜parameter>\n<｜DSML｜parameter name="limit" string="false">3</｜DSML｜parameter>\n</｜DSML｜invoke>\n</｜DSML｜tool_calls>',
   ];
   const read = (text) => {
     const found = callsInText(text, TOOLS);
