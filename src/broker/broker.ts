@@ -32,6 +32,7 @@ interface ActiveCall {
   json: string;
   /** Why it cannot be made, if that is known beforehand. */
   fault?: ToolError;
+  whenAllowed?(): Promise<void>;
   signal: AbortSignal;
   tool?: Tool;
   subject?: string;
@@ -157,6 +158,7 @@ export class Broker {
     const pending = { key, caller, tool, args, signal, beforeAsking: hooked?.beforeAsking };
     if (/^(read|edit)$/.test(accesses[0]?.key ?? "")) call.file = named;
     const verdicts = await permit(pending, withToolName(tool.name, accesses).concat(hooked?.asks ?? []), this.requests);
+    if (call.whenAllowed) await call.whenAllowed();
     signal.throwIfAborted();
     const repeatable = !tool.sideEffects || tool.resumable === true;
     this.recorder.record({
@@ -208,7 +210,7 @@ export class Broker {
         signal.throwIfAborted();
         return answer?.decision === "reply" ? answer.text : undefined;
       },
-      call: (part, name, input) => {
+      call: (part, name, input, whenAllowed) => {
         if (!nested) {
           const controller = sharedController();
           nested = { controller, stopListening: onAbort(signal, () => controller.abort(REVOKED)) };
@@ -218,6 +220,7 @@ export class Broker {
           name,
           json: JSON.stringify(input),
           signal: nested.controller.signal,
+          whenAllowed,
         });
       },
     };

@@ -16,7 +16,7 @@ import type { Backend } from "../sandbox/backend.js";
 import { grantsFor, hasFullAccess, limitOf, mayUseNetwork } from "../sandbox/grants.js";
 import { shellOf } from "../sandbox/shells.js";
 import { holdsRedaction } from "../secrets/mark.js";
-import { systemText } from "./arguments.js";
+import { optionalCount, systemText } from "./arguments.js";
 import { encodingFor } from "./files/text.js";
 import { endingOf, hintsFor, outputBytesOf, SHELL_TOOL } from "./shell-result.js";
 import { type Caller, defineTool, type ToolContext, ToolError, type ToolOutput } from "./tool.js";
@@ -51,6 +51,8 @@ const input = z.object({
   network: z.optional(described(z.boolean(), "Ask for network access")),
   credentials: z.optional(described(z.boolean(), "Ask for package registry logins")),
   outside_sandbox: z.optional(described(z.boolean(), "Ask a person to run it unconfined")),
+  background_after_seconds: z.optional(z.number()),
+  max_output_bytes: optionalCount,
 });
 
 type Args = z.infer<typeof input>;
@@ -77,6 +79,7 @@ export const runShellCommand = defineTool<Args>({
   name: SHELL_TOOL,
   description: "Run a bash command",
   input,
+  unlisted: ["background_after_seconds", "max_output_bytes"],
   shownTo({ scope, config }) {
     const place = hasFullAccess(scope)
       ? ""
@@ -100,11 +103,13 @@ export const runShellCommand = defineTool<Args>({
   async run(args, context) {
     const { caller, signal, observe } = context;
     const { jobs } = caller;
-    if (args.background) jobs?.requireRoom();
+    const { background_after_seconds: after } = args;
+    if (args.background || after) jobs?.requireRoom();
     const { job, done } = await start(args, context);
     jobs?.foreground.add(job);
     const stopListening = onAbort(signal, () => job.stop("agent"));
-    if (job.startsInBackground) void moveOnceStarted(job, done);
+    if (after && jobs) void moveOnceStarted(job, done, after * 1000);
+    else if (job.startsInBackground) void moveOnceStarted(job, done, STARTING_MS);
     const first = await Promise.race([done, job.detached]).finally(() => {
       stopListening();
       jobs?.foreground.delete(job);
@@ -119,14 +124,14 @@ export const runShellCommand = defineTool<Args>({
       job,
       done.then(({ ending }) => ending, failed),
     );
-    const how = job.startsInBackground ? "" : "The person moved it to the background. ";
+    const how = job.startsInBackground || after ? "" : "The person moved it to the background. ";
     const notes =
       job
         .firstNotes?.()
         .map((note) => `\n[${note}]`)
         .join("") ?? "";
     const advice = `[${how}shell_job reads, waits for or stops it. You will get a message if it ends, and it is stopped when ${caller.id === LEAD ? "the run ends" : "you report"}.]`;
-    return `${await jobs?.read(job, outputBytesOf(caller))}\n${advice}${notes}`;
+    return `${await jobs?.read(job, outputBytesOf(caller, args.max_output_bytes))}\n${advice}${notes}`;
   },
 });
 
@@ -211,7 +216,7 @@ async function start(args: Args, context: ToolContext) {
   const bounds = {
     preamble,
     timeoutMs,
-    outputBytes: outputBytesOf(caller),
+    outputBytes: outputBytesOf(caller, args.max_output_bytes),
     signal: job.signal,
     onOutput,
     encoding,
@@ -242,9 +247,9 @@ async function start(args: Args, context: ToolContext) {
   return { job, done };
 }
 
-async function moveOnceStarted(job: Job, done: Promise<unknown>): Promise<void> {
+async function moveOnceStarted(job: Job, done: Promise<unknown>, ms: number): Promise<void> {
   await Promise.race([job.changed.until(() => job.hasStarted), done.catch(() => {})]);
-  await job.wait(STARTING_MS, job.signal, () => job.ports.length > 0 || !job.hasStarted);
+  await job.wait(ms, job.signal, () => job.ports.length > 0 || !job.hasStarted);
   if (job.hasStarted && !job.signal.aborted) job.moveToBackground();
 }
 

@@ -3,6 +3,7 @@ import { described } from "../base/schema.js";
 import { oneLine } from "../base/text.js";
 import type { Job } from "../exec/job.js";
 import type { Jobs } from "../exec/jobs.js";
+import { optionalCount } from "./arguments.js";
 import { outputBytesOf, SHELL_TOOL } from "./shell-result.js";
 import { type Caller, defineTool, ToolError } from "./tool.js";
 
@@ -21,6 +22,7 @@ const input = z.object({
   until: z.optional(described(z.string(), `Wait for this text, ${UNTIL_SECONDS} s by default`)),
   input: z.optional(described(z.string(), "A line for stdin")),
   stop: z.optional(z.boolean()),
+  max_output_bytes: optionalCount,
 });
 
 function jobOf(id: string, { jobs }: Caller): { job: Job; jobs: Jobs } {
@@ -66,6 +68,7 @@ export const shellJob = defineTool({
   name: SHELL_JOB,
   description: "Get a background job's new output, after sending input, waiting or stopping it.",
   input,
+  unlisted: ["max_output_bytes"],
   key: "bash",
   offeredWith: SHELL_TOOL,
   isMessaging: true,
@@ -80,7 +83,7 @@ export const shellJob = defineTool({
   },
   preview: ({ id, input = "" }) => `+++ input of ${id}\n${input.replace(/^/gm, "+")}\n`,
 
-  async run({ id, wait_seconds, until, input, stop }, { caller, signal, stream }) {
+  async run({ id, wait_seconds, until, input, stop, max_output_bytes }, { caller, signal, stream }) {
     const { job, jobs } = jobOf(id, caller);
     const isFound = until ? lookFor(until, job) : undefined;
     const before = job.log.end;
@@ -108,6 +111,6 @@ export const shellJob = defineTool({
       job.watchers--;
     }
     const missed = isFound && !isFound() ? `\n[Its new output does not hold "${oneLine(until ?? "", 100)}"]` : "";
-    return (await jobs.read(job, outputBytesOf(caller))) + missed;
+    return (await jobs.read(job, outputBytesOf(caller, max_output_bytes))) + missed;
   },
 });

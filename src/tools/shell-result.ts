@@ -15,8 +15,13 @@ const STOPPED: Record<Stopper, string> = {
   end: "Stopped, because its agent ended",
 };
 
-export const outputBytesOf = ({ config: { tools } }: Caller): number =>
-  Math.floor(Math.max(tools.max_result_bytes - NOTES_BYTES, tools.max_result_bytes / 2));
+const LEAST_OUTPUT_BYTES = 200;
+
+/** A call may ask for less than the limit. Models write 0 for an argument that they do not mean. */
+export function outputBytesOf({ config: { tools } }: Caller, asked?: number): number {
+  const most = Math.floor(Math.max(tools.max_result_bytes - NOTES_BYTES, tools.max_result_bytes / 2));
+  return asked ? Math.min(most, Math.max(LEAST_OUTPUT_BYTES, asked)) : most;
+}
 
 function wordsFor({ cutShort, exitCode }: CommandResult, job: Job, timeoutMs: number): string {
   if (cutShort === "stopped") return STOPPED[job.stoppedBy ?? "agent"];

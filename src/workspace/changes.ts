@@ -84,7 +84,8 @@ export class Changes {
     return new History(await this.tracker(), run).originals(since);
   }
 
-  async #holding<T>(agent: ScopedAgent, paths: readonly string[], work: (tracker: Tracker) => Promise<T>): Promise<T> {
+  /** Throws if another agent owns one of the paths. */
+  refuseOwned(agent: ScopedAgent, paths: readonly string[]): void {
     for (const path of paths) {
       const owner = this.ownership.ownerOf(path);
       if (owner === undefined || isSameOwner(owner, agent.owner)) continue;
@@ -93,6 +94,10 @@ export class Changes {
           "Wait until it has finished, or leave this change to it.",
       );
     }
+  }
+
+  async #holding<T>(agent: ScopedAgent, paths: readonly string[], work: (tracker: Tracker) => Promise<T>): Promise<T> {
+    this.refuseOwned(agent, paths);
     const release = this.ownership.use(agent.owner, paths);
     try {
       return await this.locks.run(paths, async () => work(await this.tracker()));

@@ -2,6 +2,7 @@ import { chmodSync, existsSync, statSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import fc from "fast-check";
 import { expect, test } from "vitest";
+import { redaction } from "../../src/secrets/mark.js";
 import { calls, says } from "../../src/testing/index.js";
 import { argumentsFor } from "../../src/tools/arguments.js";
 import { builtInTools } from "../../src/tools/built-in.js";
@@ -175,6 +176,39 @@ test("a patch that does not fit, or would lose text, changes nothing", async () 
   }
   expect((await call("apply_patch", { input: patch("*** Delete File: link") })).error).toBe("not_a_file");
   expect(["a", "b"].map(content)).toEqual(["a\n", "b\n"]);
+});
+
+test("a patch changes nothing if its last file is refused", async () => {
+  const permission = { edit: { asked: "ask" }, write_file: { kept: "deny" } };
+  const files = { a: "a\n", asked: "b\n", kept: "k\n", "folder/f": "f\n", "theirs/t": "t\n" };
+  const { call, content, root, subagent } = await puppets(files, { config: { permission } });
+  await subagent({ owns: ["theirs"] }).offered();
+  const first = ["*** Update File: a", "-a", "+A", "*** Add File: new", "+n"];
+  for (const [rest, why] of [
+    [["*** Update File: asked", "-b", "+B"], /Nobody is here to ask.*Nothing was changed/s],
+    [["*** Delete File: kept"], /Refused.*Nothing was changed/s],
+    [["*** Delete File: folder"], /is a folder/],
+    [["*** Update File: theirs/t", "-t", "+T"], /is owned by/],
+    [["*** Add File: c", `+KEY=${redaction("KEY")}`], /redaction mark/],
+  ]) {
+    expect((await call("apply_patch", { input: patch(...first, ...rest) })).text).toMatch(why);
+    expect([content("a"), existsSync(join(root, "new"))]).toEqual(["a\n", false]);
+  }
+  await call("apply_patch", { input: patch(...first, "*** Update File: new", "-n", "+N") });
+  expect(["a", "new"].map(content)).toEqual(["A\n", "N\n"]);
+});
+
+test("a command in Codex's words keeps to its output limit, and becomes a job after its yield time", async () => {
+  const { text, everythingSent } = await puppets();
+  const quick = await text("exec_command", { cmd: "seq 2000", yield_time_ms: 600_000, max_output_tokens: 100 });
+  expect(quick).toMatch(/^1\n.*\n2000\n\[Exit code 0\]/s);
+  expect(quick.length).toBeLessThan(1000);
+  expect(await text("exec_command", { cmd: "sleep 600", yield_time_ms: 50 })).toMatch(
+    /job-1 is running\]\n\[shell_job/,
+  );
+  const poll = { session_id: 1, chars: "", yield_time_ms: 1, max_output_tokens: 100 };
+  expect(await text("write_stdin", poll)).toBe("[job-1 is running]");
+  expect(JSON.stringify(JSON.parse(await everythingSent()).tools)).not.toMatch(/max_output|background_after/);
 });
 
 test("a patch that is written from a change makes that change", () => {

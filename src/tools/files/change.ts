@@ -59,10 +59,7 @@ function apply(path: string, plan: EditPlan, context: ToolContext): string {
   return summary;
 }
 
-/** `newText` is what the model wrote for the file. */
-export async function changeFile(newText: string, plan: EditPlan, context: ToolContext): Promise<string> {
-  const { caller } = context;
-  const path = judgedSubject(context);
+export function refuseRedacted(newText: string, caller: Caller): void {
   if (caller.workspace.secrets.holdsRedaction(newText)) {
     const remedy = "Use edit_file on the text around it, and leave that value alone.";
     throw new ToolError(
@@ -70,6 +67,13 @@ export async function changeFile(newText: string, plan: EditPlan, context: ToolC
       `The new text holds a redaction mark, which would replace the real secret. ${remedy}`,
     );
   }
+}
+
+/** `newText` is what the model wrote for the file. */
+export async function changeFile(newText: string, plan: EditPlan, context: ToolContext): Promise<string> {
+  const { caller } = context;
+  const path = judgedSubject(context);
+  refuseRedacted(newText, caller);
   try {
     return await caller.workspace.changes.write(caller, path, () => apply(path, plan, context));
   } catch (error) {

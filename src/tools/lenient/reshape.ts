@@ -25,6 +25,10 @@ const BLOCK_SECONDS = 30;
 
 const wait: Reshape = (value, { block = true }) => (isOn(block) ? { wait_seconds: Number(value) / 1000 } : {});
 
+const BYTES_PER_TOKEN = 4;
+
+const outputTokens: Reshape = (value) => ({ max_output_bytes: Number(value) * BYTES_PER_TOKEN });
+
 function lines(first: unknown, last: unknown): Table | undefined {
   const limit = Number(last) - Math.max(1, Number(first)) + 1;
   if (Number(last) === -1) return {};
@@ -92,6 +96,8 @@ const RESHAPES: Record<string, Record<string, Reshape>> = {
     cmd: command,
     timeout,
     timeoutms: milliseconds,
+    yieldtimems: (value) => ({ background_after_seconds: Number(value) / 1000 }),
+    maxoutputtokens: outputTokens,
     sandboxpermissions: (value, rest) =>
       value === "require_escalated" ? { outside_sandbox: true } : only("use_default")(value, rest),
     shell: only("bash", "/bin/bash"),
@@ -101,6 +107,7 @@ const RESHAPES: Record<string, Record<string, Reshape>> = {
   shell_job: {
     timeout: wait,
     yieldtimems: wait,
+    maxoutputtokens: outputTokens,
     block: (value, { timeout }) => (isOn(value) && timeout === undefined ? { wait_seconds: BLOCK_SECONDS } : {}),
   },
   web_fetch: {
