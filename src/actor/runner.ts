@@ -1,5 +1,6 @@
 import { hash } from "node:crypto";
 import { sharedController } from "../base/async.js";
+import { oneLine } from "../base/text.js";
 import { Broker, type Grant } from "../broker/broker.js";
 import type { Requests } from "../broker/requests.js";
 import type { Gateway } from "../gateway/gateway.js";
@@ -18,7 +19,7 @@ import {
   SUBMIT_REPORT,
 } from "../protocol/actor.js";
 import { LEAD } from "../protocol/events.js";
-import type { ModelFailure, Reply, UserMessage } from "../protocol/messages.js";
+import type { ModelFailure, Reply, ToolCall, UserMessage } from "../protocol/messages.js";
 import type { Report } from "../protocol/report.js";
 import { factsOf, modeFact, modeNote, statesFacts } from "../roles/facts.js";
 import type { Toolset } from "../roles/toolset.js";
@@ -39,10 +40,12 @@ const TOO_LARGE: ModelFailure = {
   message: `The conversation is larger than ${MOST_CONVERSATION_MB} MB, and cannot be shortened. Attach less at once.`,
 };
 
-const CUT_OFF = new ToolError(
-  "cut_off",
-  "This call was cut off by your output limit, so it was not made. The same call would be cut off again: split it into smaller ones, such as a short file and then edits that add to it.",
-);
+/** Broken arguments go back to the model as `{}`, so this alone says which call it was and how much fitted. */
+const cutOff = ({ arguments: json }: ToolCall): ToolError =>
+  new ToolError(
+    "cut_off",
+    `This call was cut off by your output limit after ${json.length} characters, so it was not made. The same call would be cut off again: split it into smaller ones, such as a short file and then edits that add to it. It began: ${oneLine(json, 100)}`,
+  );
 
 /** A ready-made reason, since the default one captures a stack trace for every actor. */
 const HALTED = new Error("The actor has ended.");
@@ -300,7 +303,7 @@ export class ActorRunner implements Effects {
           conversation.keyOf(call.id),
           name,
           json,
-          call.isCutOff ? CUT_OFF : undefined,
+          call.isCutOff ? cutOff(call) : undefined,
         );
         this.deadlines.progressed();
         submitted ||= name === SUBMIT_REPORT && !error;

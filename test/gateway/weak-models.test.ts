@@ -135,7 +135,9 @@ describe("replies that are cut off", () => {
       const lead = ({ turn }) => calls("write_file", `{"path":"a.txt","content":"try ${turn}`, { finish });
       const { run, model, root } = await harness({ lead }, { config: { providers: { openai: { api } } } });
       expect(JSON.stringify(await run())).toContain("cut off by its output limit 3 times");
-      expect(model.toolResults("lead")).toEqual(Array(2).fill(expect.stringContaining("cut off by your output limit")));
+      expect(model.toolResults("lead")).toEqual(
+        Array(2).fill(expect.stringMatching(/cut off by your output limit after 32 characters.*"a\.txt"/)),
+      );
       expect(existsSync(join(root, "a.txt"))).toBe(false);
     },
   );
