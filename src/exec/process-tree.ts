@@ -21,8 +21,8 @@ const MEMBERS = `
 
 // The keeper waits for the end of its input, which comes on a stop and equally when this process is killed. A member is
 // whatever shares the child's process group, carries its mark in the environment, or descends from another member.
-// With a grace, counted in rounds, they get SIGTERM first. Then all are frozen, so that none can answer the death of
-// another, and killed. It exits with 1 if it found any.
+// With a grace, counted in rounds, they get SIGTERM first, and SIGKILL after it. For each signal all are frozen, so that
+// none can answer the death of another. It exits with 1 if it found any.
 const KEEPER = `
   read -r group id || exit
   read -r _
@@ -36,7 +36,7 @@ const KEEPER = `
     fi
     members=$(printf '%s\\n' "$rows" | awk -v group="$group" -v id="$id" -v known=" $known " "$1")
     if [ "$members" ] && [ "$grace" -gt 0 ]; then
-      [ $found = 1 ] || { kill -s TERM $members; kill -s CONT $members; }
+      [ $found = 1 ] || { kill -s STOP $members; kill -s TERM $members; kill -s CONT $members; }
       grace=$((grace - 1)) found=1 known=$(echo $members)
       sleep ${ROUND_MS / 1000}
       continue

@@ -22,7 +22,7 @@ const ISOLATION = [
 
 // The first process of a command's namespace. When it exits, the kernel kills the rest, so it first asks them to end.
 // bubblewrap ties itself to its parent only once it is set up: had Retinue died before that, the first write fails.
-// Anywhere but in such a namespace, -1 would mean all of the user's processes, so it checks that it is the first.
+// It adopts every orphan there, so it need signal only its own descendants, and can reach nothing else wherever it runs.
 const FIRST_PROCESS = `
   printf '\\0' || exit
   trap 'stopping=1' TERM
@@ -30,13 +30,18 @@ const FIRST_PROCESS = `
   stopping=
   bash --norc -c "$1" 2>&4 4>&-
   set -- $? "$2"
-  all() { [ $$ = 1 ] && kill "$1" -1; }
-  any() { all -0; }
+  any() { local children=; read -r children </proc/$$/task/$$/children; [ "$children" ]; }
+  endBelow() {
+    local thread children= child
+    for thread in /proc/$1/task/*; do child=; read -r child <"$thread/children"; children+=" $child"; done
+    [ "$1" = $$ ] || kill -TERM "$1"
+    for child in $children; do endBelow "$child"; done
+  }
   nap() { command -p sleep "$1"; }
   while [ "$2" ] && [ ! "$stopping" ] && any; do nap 0.5; done
   if [ ! "$stopping" ] && any && nap 0.05 && any; then
     printf '\\n%s\\n' ${quoted(LEFT_RUNNING)} >&4
-    all -TERM
+    endBelow $$
   fi
   for ((round = 0; round < ${GRACE_MS / 25}; round++)); do any && nap 0.025 || break; done
   exit "$1"`;
