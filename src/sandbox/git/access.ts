@@ -94,7 +94,8 @@ export class GitAccess {
     if (fetching) await run(fetching);
     const expected = await forecast(workspace.git, root, calls, Boolean(fetching));
 
-    plan.opensConfig = calls.some(mayWriteConfig) && isOnlyGit(line);
+    const mayPlant = plan.calls.some((call) => mayPlantSetting(call, root));
+    plan.opensConfig = calls.some(mayWriteConfig) && isOnlyGit(line) && !mayPlant;
     const isElsewhere = line.commands.some(({ name, git }) => /^(cd|pushd)$/.test(name) || git?.folders.length);
     const settings = isElsewhere ? [] : calls.map(settingOf).filter((setting) => setting !== undefined);
     const [risky] = settings.find(([key, value]) => !isHarmlessSetting(key, value, root)) ?? [];
@@ -194,6 +195,16 @@ export class GitAccess {
       present.every((name) => blobs.get(name) === committed.get(name) && isOld(name, blobs.get(name) ?? "?"))
     );
   }
+}
+
+/** Whether a `git config` command is not plainly harmless, whichever repository it is meant for. */
+function mayPlantSetting(call: Words, root: string): boolean {
+  if (call[0] !== "config") return false;
+  const setting = settingOf(call);
+  if (setting && !isHarmlessSetting(...setting, root)) return true;
+  // A computed word may be any key or option.
+  const isIdentity = (word: string) => word === setting?.[1] && /^user\./.test(setting[0]);
+  return call.some((word) => /^(--ren|rename-section$)/.test(word) || (hasUnknown(word) && !isIdentity(word)));
 }
 
 function discardsChanges([name = "", ...args]: Words): boolean {

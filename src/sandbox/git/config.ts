@@ -1,10 +1,12 @@
 // Git keeps a branch's upstream beside the settings that run programs, and saves that file by replacing it, which no
 // mount allows. So a line of everyday git commands may write it, and all but harmless changes are taken back.
+import { spawn } from "node:child_process";
 import { randomUUID } from "node:crypto";
 import { existsSync, mkdirSync, readdirSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { isLocked, lockNew } from "../../base/lock.js";
 import { isInside } from "../../base/paths.js";
+import { SYSTEM_PATH } from "../../exec/environment.js";
 import { look } from "../../files/disk.js";
 import type { Git } from "../../files/git.js";
 import { type RevertedChange, setAside } from "../guard.js";
@@ -34,6 +36,18 @@ interface ConfigRecord {
   mode: number;
 }
 
+// It is sent a line once Retinue has checked the file. If its input ends before that, Retinue was killed, and it
+// puts the old file back. The command dies a moment later, so it looks twice.
+const KEEPER = `
+  read -r _ && exit
+  putBack() {
+    [ -f "$2" ] || exit
+    [ "$(find "$1" -prune -type f -links 1)" ] && cmp -s "$1" "$2" && return
+    mkdir -p "$3" && mv "$1" "$(mktemp -d "$3/made-XXXXXX")"
+    (umask "$4"; set -C; cat "$2" >"$1")
+  }
+  putBack "$@"; sleep 1; putBack "$@" && rm "$5" "$2"`;
+
 export class ConfigGuard {
   readonly #notes: string;
   readonly #locks: string;
@@ -50,23 +64,38 @@ export class ConfigGuard {
 
   /**
    * Returns the function that checks the file once the command is gone. A mount is lost when another command replaces
-   * the file, so it is also checked where it was not opened. If it was, a note on disk lets `tidy` do so after a kill.
+   * the file, so it is also checked where it was not opened. If it was, a keeper stands by for a kill, and a note on
+   * disk lets `tidy` check it if the keeper dies too.
    */
   hold(root: string, path: string, isOpen: boolean): () => Promise<RevertedChange[]> {
     const stats = look(path);
     if (!stats?.isFile()) return async () => [];
-    const record: ConfigRecord = { root, path, text: readFileSync(path, "latin1"), mode: stats.mode };
+    // While another command has it open, the file may hold what that one will not be allowed to keep.
+    const text = this.#read().find(({ record }) => record.path === path)?.record.text ?? readFileSync(path, "latin1");
+    const record: ConfigRecord = { root, path, text, mode: stats.mode };
     if (!isOpen) return () => this.#check(record);
     const id = randomUUID();
     const unlock = lockNew(this.#locks, id);
     mkdirSync(this.#notes, { recursive: true });
-    writeFileSync(join(this.#notes, id), JSON.stringify(record), { mode: 0o600 });
+    const note = join(this.#notes, id);
+    writeFileSync(`${note}.old`, text, { encoding: "latin1", mode: 0o600 });
+    writeFileSync(note, JSON.stringify(record), { mode: 0o600 });
+    const umask = (~stats.mode & 0o777).toString(8);
+    const keeper = spawn("/bin/sh", ["-c", KEEPER, "retinue-keeper", path, `${note}.old`, this.#keepIn, umask, note], {
+      cwd: "/",
+      env: { PATH: SYSTEM_PATH },
+      stdio: ["pipe", "ignore", "ignore"],
+      detached: true,
+    });
+    for (const emitter of [keeper, keeper.stdin]) emitter.on("error", () => {});
     return async () => {
       try {
         const reverted = await this.#check(record);
-        rmSync(join(this.#notes, id), { force: true });
+        keeper.stdin.write("\n");
+        this.#forget(id);
         return reverted;
       } finally {
+        keeper.stdin.end();
         unlock();
       }
     };
@@ -74,13 +103,28 @@ export class ConfigGuard {
 
   async tidy(): Promise<RevertedChange[]> {
     const reverted: RevertedChange[] = [];
-    for (const id of existsSync(this.#notes) ? readdirSync(this.#notes) : []) {
+    for (const { id, record } of this.#read()) {
       if (isLocked(this.#locks, id) || !existsSync(join(this.#notes, id))) continue;
-      const note = readFileSync(join(this.#notes, id), "utf8");
-      rmSync(join(this.#notes, id));
-      if (note) reverted.push(...(await this.#check(JSON.parse(note))));
+      reverted.push(...(await this.#check(record)));
+      this.#forget(id);
     }
     return reverted;
+  }
+
+  #read(): { id: string; record: ConfigRecord }[] {
+    const ids = existsSync(this.#notes) ? readdirSync(this.#notes).filter((name) => !name.endsWith(".old")) : [];
+    return ids.flatMap((id) => {
+      try {
+        return { id, record: JSON.parse(readFileSync(join(this.#notes, id), "utf8")) };
+      } catch {
+        // It has just been removed, or was cut off before its command began.
+        return [];
+      }
+    });
+  }
+
+  #forget(id: string): void {
+    for (const name of [id, `${id}.old`]) rmSync(join(this.#notes, name), { force: true });
   }
 
   async #check({ root, path, text, mode }: ConfigRecord): Promise<RevertedChange[]> {
