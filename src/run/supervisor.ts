@@ -51,10 +51,9 @@ const mergeSettings = (...layers: (object | undefined)[]): Settings =>
 /** The added folders of a supervisor and of its run add up. */
 function givenSettings(...given: ProjectOptions[]): Settings {
   const settings = mergeSettings(...given.map(({ config }) => config));
-  const cwd = given.findLast(({ cwd }) => cwd)?.cwd ?? ".";
-  const added = given
-    .flatMap(({ addDirs = [] }) => addDirs)
-    .map((path) => (path[0] === "~" ? path : resolve(cwd, path)));
+  const added = given.flatMap(({ addDirs = [], cwd = given[0]?.cwd ?? "." }) =>
+    addDirs.map((path) => (path[0] === "~" ? path : resolve(cwd, path))),
+  );
   return added.length > 0 ? { ...settings, add_dirs: [...(settings.add_dirs ?? []), ...added] } : settings;
 }
 
