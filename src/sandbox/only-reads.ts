@@ -42,8 +42,7 @@ function isReader({ name, words, spellings }: Command): boolean {
  * Whether a line has no use for a writable workspace. It then gets none, so no search for its changes is needed,
  * and a wrong answer here can fail a write but never hide one.
  */
-export function onlyReads(script: string, place: Place): boolean {
-  const line = readLine(script, place);
+export function onlyReads(script: string, place: Place, line = readLine(script, place)): boolean {
   if (!line || line.syntaxError !== undefined) return false;
   return line.commands.every(isReader) && line.files.every(({ key, path }) => key === "read" || path === "/dev/null");
 }

@@ -76,8 +76,9 @@ export class CommandViews {
     const { agent } = this;
     const { owner, scope, workspace } = agent;
     const state = this.#state;
-    const line = readLine(command.script, command.cwd ? { ...scope, cwd: command.cwd } : scope) ?? UNREADABLE;
-    const grants = { ...command.grants, onlyReads: !command.grants.gitWrite && onlyReads(command.script, scope) };
+    const read = readLine(command.script, command.cwd ? { ...scope, cwd: command.cwd } : scope);
+    const line = read ?? UNREADABLE;
+    const grants = { ...command.grants, onlyReads: !command.grants.gitWrite && onlyReads(command.script, scope, read) };
     const tidied = await state.tidy();
     const git = await this.#git.plan(line, grants, (script) =>
       this.run(

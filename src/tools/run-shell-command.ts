@@ -173,16 +173,14 @@ function folderOf(workdir: string | undefined, { scope }: Caller): string | unde
 
 async function start(args: Args, context: ToolContext) {
   const { caller, verdicts, stream } = context;
-  const [{ backend }, shell, access] = await Promise.all([
-    placeOf(args, caller),
-    shellOf(caller),
-    accessOf(args, caller),
-  ]);
+  const [{ backend }, shell] = await Promise.all([placeOf(args, caller), shellOf(caller)]);
   const { safeguarded } = await import("./files/safeguards.js");
   const { portsOnMachine } = await import("../sandbox/localhost.js");
   const { scope, config } = caller;
   const line = lineOf(args, caller);
   const startsInBackground = args.background === true && caller.jobs !== undefined;
+  // Input is judged by this, and only a job that starts in the background takes any.
+  const access = startsInBackground ? await accessOf(args, caller) : [{ key: "bash", subject: line }];
   const seconds =
     args.timeout_seconds ?? (startsInBackground ? Number.POSITIVE_INFINITY : config.tools.command_timeout_seconds);
   // A job ends with its agent, whose clock stands still while it waits for the person.
