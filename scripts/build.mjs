@@ -24,6 +24,7 @@ const soloBundle = (command) => ({
   format: "cjs",
   ...lightHeaders,
   minifyWhitespace: true,
+  minifySyntax: true,
   lineLimit: 120,
   supported: { "dynamic-import": false },
   define: { ...lightHeaders.define, "import.meta.url": "launcherUrl" },

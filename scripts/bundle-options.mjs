@@ -12,7 +12,9 @@ export const bundleOptions = {
 export const esmOptions = {
   ...bundleOptions,
   format: "esm",
-  minifyWhitespace: true,
+  minify: true,
+  // For stack traces, and for libraries that tell errors apart by name.
+  keepNames: true,
   lineLimit: 120,
   // Bundled CommonJS packages call require for Node's own modules.
   banner: { js: 'const require = process.getBuiltinModule("node:module").createRequire(import.meta.url);' },

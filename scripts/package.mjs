@@ -1,6 +1,7 @@
 // Adds to the bundles what a package needs: types, CommonJS entry points, and the licences of what is bundled.
 import { execFileSync } from "node:child_process";
-import { readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { dirname, join } from "node:path";
 import { build } from "esbuild";
 import { esmOptions } from "./bundle-options.mjs";
 
@@ -9,8 +10,18 @@ const LIBRARIES = { index: "src/index", testing: "src/testing/index" };
 function writeTypes() {
   const flags = ["--declaration", "--emitDeclarationOnly", "--noCheck", "--outDir", "dist/types"];
   execFileSync(process.execPath, ["node_modules/typescript/bin/tsc", ...flags], { stdio: ["ignore", 2, 2] });
-  for (const unused of ["bench", "src/frontends/cli", "src/frontends/terminal", "src/frontends/page", "src/stress"])
-    rmSync(`dist/types/${unused}`, { recursive: true, force: true });
+  const used = new Set(Object.values(LIBRARIES).map((source) => `dist/types/${source}.d.ts`));
+  // A set's loop also visits what is added meanwhile.
+  for (const file of used) {
+    for (const [, path] of readFileSync(file, "utf8").matchAll(/(?:from |import\(|import )"(\.[^"]*)\.js"/g))
+      used.add(join(dirname(file), `${path}.d.ts`));
+  }
+  const texts = [...used].map((file) => [file, readFileSync(file)]);
+  rmSync("dist/types", { recursive: true });
+  for (const [file, text] of texts) {
+    mkdirSync(dirname(file), { recursive: true });
+    writeFileSync(file, text);
+  }
   // Both kinds of module can import CommonJS declarations, so one set serves both.
   writeFileSync("dist/types/package.json", '{ "type": "commonjs" }\n');
 }
