@@ -69,7 +69,7 @@ check("retinue demo, installed globally from the tarball", () => {
 });
 
 check(`the installed package takes at most ${MOST_INSTALLED_MB} MB`, () => {
-  const megabytes = (Number.parseInt(run(scratch, "du", "-sk", join(scratch, "global")), 10) * 1024) / 1e6;
+  const megabytes = (Number.parseInt(run(scratch, "du", "-sk", "global/lib/node_modules/retinue"), 10) * 1024) / 1e6;
   console.log(`        ${megabytes.toFixed(1)} MB on Node ${process.versions.node}`);
   if (megabytes > MOST_INSTALLED_MB) throw new Error("Bundle what need not be a dependency.");
 });
