@@ -8,6 +8,7 @@ import type { Environment } from "../config/settings.js";
 import { commandEnvironment, withheldVariables } from "../exec/environment.js";
 import type { Execution } from "../exec/execute.js";
 import { look } from "../files/disk.js";
+import { addedFoldersOf } from "../policy/home.js";
 import { type Line, readLine } from "../policy/shell/line.js";
 import type { Backend, Mount } from "./backend.js";
 import { explainFailure, explainRevert, type SandboxNote } from "./explain.js";
@@ -208,8 +209,12 @@ export class CommandViews {
     const standIns = new Map(
       [...masked].flatMap(([path, it]) => (it && it !== state.masks.sealed ? [[path, it] as const] : [])),
     );
-    const mayCopy = writable.length > 0 && [...standIns.keys()].some((path) => isInside(scope.root, path));
-    const takeChanges = mayCopy && state.follow(scope.root);
+    const tops = [scope.root, ...addedFoldersOf(scope.policy.layers)];
+    const mayCopy = [...standIns.keys()].some((path) => tops.some((top) => isInside(top, path)));
+    const followed = (mayCopy ? tops : []).flatMap((top) => {
+      const open = writable.filter((path) => isInside(top, path));
+      return open.length > 0 ? { open, takeChanges: state.follow(top) } : [];
+    });
     // File times come from a clock that lags by a tick.
     const since = Date.now() - 20;
     return async () => {
@@ -218,8 +223,9 @@ export class CommandViews {
         ...(mayInit ? await vetNewRepository(workspace.git, scope.root, keepIn) : []),
       ];
       const notes = reverted.map((change) => explainRevert(change, scope));
-      if (!takeChanges) return notes;
-      const changed = (await takeChanges()) ?? writable;
+      if (followed.length === 0) return notes;
+      const changes = await Promise.all(followed.map(async ({ open, takeChanges }) => (await takeChanges()) ?? open));
+      const changed = changes.flat();
       return [...notes, ...(await mendMaskCopies({ scope, changed, since, standIns, keepIn }))];
     };
   }

@@ -15,10 +15,9 @@ import { LEAD } from "../protocol/events.js";
 import type { Backend } from "../sandbox/backend.js";
 import { grantsFor, hasFullAccess, limitOf, mayUseNetwork } from "../sandbox/grants.js";
 import { shellOf } from "../sandbox/shells.js";
-import { holdsRedaction } from "../secrets/mark.js";
 import { optionalCount, systemText } from "./arguments.js";
 import { encodingFor } from "./files/text.js";
-import { endingOf, hintsFor, outputBytesOf, SHELL_TOOL } from "./shell-result.js";
+import { endingOf, hintsFor, outputBytesOf, refuseMarkIn, SHELL_TOOL } from "./shell-result.js";
 import { type Caller, defineTool, type ToolContext, ToolError, type ToolOutput } from "./tool.js";
 
 /** Linux takes 128 KiB in one argument. */
@@ -31,10 +30,6 @@ const NO_LASTING_LOCALHOST =
   "On this machine each command has a localhost of its own. To reach a server, start it and call it with network: true";
 
 const NO_GRANTS = { network: false, gitWrite: false };
-
-const HOLDS_A_MARK =
-  "The command holds a redaction mark, which is not the secret and would replace it in a file. Use edit_file on the " +
-  "text around it, and leave that value alone.";
 
 const input = z.object({
   command: z.string().check(
@@ -142,7 +137,7 @@ async function accessOf(args: Args, caller: Caller): Promise<Access[]> {
     const remedy = `Run it in your worktree, ${caller.scope.root}, where each command starts.`;
     throw new ToolError("refused", `That folder is the main checkout, which has none of your changes. ${remedy}`);
   }
-  if (holdsRedaction(args.command)) throw new ToolError("refused", HOLDS_A_MARK);
+  refuseMarkIn(args.command, "command");
   const mayRewrite = place.backend && /\bgit\b/.test(subject);
   const needsPerson = mayRewrite
     ? await (await import("../sandbox/git/access.js")).personNeededFor(subject, caller)

@@ -4,7 +4,7 @@ import { oneLine } from "../base/text.js";
 import type { Job } from "../exec/job.js";
 import type { Jobs } from "../exec/jobs.js";
 import { optionalCount } from "./arguments.js";
-import { outputBytesOf, SHELL_TOOL } from "./shell-result.js";
+import { outputBytesOf, refuseMarkIn, SHELL_TOOL } from "./shell-result.js";
 import { type Caller, defineTool, ToolError } from "./tool.js";
 
 export const SHELL_JOB = "shell_job";
@@ -79,6 +79,7 @@ export const shellJob = defineTool({
   access({ id, input }, caller) {
     const { spec } = jobOf(id, caller).job;
     if (!input) return [{ key: SHELL_JOB, subject: id }];
+    refuseMarkIn(input, "input");
     return [...spec.access, ...(IS_SHELL.test(spec.command) ? [{ key: "bash", subject: input }] : [])];
   },
   preview: ({ id, input = "" }) => `+++ input of ${id}\n${input.replace(/^/gm, "+")}\n`,

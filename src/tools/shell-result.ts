@@ -1,9 +1,19 @@
 // How the end of a command is put into words and facts, for a call's result and for a job alike.
 import type { Job, JobEnding, Stopper } from "../exec/job.js";
 import type { CommandResult } from "../sandbox/shell.js";
-import type { Caller } from "./tool.js";
+import { holdsRedaction } from "../secrets/mark.js";
+import { type Caller, ToolError } from "./tool.js";
 
 export const SHELL_TOOL = "run_shell_command";
+
+export function refuseMarkIn(text: string, what: "command" | "input"): void {
+  if (!holdsRedaction(text)) return;
+  throw new ToolError(
+    "refused",
+    `The ${what} holds a redaction mark, which is not the secret and would replace it in a file. Use edit_file on the ` +
+      "text around it, and leave that value alone.",
+  );
+}
 
 /** Room in a result for the exit code and the notes, so that the broker has no need to cut it again. */
 const NOTES_BYTES = 1500;

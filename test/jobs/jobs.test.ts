@@ -181,6 +181,15 @@ test("input is judged as the job's command was, and as a command if the job is a
   expect(existsSync(join(root, "src/a"))).toBe(true);
 });
 
+test("a redaction mark cannot reach a file through a job's input", async () => {
+  const { texts, root } = await resultsOf([
+    background("cat > settings.txt"),
+    job({ input: "password: [retinue-redacted:password]" }),
+  ]);
+  expect(texts[1]).toContain("input holds a redaction mark");
+  expect(read(root, "settings.txt")).toBe("");
+});
+
 test("a wait for a job gives way to the person", async () => {
   const lead = [background("sleep 600"), job({ wait_seconds: 600 }), says("Heard.")];
   const { open, eventsOf } = await harness({ lead });

@@ -29,6 +29,16 @@ describe.skipIf(!has("bwrap"))("added folders", () => {
     expect([existsSync(join(one, "a")), existsSync(join(two, "b"))]).toEqual([true, true]);
   });
 
+  test("a mask that is copied into or out of one does not pass for the real file", async () => {
+    const text = "PORT=1\nDB_PASSWORD=plum42pear\n";
+    for (const isInward of [true, false]) {
+      const [from, to] = [folder({ "prod.env": text }), folder()];
+      const { sh } = await project(isInward ? from : to, { settings: { add_dirs: [isInward ? to : from] } });
+      expect((await sh(`cp ${from}/prod.env ${to}/copy.txt`)).text).toContain("lacks its secret values");
+      expect(read(to, "copy.txt")).toBe("PORT=1\n");
+    }
+  });
+
   test("one that holds the checkout does not open it to an agent in a worktree", async () => {
     const parent = folder();
     const [root, worktree] = [join(parent, "app"), join(folder(), "tree")];

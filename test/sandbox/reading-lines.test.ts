@@ -55,7 +55,7 @@ describe.skipIf(!has("bwrap"))("a line that only reads", () => {
     const root = repository({ a: "old\n", ".env": "PASS=plum42\n" });
     writeFiles(root, { a: "new\n" });
     const { text, exitCode } = await (await project(root)).sh("cat .env; git status --short; git diff");
-    expect([exitCode, text]).toEqual([0, expect.stringMatching(/hides this file.*\n M a\ndiff.*\+new/s)]);
+    expect([exitCode, text]).toEqual([0, expect.stringMatching(/^# \[retinue-redacted:PASS\]\n M a\ndiff.*\+new/s)]);
     expect(text).not.toContain("plum42");
   });
 
