@@ -91,7 +91,7 @@ function permission() {
 }
 
 /** Only the sections that are present get built: flags pass through here at every start. */
-const SECTIONS: Record<keyof Settings, () => z.ZodMiniType> = {
+export const SECTIONS: Record<keyof Settings, () => z.ZodMiniType> = {
   model: name,
   fallback_model: name,
   effort: () => oneOf(...EFFORTS),
