@@ -1,5 +1,6 @@
 // Writes a set of changes to the disk: for undo, redo and landing alike.
-import { chmodSync, mkdirSync, readdirSync, rmdirSync, unlinkSync } from "node:fs";
+import { chmodSync, mkdirSync, readdirSync, rmdirSync } from "node:fs";
+import { unlink } from "node:fs/promises";
 import { join } from "node:path";
 import { look, nameOf, onDisk } from "../files/disk.js";
 import type { VersionStore } from "./version-store.js";
@@ -52,36 +53,55 @@ export function dropBlocked(root: string, edits: Edits): string[] {
 
 const OWNER_RIGHTS = 0o700;
 
+/** Freeing a file's blocks can wait on the disk for milliseconds, and such waits overlap. */
+const FILES_AT_ONCE = 64;
+
+/** Throws the first failure, once nothing is at work any more. */
+async function inParallel<Item>(items: Item[], work: (item: Item) => Promise<void>): Promise<void> {
+  for (let at = 0; at < items.length; at += FILES_AT_ONCE) {
+    for (const result of await Promise.allSettled(items.slice(at, at + FILES_AT_ONCE).map(work))) {
+      if (result.status === "rejected") throw result.reason;
+    }
+  }
+}
+
 /** Each path must be as its `before` says. `onDone` hears each one that has been changed. */
-function write(store: VersionStore, edits: Edits, onDone: (path: string, now: Version | undefined) => void): void {
+async function write(store: VersionStore, edits: Edits, onDone: (path: string, now: Version | undefined) => void): Promise<void> {
   const outerFirst = [...edits].sort(([a], [b]) => (a < b ? -1 : 1));
   const innerFirst = outerFirst.toReversed();
   for (const [path, { before }] of outerFirst) {
     if (before && isFolder(before)) chmodSync(onDisk(path), (before.mode & 0o7777) | OWNER_RIGHTS);
   }
   // Removals go first, since a file may take the place of a folder, or the other way round.
-  for (const [path, { before, after }] of innerFirst) {
-    if (!before || (after && isFolder(before) === isFolder(after))) continue;
-    (isFolder(before) ? rmdirSync : unlinkSync)(onDisk(path));
+  const removed = innerFirst.filter(([, { before, after }]) => before && (!after || isFolder(before) !== isFolder(after)));
+  await inParallel(removed, async ([path, { before }]) => {
+    if (isFolder(before)) return;
+    await unlink(onDisk(path));
+    onDone(path, undefined);
+  });
+  for (const [path, { before }] of removed) {
+    if (!isFolder(before)) continue;
+    rmdirSync(onDisk(path));
     onDone(path, undefined);
   }
-  for (const [path, { after }] of outerFirst) {
-    if (!after) continue;
+  await inParallel(outerFirst, async ([path, { after }]) => {
+    if (!after) return;
+    // At once, since the files that come next may go in it.
     if (isFolder(after)) mkdirSync(onDisk(path), { recursive: true, mode: OWNER_RIGHTS });
-    else store.restore(path, after);
+    else await store.restore(path, after);
     onDone(path, after);
-  }
+  });
   for (const [path, { after }] of innerFirst)
     if (after && isFolder(after)) chmodSync(onDisk(path), after.mode & 0o7777);
 }
 
 /** Makes all of the edits or, if one fails, none. */
-export function applyEdits(store: VersionStore, edits: Edits): void {
+export async function applyEdits(store: VersionStore, edits: Edits): Promise<void> {
   const back: Edits = new Map();
   try {
-    write(store, edits, (path, now) => back.set(path, { before: now, after: edits.get(path)?.before }));
+    await write(store, edits, (path, now) => back.set(path, { before: now, after: edits.get(path)?.before }));
   } catch (error) {
-    write(store, back, () => {});
+    await write(store, back, () => {});
     throw error;
   }
 }

@@ -2,7 +2,6 @@ import { randomUUID } from "node:crypto";
 import {
   chmodSync,
   constants,
-  copyFileSync,
   createReadStream,
   existsSync,
   mkdirSync,
@@ -13,7 +12,7 @@ import {
   statSync,
   writeFileSync,
 } from "node:fs";
-import { copyFile } from "node:fs/promises";
+import { copyFile, rename } from "node:fs/promises";
 import { join } from "node:path";
 import { readBlobs } from "../files/blobs.js";
 import { look, onDisk, SLICE_BYTES } from "../files/disk.js";
@@ -28,7 +27,7 @@ import {
   isFileOrLink,
   isLink,
   put,
-  replace,
+  draftFor,
   unsavedVersion,
   type Version,
 } from "./versions.js";
@@ -126,14 +125,19 @@ export class VersionStore {
     return stats && stats.size <= mostBytes ? { bytes: readFileSync(this.#pathOf(id)), mode } : undefined;
   }
 
-  restore(path: string, version: Version): void {
+  async restore(path: string, version: Version): Promise<void> {
     const saved = this.#pathOf(version.id);
     if (isLink(version.mode)) put(path, { bytes: readFileSync(saved), mode: version.mode });
     else {
-      replace(path, (draft) => {
-        copyFileSync(saved, draft, constants.COPYFILE_FICLONE);
+      const draft = draftFor(path);
+      try {
+        await copyFile(saved, draft, constants.COPYFILE_FICLONE);
         chmodSync(draft, version.mode & 0o7777);
-      });
+        await rename(draft, onDisk(path));
+      } catch (error) {
+        rmSync(draft, { force: true });
+        throw error;
+      }
     }
   }
 

@@ -85,11 +85,16 @@ export function foldersAround(root: string, path: string): string[] {
 export const isPlainWay = (root: string, path: string): boolean =>
   isInside(root, path) && foldersAround(root, path).every((folder) => look(folder)?.isDirectory() !== false);
 
-/** Puts what `make` writes at a path in one step, in place of a file, a link or an empty folder. */
-export function replace(path: string, make: (draft: string | Buffer) => void): void {
+/** Clears the way to a path, and returns a name beside it under which to write what is to go there. */
+export function draftFor(path: string): string | Buffer {
   mkdirSync(onDisk(dirname(path)), { recursive: true });
   if (look(path)?.isDirectory()) rmdirSync(onDisk(path));
-  const draft = onDisk(join(dirname(path), `.retinue-${randomUUID()}`));
+  return onDisk(join(dirname(path), `.retinue-${randomUUID()}`));
+}
+
+/** Puts what `make` writes at a path in one step, in place of a file, a link or an empty folder. */
+export function replace(path: string, make: (draft: string | Buffer) => void): void {
+  const draft = draftFor(path);
   try {
     make(draft);
     renameSync(draft, onDisk(path));
@@ -125,5 +130,5 @@ export function prune(within: string, path: string): void {
   }
 }
 
-/** Whether a file has the name that `replace` writes under, which a kill can leave behind. */
-export const isDraft = (name: string): boolean => /^\.retinue-[\da-f-]{36}$/.test(name);
+/** Whether a file has the name that `replace` or a file tool writes under, which a kill can leave behind. */
+export const isDraft = (name: string): boolean => /^\.retinue-[\da-f-]{36}(\.tmp)?$/.test(name);

@@ -36,6 +36,8 @@ export class WriteAheadLog {
   readonly #fd: number;
   readonly #unlock: () => void;
   #heartbeat: NodeJS.Timeout | undefined;
+  #isHalfway = false;
+  #isClosing = false;
 
   constructor(
     storage: Storage,
@@ -68,11 +70,17 @@ export class WriteAheadLog {
   }
 
   write(write: OpenWrite | null): void {
+    this.#isHalfway = false;
     this.#append({ write });
+    this.#isHalfway = write?.isPlanned === true;
+    if (this.#isClosing) this.close();
   }
 
+  /** It outlasts a set of edits that is being made, since the process may exit before they are. */
   close(): void {
     clearInterval(this.#heartbeat);
+    this.#isClosing = true;
+    if (this.#isHalfway) return;
     closeSync(this.#fd);
     rmSync(this.#path, { force: true });
     this.#unlock();
@@ -136,7 +144,7 @@ async function finishWrite({ run, entry, isPlanned }: OpenWrite, diedAt: number,
   }
   if (isPlanned) {
     dropBlocked(root, left);
-    applyEdits(store, left);
+    await applyEdits(store, left);
   }
   appendToLog(storage, run, isPlanned ? entry : { ...entry, files: written });
 }

@@ -104,13 +104,14 @@ export function commit<Plan extends { entry?: Step | Undo | Redo }>(
     const planned = await plan();
     const { entry } = planned;
     if (!entry) return planned;
-    checkpoints.ahead.write({ run: by.run, entry, isPlanned: true });
+    const { ahead } = checkpoints;
+    ahead.write({ run: by.run, entry, isPlanned: true });
     try {
       checkpoints.announce(entry.files);
-      applyEdits(store, new Map(entry.files.map(([name, change]) => [resolve(root, name), change])));
+      await applyEdits(store, new Map(entry.files.map(([name, change]) => [resolve(root, name), change])));
       checkpoints.log(by.run, entry);
     } finally {
-      checkpoints.ahead.write(null);
+      ahead.write(null);
     }
     return planned;
   };

@@ -48,11 +48,17 @@ const withLowerCaseName = (entry: RuleEntry): RuleEntry => ({
 
 const compiled: { read?: PathRules; edit?: PathRules } = {};
 
+function rulesFor(key: "read" | "edit"): PathRules {
+  compiled[key] ??= compile(key);
+  return compiled[key];
+}
+
+export const guardSinglesOut = (key: "read" | "edit", name: string): boolean => rulesFor(key).singlesOut(name.toLowerCase());
+
 /** The default denials that apply to a path because it is secret or protected. */
 export function guardedBy(key: "read" | "edit", written: Located): Default[] {
   const located = inLowerCase(written);
-  compiled[key] ??= compile(key);
-  const rules = compiled[key];
+  const rules = rulesFor(key);
   const matches = rules.matching(located);
   if (matches.length === 0) return [];
   const isExcepted = (denial: RuleEntry) =>

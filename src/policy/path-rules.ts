@@ -144,6 +144,7 @@ export class PathRules implements Matcher<Located> {
   readonly #catchAlls: RuleEntry[];
   readonly #trees: { anchor: Anchor; tree: Branch }[] = [];
   readonly #routes = new Map<RuleEntry, PathPattern[]>();
+  #names: WildcardIndex<{ wildcard: Wildcard }> | undefined;
 
   constructor(entries: RuleEntry[]) {
     this.#catchAlls = entries.filter(({ catchAll }) => catchAll);
@@ -166,6 +167,16 @@ export class PathRules implements Matcher<Located> {
       if (isInside(base, located.path)) tree.collect(located.path, base === "/" ? 1 : base.length + 1, found);
     }
     return found;
+  }
+
+  singlesOut(name: string): boolean {
+    if (!this.#names) {
+      this.#names = new WildcardIndex();
+      const steps = [...this.#routes.values()].flat().flatMap(({ steps }) => steps);
+      const byPattern = new Map(steps.flatMap((step) => (step === "**" ? [] : [[step.pattern, step]])));
+      for (const wildcard of byPattern.values()) this.#names.add({ wildcard });
+    }
+    return this.#names.fitting(name).length > 0;
   }
 
   covers(wide: RuleEntry, narrow: RuleEntry, located: Located): boolean {

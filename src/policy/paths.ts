@@ -1,7 +1,7 @@
 import { dirname, resolve } from "node:path";
 import { isInside, withHome } from "../base/paths.js";
 import type { Verdict } from "../protocol/calls.js";
-import { guardedBy } from "./guard.js";
+import { guardedBy, guardSinglesOut } from "./guard.js";
 import { compilePaths, type Located, literalPattern } from "./path-rules.js";
 import {
   cautionOf,
@@ -58,6 +58,10 @@ export class PathJudge implements Judge {
     const pattern = isInside(folder, root) || isInside(folder, home) ? path : folder;
     if (!isInside(pattern, home) || pattern === root) verdict.patterns = [literalPattern(pattern)];
     return verdict;
+  }
+
+  singlesOut(name: string): boolean {
+    return guardSinglesOut(this.#key, name) || this.rules.singlesOut(name);
   }
 
   /** The verdict on a normalised path. `counts` leaves out the rules that have no say. */

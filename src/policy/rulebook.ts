@@ -19,6 +19,8 @@ export interface Matcher<Subject> {
   matching(subject: Subject): RuleEntry[];
   /** The restrictions that could match once what is unknown in the subject has a value. */
   mayMatch?(subject: Subject): RuleEntry[];
+  /** Whether a part of some pattern fits a file's name. Without this, any name may matter. */
+  singlesOut?(name: string): boolean;
   /** Whether the pattern of `wide` takes in all that the pattern of `narrow` does. Neither is a catch-all. */
   covers(wide: RuleEntry, narrow: RuleEntry, subject: Subject): boolean;
 }
@@ -123,6 +125,10 @@ export class Rulebook<Subject> {
     return strictest;
   }
 
+  singlesOut(name: string): boolean {
+    return this.#layerRules.some(({ matcher }) => matcher.singlesOut?.(name) ?? true);
+  }
+
   /** Some rule that denies, if there is one. */
   get denial(): RuleEntry | undefined {
     if (this.#denial === undefined) {
@@ -196,6 +202,7 @@ export function conclude({ rule, lifts, approval }: RuleMatches, defaults: reado
 export interface Judge {
   readonly rules: { readonly deniesAll: boolean };
   decide(subject: string, caution?: string): Verdict;
+  singlesOut?(name: string): boolean;
 }
 
 /** A tool's own reason to ask, as a default. */

@@ -66,6 +66,8 @@ export interface Policy {
   readonly layers: readonly Layer[];
   /** `caution` is a default ask that applies to this subject alone. */
   decide(key: string, subject: string, caution?: string): Verdict;
+  /** Whether a file's name may matter. In one folder of the workspace, all files whose names do not are judged alike. */
+  singlesOut(key: string, name: string): boolean;
   /** Whether some subject could be allowed or asked for, so that offering the tool makes sense. */
   offers(key: string): boolean;
   /** Equal for policies that judge every path alike, so that verdicts can be cached across agents. */

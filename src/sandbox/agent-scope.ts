@@ -38,10 +38,11 @@ export function scopeFor(agent: SandboxedAgent, shared: Scope, allowedPorts: rea
       return scratch ? text.replaceAll(scratch.temp, "/tmp") : text;
     },
   };
-  const { layers, offers } = shared.policy;
+  const { layers, offers, singlesOut } = shared.policy;
   const policy: Policy = {
     layers,
     offers,
+    singlesOut,
     get pathSignature() {
       return shared.policy.pathSignature;
     },

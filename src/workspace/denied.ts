@@ -134,9 +134,15 @@ export class DeniedPathFinder {
       let refusals = cache.get(listing);
       if (!refusals) {
         const isClosed = listing === LOCKED || refuses(folder.prefix + ANY_NAME);
+        let refusesOthers: boolean | undefined;
+        const refusesFile = (name: string) => {
+          if (scope.policy.singlesOut(key, name)) return refuses(folder.prefix + name);
+          refusesOthers ??= refuses(folder.prefix + name);
+          return refusesOthers;
+        };
         refusals = {
           isClosed,
-          files: inside(listing.files).filter(refuses),
+          files: inside(listing.files.filter(refusesFile)),
           links: inside(listing.links).filter(refuses),
         };
         // Empty and unlisted folders share one listing.
