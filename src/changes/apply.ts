@@ -66,14 +66,20 @@ async function inParallel<Item>(items: Item[], work: (item: Item) => Promise<voi
 }
 
 /** Each path must be as its `before` says. `onDone` hears each one that has been changed. */
-async function write(store: VersionStore, edits: Edits, onDone: (path: string, now: Version | undefined) => void): Promise<void> {
+async function write(
+  store: VersionStore,
+  edits: Edits,
+  onDone: (path: string, now: Version | undefined) => void,
+): Promise<void> {
   const outerFirst = [...edits].sort(([a], [b]) => (a < b ? -1 : 1));
   const innerFirst = outerFirst.toReversed();
   for (const [path, { before }] of outerFirst) {
     if (before && isFolder(before)) chmodSync(onDisk(path), (before.mode & 0o7777) | OWNER_RIGHTS);
   }
   // Removals go first, since a file may take the place of a folder, or the other way round.
-  const removed = innerFirst.filter(([, { before, after }]) => before && (!after || isFolder(before) !== isFolder(after)));
+  const removed = innerFirst.filter(
+    ([, { before, after }]) => before && (!after || isFolder(before) !== isFolder(after)),
+  );
   await inParallel(removed, async ([path, { before }]) => {
     if (isFolder(before)) return;
     await unlink(onDisk(path));

@@ -12,6 +12,7 @@ import {
   foldersAround,
   folderVersion,
   isFileOrLink,
+  isFolder,
   isUnsaved,
   sameVersion,
   unsavedVersion,
@@ -25,6 +26,12 @@ export interface SeenChange extends Change {
 
 /** By absolute path. */
 export type SeenChanges = Map<string, SeenChange>;
+
+export interface KnownFolder {
+  /** Its path, with a slash at its end. */
+  prefix: string;
+  versions: [name: string, id: string, mode: number][];
+}
 
 interface Entry {
   version: Version;
@@ -108,10 +115,24 @@ export class FileIndex {
     this.#known = known;
   }
 
-  /** Catches up by events or, if any may have been lost, by a sweep. The first call finds everything new. */
+  /** Catches up by events or, if any may have been lost, by a sweep. What the first call finds is in `folders`. */
   async update(): Promise<SeenChanges> {
     await this.options.trees.settle();
     return this.#pass(this.#takeEvents());
+  }
+
+  /** All that is known, folder by folder. */
+  *folders(): Generator<KnownFolder> {
+    const folders: [string, Map<string, Entry>][] = [[this.#top.prefix, this.#entries]];
+    for (const [prefix, entries] of folders) {
+      const versions: KnownFolder["versions"] = [];
+      entries.forEach(({ version, children }, name) => {
+        if (children) folders.push([`${prefix}${name}/`, children]);
+        // A folder without children is left out.
+        if (children || !isFolder(version)) versions.push([name, version.id, version.mode]);
+      });
+      yield { prefix, versions };
+    }
   }
 
   /** Looks at every file, and so finds what raises no event. */
@@ -205,14 +226,13 @@ export class FileIndex {
     const usual = sample && look(sample.parent.prefix + sample.names[0]);
     const versionOf = usual?.isFile() ? await this.#known.withoutLooking(usual.mode) : undefined;
     for (const { parent, entries, names } of filled) {
+      if (slice.isDue) await slice.pause();
       for (const name of names) {
-        if (slice.isDue) await slice.pause();
-        const path = parent.prefix + name;
-        const version = versionOf?.(path);
-        if (!version) this.#visit({ parent, entries, name }, pass);
+        const version = versionOf?.(parent.prefix, name);
+        if (version) entries.set(name, { version, oldBefore });
         else {
-          entries.set(name, { version, oldBefore });
-          pass.changes.set(path, { after: version, at: 0 });
+          if (slice.isDue) await slice.pause();
+          this.#visit({ parent, entries, name }, pass);
         }
       }
     }

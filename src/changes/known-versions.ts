@@ -1,5 +1,5 @@
 import { readFileSync, writeFileSync } from "node:fs";
-import { type Blob, cleanBlobs } from "../files/blobs.js";
+import { type BlobsByFolder, cleanBlobs, splitPath } from "../files/blobs.js";
 import { isUnchanged, type Stamp } from "../files/disk.js";
 import { COARSEST_TICK_MS, findChanged } from "../files/find.js";
 import type { Git } from "../files/git.js";
@@ -16,7 +16,7 @@ export class KnownVersions {
   readonly #asOf = Date.now() - 20;
   readonly #earlier: Stamps = new Map();
   readonly #now: Stamps = new Map();
-  #clean = new Map<string, Blob>();
+  #clean: BlobsByFolder = new Map();
   #hasNew = false;
 
   constructor(
@@ -38,12 +38,12 @@ export class KnownVersions {
   }
 
   /** For a large tree: gives the version of each old file of the usual mode that git holds, with no `lstat` from Node. */
-  async withoutLooking(mode: number): Promise<((path: string) => Version | undefined) | undefined> {
+  async withoutLooking(mode: number): Promise<((prefix: string, name: string) => Version | undefined) | undefined> {
     const [found] = await Promise.all([findChanged(this.root, this.oldBefore, mode), this.ready]);
-    const unusual = new Set(found);
-    const versionOf = (path: string) => {
-      const blob = this.#clean.get(path.slice(this.root.length + 1));
-      const isPlain = blob && blob.size === undefined && !unusual.has(path) && !path.includes("/node_modules/");
+    const unusual = new Set(found?.map((path) => this.#blobAt(path)));
+    const versionOf = (prefix: string, name: string) => {
+      const blob = this.#clean.get(prefix)?.get(name);
+      const isPlain = blob && blob.size === undefined && !unusual.has(blob) && !prefix.includes("/node_modules/");
       return isPlain ? { id: blob.id, mode } : undefined;
     };
     return found && versionOf;
@@ -54,12 +54,17 @@ export class KnownVersions {
   }
 
   idOf(path: string, stamp: Stamp): string | undefined {
-    const blob = this.#clean.get(path.slice(this.root.length + 1));
+    const blob = this.#blobAt(path);
     if (blob && (blob.size ?? stamp.size) === stamp.size && stamp.ctimeMs < this.#asOf) return blob.id;
     const earlier = this.#earlier.get(path);
     if (!earlier || !isUnchanged(earlier.stamp, stamp) || !this.saved?.store.has(earlier.id)) return undefined;
     this.#now.set(path, earlier);
     return earlier.id;
+  }
+
+  #blobAt(path: string) {
+    const [prefix, name] = splitPath(path);
+    return this.#clean.get(prefix)?.get(name);
   }
 
   learn(path: string, id: string, stamp: Stamp): void {

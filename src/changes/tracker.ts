@@ -308,7 +308,7 @@ export class Tracker {
     const move = tree.head.moved();
     if (!tree.isKnown) {
       try {
-        if (tree.isRecorded) await this.checkpoints.ahead.versions(changes);
+        if (tree.isRecorded) await this.checkpoints.ahead.index(tree.index);
       } catch (error) {
         // The next command begins again.
         this.#trees.delete(this.workspace.trees.of(tree.root));

@@ -22,12 +22,12 @@ import {
   blobHash,
   bytesAt,
   type Content,
+  draftFor,
   folderVersion,
   idOf,
   isFileOrLink,
   isLink,
   put,
-  draftFor,
   unsavedVersion,
   type Version,
 } from "./versions.js";

@@ -9,7 +9,7 @@ import { look, TimeSlice } from "../files/disk.js";
 import { applyEdits, captureAt, dropBlocked, type Edits } from "./apply.js";
 import { appendLine, appendToLog, linesIn, type NamedChanges, type Redo, type Step, type Undo } from "./change-log.js";
 import { CommandSteps, canWrite, type OpenCommand } from "./credit.js";
-import type { FileIndex, SeenChanges } from "./file-index.js";
+import type { FileIndex, KnownFolder, SeenChanges } from "./file-index.js";
 import { namesIn, type Storage } from "./storage.js";
 import type { VersionStore } from "./version-store.js";
 import { foldersAround, isDraft, isFolder, sameVersion, type Version } from "./versions.js";
@@ -22,6 +22,7 @@ export interface OpenWrite {
 }
 
 type Line =
+  | { folders: KnownFolder[] }
   | { versions: ([name: string] | [name: string, id: string, mode: number])[] }
   | { commands: OpenCommand[]; leftOut: string[] }
   | { write: OpenWrite | null };
@@ -47,6 +48,22 @@ export class WriteAheadLog {
     this.#unlock = lockNew(storage.locks, name);
     this.#path = join(storage.pending, name);
     this.#fd = createFile(this.#path, "a");
+  }
+
+  /** Makes a copy of an index. */
+  async index(index: FileIndex): Promise<void> {
+    const folders: KnownFolder[] = [];
+    const slice = new TimeSlice();
+    let count = 0;
+    for (const folder of index.folders()) {
+      folders.push(folder);
+      count += folder.versions.length;
+      if (count < VERSIONS_A_LINE) continue;
+      this.#append({ folders: folders.splice(0) });
+      count = 0;
+      if (slice.isDue) await slice.pause();
+    }
+    this.#append({ folders });
   }
 
   /** Keeps the copy of the index current. */
@@ -149,25 +166,34 @@ async function finishWrite({ run, entry, isPlanned }: OpenWrite, diedAt: number,
   appendToLog(storage, run, isPlanned ? entry : { ...entry, files: written });
 }
 
+function addFolders(byPath: Map<string, Version>, folders: Iterable<KnownFolder>): void {
+  for (const { prefix, versions } of folders)
+    for (const [name, id, mode] of versions) byPath.set(prefix + name, { id, mode });
+}
+
 async function finishCommands(lines: Line[], skipped: Set<string>, diedAt: number, recovery: Recovery): Promise<void> {
   const { root, storage } = recovery;
   const { commands = [], leftOut = [] } = lines.findLast((line) => "commands" in line) ?? {};
   if (commands.length === 0) return;
   const then = new Map<string, Version>();
-  for (const [name, id, mode] of lines.flatMap((line) => ("versions" in line ? line.versions : []))) {
-    if (id === undefined || mode === undefined) then.delete(resolve(root, name));
-    else then.set(resolve(root, name), { id, mode });
+  for (const line of lines) {
+    if ("folders" in line) addFolders(then, line.folders);
+    for (const [name, id, mode] of "versions" in line ? line.versions : []) {
+      if (id === undefined || mode === undefined) then.delete(resolve(root, name));
+      else then.set(resolve(root, name), { id, mode });
+    }
   }
-  const now: SeenChanges = new Map();
+  const now = new Map<string, Version>();
   const unseen = new Set(leftOut);
   for (const tree of new Set(commands.flatMap(({ roots }) => roots))) {
     const index = recovery.newIndex(tree, commands[0]?.retinueHome ?? "");
-    for (const [path, change] of await index.update()) now.set(path, change);
+    await index.update();
+    addFolders(now, index.folders());
     for (const folder of index.leftOut) unseen.add(folder);
   }
   const steps = new CommandSteps();
   for (const path of new Set([...then.keys(), ...now.keys()])) {
-    const [before, after, name] = [then.get(path), now.get(path)?.after, shownPath(root, path)];
+    const [before, after, name] = [then.get(path), now.get(path), shownPath(root, path)];
     if (sameVersion(before, after) || skipped.has(name)) continue;
     if ([path, ...foldersAround(root, path)].some((folder) => unseen.has(folder))) continue;
     const able = commands.filter((command) => canWrite(command, path));

@@ -1,7 +1,7 @@
 import { join } from "node:path";
 import { RetinueError } from "../base/errors.js";
 import { oneLine } from "../base/text.js";
-import { toolchainLayers } from "../policy/home.js";
+import { toolchainLayers, wholeHomeLayers } from "../policy/home.js";
 import { liftingAllows } from "../policy/policy.js";
 import { type Layer, type Place, rulesOf } from "../policy/rules.js";
 import type { Notice } from "../protocol/events.js";
@@ -207,6 +207,7 @@ export async function loadConfig(options: LoadOptions): Promise<LoadedConfig> {
   if (model) apply({ name: "RETINUE_MODEL", settings: { model } });
   apply(given);
   layers.push(...addedFolderLayers(applied, place), ...toolchainLayers(env, place.home));
+  if (!chosenBy) layers.push(...wholeHomeLayers(place));
 
   const { hookBlocks, plugins, imported } = setup;
   const config: Config = { ...configOf(merged, applied, env), layers, imports, hookBlocks, plugins, imported };

@@ -28,9 +28,20 @@ export interface Blob {
   size?: number;
 }
 
-/** The tracked files that git finds unchanged and puts through no filter, by their names in the repository. */
-export async function cleanBlobs(git: Git, root: string): Promise<Map<string, Blob>> {
-  const clean = new Map<string, Blob>();
+/** Where the path begins in a line of `ls-files --stage -v`. */
+const PATH_AT = 52;
+
+/** By a folder's path, with a slash at its end, and then by name. Short keys are several times as quick as whole paths. */
+export type BlobsByFolder = Map<string, Map<string, Blob>>;
+
+export function splitPath(path: string): [prefix: string, name: string] {
+  const at = path.lastIndexOf("/") + 1;
+  return [path.slice(0, at), path.slice(at)];
+}
+
+/** The tracked files that git finds unchanged and puts through no filter. */
+export async function cleanBlobs(git: Git, root: string): Promise<BlobsByFolder> {
+  const clean: BlobsByFolder = new Map();
   if (!gitDirsOf(root)) return clean;
   const list = (...args: string[]) => git.text(root, ["ls-files", "-z", ...args]);
   const [staged, modified, withAttributes, autocrlf] = await Promise.all([
@@ -40,20 +51,28 @@ export async function cleanBlobs(git: Git, root: string): Promise<Map<string, Bl
     git.text(root, ["config", "--default=false", "core.autocrlf"]),
   ]);
   const filtered = withAttributes && (await list("--", ":(exclude,attr:!filter !ident !working-tree-encoding)"));
-  const unfit = new Set([...modified, ...filtered.split("\0")]);
   const converted = new Set(withAttributes.split("\0"));
   const unsized: Blob[] = [];
   const slice = new TimeSlice();
-  // Any tag but H marks a file that git has been told not to look at.
+  let folder: string | undefined;
+  let blobs = new Map<string, Blob>();
   for (const line of staged.split("\0")) {
-    if (slice.isDue) await slice.pause();
-    if (!/^H 1[02]0\d{3} \w{40} 0\t/.test(line)) continue;
-    const [id, name] = [line.slice(9, 49), line.slice(52)];
-    // Names that are not UTF-8 can read alike.
-    if (unfit.has(name) || name.includes("\ufffd")) continue;
-    const blob = { id };
-    clean.set(name, blob);
-    if (autocrlf !== "false" || converted.has(name)) unsized.push(blob);
+    // Any tag but H marks a file that git has been told not to look at. Names that are not UTF-8 can read alike.
+    if (!/^H 1[02]0\d{3} \w{40} 0\t/.test(line) || line.includes("\ufffd")) continue;
+    const nameAt = Math.max(PATH_AT, line.lastIndexOf("/") + 1);
+    if (line.slice(PATH_AT, nameAt) !== folder) {
+      if (slice.isDue) await slice.pause();
+      folder = line.slice(PATH_AT, nameAt);
+      blobs = clean.get(`${root}/${folder}`) ?? new Map();
+      clean.set(`${root}/${folder}`, blobs);
+    }
+    const blob = { id: line.slice(9, 49) };
+    blobs.set(line.slice(nameAt), blob);
+    if (autocrlf !== "false" || (withAttributes && converted.has(line.slice(PATH_AT)))) unsized.push(blob);
+  }
+  for (const unfit of [...modified, ...filtered.split("\0")]) {
+    const [prefix, name] = splitPath(`${root}/${unfit}`);
+    clean.get(prefix)?.delete(name);
   }
   if (unsized.length === 0) return clean;
   const input = unsized.map(({ id }) => `${id}\n`).join("");

@@ -53,7 +53,8 @@ function rulesFor(key: "read" | "edit"): PathRules {
   return compiled[key];
 }
 
-export const guardSinglesOut = (key: "read" | "edit", name: string): boolean => rulesFor(key).singlesOut(name.toLowerCase());
+export const guardSinglesOut = (key: "read" | "edit", name: string): boolean =>
+  rulesFor(key).singlesOut(name.toLowerCase());
 
 /** The default denials that apply to a path because it is secret or protected. */
 export function guardedBy(key: "read" | "edit", written: Located): Default[] {

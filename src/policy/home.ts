@@ -2,7 +2,8 @@
 import { basename, delimiter, dirname, join, relative, resolve } from "node:path";
 import { isInside } from "../base/paths.js";
 import { literalPattern } from "./path-rules.js";
-import type { Layer } from "./rules.js";
+import { DEFAULTS } from "./rulebook.js";
+import type { Layer, Place } from "./rules.js";
 import { wordList } from "./shell/words.js";
 
 /** Toolchains, package caches, their settings, and the scripts of skills and hooks, relative to the home folder. */
@@ -41,6 +42,17 @@ export function toolchainLayers(env: Record<string, string | undefined>, home: s
   ];
   const toolchains = named.filter((path) => !TOOL_PATHS.some((usual) => isInside(join(home, usual), path)));
   return toolchains.length > 0 ? [{ source: "the PATH", rules: [], toolchains }] : [];
+}
+
+/** Started in the home folder, or above it, agents would have all of the person's files. That is seldom meant. */
+export function wholeHomeLayers({ root, home }: Place): Layer[] {
+  // A project may keep a home folder of its own, as build jobs do.
+  if (root !== home && !(/^\/(home|Users)?$/.test(root) && isInside(root, home))) return [];
+  const reason =
+    `The workspace, ${root}, takes in the whole home folder. ` +
+    "Start Retinue in a project's folder or, if this is meant, give --sandbox workspace-write.";
+  const keys = ["bash", "write_file", "edit_file"];
+  return [{ source: DEFAULTS, rules: keys.map((key) => ({ key, pattern: "*", action: "ask", reason })) }];
 }
 
 export const toolPathsOf = (layers: readonly Layer[], home: string): string[] => [

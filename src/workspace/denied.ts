@@ -133,7 +133,6 @@ export class DeniedPathFinder {
       const inside = (names: readonly string[]) => names.map((name) => folder.prefix + name);
       let refusals = cache.get(listing);
       if (!refusals) {
-        const isClosed = listing === LOCKED || refuses(folder.prefix + ANY_NAME);
         let refusesOthers: boolean | undefined;
         const refusesFile = (name: string) => {
           if (scope.policy.singlesOut(key, name)) return refuses(folder.prefix + name);
@@ -141,7 +140,7 @@ export class DeniedPathFinder {
           return refusesOthers;
         };
         refusals = {
-          isClosed,
+          isClosed: listing === LOCKED || refusesFile(ANY_NAME),
           files: inside(listing.files.filter(refusesFile)),
           links: inside(listing.links).filter(refuses),
         };

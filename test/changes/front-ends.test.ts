@@ -186,3 +186,22 @@ test("a repository of dotfiles does not make the home folder the workspace", () 
   const home = repository({ "code/new/a": "" });
   expect(placeOf({ cwd: join(home, "code/new"), env: { HOME: home } }).root).toBe(realpathSync(join(home, "code/new")));
 });
+
+test.each([
+  [{}, "tax\n"],
+  [{ sandbox: "workspace-write" }, "gone\n"],
+])("started in the home folder with %j, writing asks unless a mode is named", async (config, expected) => {
+  const root = repository({ "tax.txt": "tax\n" });
+  const lead = [
+    calls("read_file", { path: "tax.txt" }),
+    calls("edit_file", { path: "tax.txt", old_string: "tax", new_string: "gone" }),
+    write("tax.txt", "gone\n"),
+    ...(config.sandbox ? [] : [command("rm tax.txt")]),
+    says("Done."),
+  ];
+  const { run, eventsOf } = await harness({ lead }, { root, env: { HOME: root }, config });
+  await run();
+  expect(read(root, "tax.txt")).toBe(expected);
+  const refused = eventsOf("tool_ended").filter((event) => JSON.stringify(event).includes("the whole home folder"));
+  expect(refused).toHaveLength(config.sandbox ? 0 : 3);
+});

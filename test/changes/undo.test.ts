@@ -339,3 +339,16 @@ test("any series of turns is undone to the very files that each began with", asy
   );
   await fc.assert(property, { numRuns: 25, seed: 13 });
 });
+
+test("many files are restored and removed together, also where a folder and a file swap places", async () => {
+  const names = Array.from({ length: 150 }, (_, n) => n);
+  const root = repository({ file: "a", ...Object.fromEntries(names.map((n) => [`old/${n % 7}/${n}`, `${n}`])) });
+  const { agent, historyOf } = workspaceAt(root);
+  const [before, history] = [picture(root), historyOf()];
+  await agent().run("rm file; mv old file; echo b > old");
+  const after = picture(root);
+  expect((await history.undo()).kept).toEqual([]);
+  expect(picture(root)).toEqual(before);
+  expect((await history.redo()).kept).toEqual([]);
+  expect(picture(root)).toEqual(after);
+});

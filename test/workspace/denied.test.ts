@@ -112,8 +112,10 @@ test("in the home folder, credentials and Retinue's own folder are masked whole"
 
 test("the masks cover exactly the files that the policy does not allow", async () => {
   const folders = fc.array(fc.constantFrom("a", "b"), { maxLength: 3 });
-  const file = fc.tuple(folders, fc.constantFrom("x.txt", "y.md", ".env")).map(([parts, name]) => join(...parts, name));
-  const pattern = fc.constantFrom("*", "a/**", "a/b/**", "*.md", "b/x.txt", "a/a/*.txt");
+  const file = fc
+    .tuple(folders, fc.constantFrom("x.txt", "y.md", ".env", "z", "zz", "K.PEM", "w.txt"))
+    .map(([parts, name]) => join(...parts, name));
+  const pattern = fc.constantFrom("*", "a/**", "a/b/**", "*.md", "b/x.txt", "a/a/*.txt", "?", "a/{z,w}*");
   const rules = fc.dictionary(pattern, fc.constantFrom("allow", "ask", "deny"), { maxKeys: 3 });
   const property = fc.asyncProperty(fc.array(file, { maxLength: 8 }), rules, async (files, read) => {
     const root = folder(Object.fromEntries(files.map((path) => [path, ""])));
