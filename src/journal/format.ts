@@ -1,4 +1,4 @@
-// A journal is a header, then records. See docs/journal.md.
+// A journal is a header, then records. See docs/runs.md.
 import { fstatSync, readSync } from "node:fs";
 import { crc32 } from "node:zlib";
 import { Packr } from "msgpackr/pack";

@@ -1,5 +1,5 @@
 // The `openai` client gives each path its address and headers, once, through its `fetch` option.
-// Sending every request through it is too slow: docs/providers.md has the reason.
+// Sending every request through it is too slow: docs/architecture.md has the reason.
 import { type ClientOptions, OpenAI } from "openai/client";
 import type { Endpoint } from "../../adapter.js";
 import type { Exchange, Route } from "../../transport.js";
