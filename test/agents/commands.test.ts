@@ -16,7 +16,7 @@ test("list gives each agent with Retinue's tool names, and the problems", async 
   expect(agents.map(({ name }) => name)).toEqual(["loud", "scout", "default", "worker", "explorer"]);
   expect(agents[0].tools).toEqual([]);
   expect(agents[1]).toMatchObject({ description: "About scout.", path: `${root}/.claude/agents/scout.md` });
-  expect(agents[1].tools.toSorted()).toEqual(["run_shell_command", "search_file_content", "web_search"]);
+  expect(agents[1].tools.toSorted()).toEqual(["run_shell_command", "search_file_content", "shell_job", "web_search"]);
   expect(problems).toMatchObject([{ path: `${root}/.claude/agents/broken.md`, line: 3 }]);
   expect(text.stdout).toMatch(/^\.claude\/agents\/ \(project\)\n {2}loud +\[no tools\] Red\n/);
   expect(text.stderr).toMatch(/^warning: \.claude\/agents\/broken\.md:3: [^\n]*\n$/);

@@ -75,7 +75,7 @@ test("a server's standard error reaches the terminal only as one inert line, wit
   const { command, args } = stdioServer({ fault: "exit" }).settings;
   const config = `[mcp_servers.docs]\ncommand = ${JSON.stringify(command)}\nargs = ${JSON.stringify(args)}
 env = { DOCS_TOKEN = "written-in-the-config-123" }`;
-  const { cli } = await harness({ lead: [says("Done.")] }, { homeFiles: { ".codex/config.toml": config } });
+  const { cli } = await harness({ lead: [says("Done.")] }, { homeFiles: { ".retinue/config.toml": config } });
   const { code, stdout, stderr } = await cli(["run", "Go."]);
   expect([code, stdout]).toEqual([0, "Done.\n"]);
   expect(stderr.split("\n").filter((line) => line.includes("log in"))).toEqual([
