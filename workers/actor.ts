@@ -22,6 +22,8 @@ export async function act({ port, waking }: ActorTask, takeStep = step): Promise
       const taken = takeStep(state, input);
       if (taken.next.kind === "end") return { ending: taken.next.ending };
       state = taken.state;
+      // That spares a call that could only be answered with "leave".
+      if (input.isSharing && taken.next.kind === "ask") return { state, effect: taken.next };
       input = await perform(taken.next);
     }
     return { state };

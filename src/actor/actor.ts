@@ -29,7 +29,8 @@ export class Actor implements Pooled {
   #end = (_ending: Ending): void => {};
   #cause: Ending | undefined;
   /** Set while it is in a thread. `answer` is set while it waits there. */
-  #thread: { kill: AbortController; answer?(input: Input | undefined): void; cancelKill?(): void } | undefined;
+  #thread: { answer?(input: Input | undefined): void; cancelKill?(): void } | undefined;
+  readonly #kill = new AbortController();
   #parked: Parked | undefined;
   /** What came while it was parked, or on its way to be. */
   #result: EffectResult | undefined;
@@ -56,7 +57,7 @@ export class Actor implements Pooled {
     if (thread) {
       this.leaveThread();
       // Through the pool, so that it never gives a dying thread to another actor.
-      thread.cancelKill = this.pool.clock.after(graceMs, () => thread.kill.abort());
+      thread.cancelKill = this.pool.clock.after(graceMs, () => this.#kill.abort());
     } else {
       this.#end(cause);
     }
@@ -64,7 +65,7 @@ export class Actor implements Pooled {
 
   enterThread(): void {
     const { port1, port2 } = new MessageChannel();
-    const thread = { kill: new AbortController() };
+    const thread = {};
     const waking = this.#parked && { ...this.#parked, input: this.#inputOf(this.#result as EffectResult) };
     const isCurrent = (): boolean => this.#thread === thread && !this.#cause;
     this.#thread = thread;
@@ -76,7 +77,7 @@ export class Actor implements Pooled {
       },
       port1,
     );
-    void this.pool.run(this, { port: port2, waking }, thread.kill.signal).then((exit) => {
+    void this.pool.run(this, { port: port2, waking }, this.#kill.signal).then((exit) => {
       port1.close();
       this.#exited(exit);
     });
@@ -106,11 +107,15 @@ export class Actor implements Pooled {
     return new Promise((resolve) => {
       if (this.#thread) this.#thread.answer = resolve;
       this.pool.stepEnded(this);
-      this.effects.perform(effect).then(
-        (result) => this.#deliver(result),
-        (error) => this.stop({ outcome: "crashed", text: "", reason: messageOf(error) }),
-      );
+      this.#carryOut(effect);
     });
+  }
+
+  #carryOut(effect: Effect): void {
+    this.effects.perform(effect).then(
+      (result) => this.#deliver(result),
+      (error) => this.stop({ outcome: "crashed", text: "", reason: messageOf(error) }),
+    );
   }
 
   #deliver(result: EffectResult): void {
@@ -139,13 +144,14 @@ export class Actor implements Pooled {
     } else if ("ending" in exit) {
       this.stop(exit.ending);
     } else {
-      this.#parked = exit;
-      if (this.#result) this.pool.enqueue(this);
+      this.#parked = { state: exit.state };
+      if (exit.effect) this.#carryOut(exit.effect);
+      else if (this.#result) this.pool.enqueue(this);
     }
   }
 
   /** The status is taken as late as can be, so that the step sees the latest mail. */
   #inputOf(result: Input["result"]): Input {
-    return { result, status: this.effects.status() };
+    return { result, status: this.effects.status(), isSharing: this.pool.isSharing };
   }
 }

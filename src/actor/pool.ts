@@ -138,6 +138,11 @@ export class ActorPool {
     this.#parkSoon();
   }
 
+  /** Whether there are more actors than threads for them. */
+  get isSharing(): boolean {
+    return this.#live.size > Math.max(this.#limit, this.#ready.size);
+  }
+
   close(): Promise<void> {
     this.#cancelTick?.();
     clearImmediate(this.#parking);

@@ -1,7 +1,7 @@
 // What a person has written for agents: some of it for every prompt, the rest for when an agent first works somewhere.
 
 import { statSync } from "node:fs";
-import { join, relative } from "node:path";
+import { basename, dirname, join, relative } from "node:path";
 import { isInside } from "../base/paths.js";
 import type { Locations } from "../config/imports/locations.js";
 import type { Config, Trust } from "../config/settings.js";
@@ -28,6 +28,8 @@ export class Instructions {
   readonly #nested = new Map<string, Promise<Instruction[]>>();
   /** For each agent, by its `key`, the name under which it was sent a text. */
   readonly #sent = new WeakMap<Caller, Map<string, string>>();
+  /** Folders, from the root, for whose files there are no instructions. */
+  readonly #bare = new Set<string>();
   #reader: InstructionReader | undefined;
 
   private constructor(
@@ -57,13 +59,19 @@ export class Instructions {
   async deliver(caller: Caller, accesses: readonly Access[], facts?: Facts): Promise<Notice[]> {
     const { root } = this.locations.options.place;
     const known = this.notices.length;
+    const [read, another] = facts?.read ?? [];
+    const folder =
+      read && !another && accesses.length === 1 && accesses[0]?.subject.endsWith(read.path) && dirname(read.path);
+    // Most calls read one more file in a folder that has nothing to tell.
+    if (folder && this.#bare.has(folder)) return [];
     for (const own of pathsOf(accesses, facts, caller.scope, this.locations.listing)) {
       if (!isInside(caller.scope.root, own)) continue;
       // A worktree is a copy of the checkout, whose files the person vouches for.
       const path = join(root, relative(caller.scope.root, own));
       const nested = await Promise.all(this.#foldersTo(path).map((folder) => this.#inFolder(folder)));
-      for (const instruction of [...this.#scoped, ...nested.flat()])
-        if (instruction.matches?.(path) ?? true) this.#send(caller, instruction);
+      const candidates = [...this.#scoped, ...nested.flat()];
+      if (folder && candidates.length === 0 && !FOREIGN_FOLDER.test(basename(path))) this.#bare.add(folder);
+      for (const instruction of candidates) if (instruction.matches?.(path) ?? true) this.#send(caller, instruction);
     }
     return this.notices.slice(known);
   }

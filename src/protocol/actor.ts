@@ -78,6 +78,8 @@ export interface ActorStatus {
 export interface Input {
   result: Start | EffectResult;
   status: ActorStatus;
+  /** Actors are sharing threads, so it should not wait for the model in this one. */
+  isSharing?: boolean;
 }
 
 /** What an actor can call on its port. With nothing for an answer, it must leave its thread. */
@@ -93,5 +95,5 @@ export interface Parked<State = unknown> {
   state: State;
 }
 
-/** How an actor leaves its thread. */
-export type Exit<State = unknown> = { ending: Ending } | Parked<State | undefined>;
+/** How an actor leaves its thread. One that leaves by itself hands over the `effect` that it will wait for. */
+export type Exit<State = unknown> = { ending: Ending } | (Parked<State | undefined> & { effect?: Effect });

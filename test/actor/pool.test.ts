@@ -71,7 +71,7 @@ test("new actors share the threads that there are cores for, and those that last
   expect(started).toHaveLength(size);
 });
 
-test("past it, the actor that has waited longest is parked, and wakes where it left off", async () => {
+test("past it, the longest waiter gives way to a newcomer, which then waits parked too, and each wakes where it left off", async () => {
   const { start } = poolOf(2);
   const actors = [];
   for (const text of "abc") actors.push(...(await allAsk([start(text)])));
@@ -79,15 +79,15 @@ test("past it, the actor that has waited longest is parked, and wakes where it l
     reply();
     expect((await actor.ended).outcome).toBe("completed");
   }
-  expect(actors.map(({ entries }) => entries())).toEqual([2, 1, 1]);
+  expect(actors.map(({ entries }) => entries())).toEqual([2, 1, 2]);
   expect(actors.map(({ effects }) => effects)).toEqual(Array(3).fill(["ask", "offer"]));
 });
 
 test("a parked or queued actor stops without a thread, and a late reply wakes nobody", async () => {
   const { start } = poolOf(1);
   const [parked, other] = await allAsk(["a", "b"].map(start));
-  const queued = start("c");
-  for (const { actor } of [parked, queued]) actor.stop(STOPPED);
+  const [entering, queued] = ["c", "d"].map(start);
+  for (const { actor } of [parked, queued, entering]) actor.stop(STOPPED);
   for (const { reply } of [parked, other]) reply();
   expect(await Promise.all([parked, queued, other].map(({ actor }) => actor.ended))).toMatchObject([
     STOPPED,

@@ -1,5 +1,5 @@
 // One page of a text file, in memory that does not grow with the file.
-import { isUtf8 } from "node:buffer";
+import { isAscii, isUtf8 } from "node:buffer";
 import { setImmediate } from "node:timers/promises";
 import { formatOf, UTF8 } from "../../base/encoding.js";
 import { shownPath } from "../../base/paths.js";
@@ -112,8 +112,10 @@ export async function readPage(path: string, request: PageRequest, room: number,
     // Files that the system makes up as they are read claim to be empty.
     const whole = size <= SMALL_FILE_BYTES ? file.read(0, size || SMALL_FILE_BYTES) : undefined;
     const shown = shownPath(caller.scope.cwd, path);
-    const named = encodingFor(caller, path, request.encoding);
-    const { encoding } = formatOf(whole ?? file.read(0, 4), named);
+    // Plain ASCII reads the same whatever the project names, and looking that up costs more than the read.
+    const isPlain = !request.encoding && whole !== undefined && isAscii(whole) && !whole.includes(0);
+    const named = isPlain ? undefined : encodingFor(caller, path, request.encoding);
+    const encoding = isPlain ? UTF8 : formatOf(whole ?? file.read(0, 4), named).encoding;
     const utf8 = encoding === UTF8 ? whole : converted(file, whole, named, shown).utf8;
     const read: Read = (position, length) => utf8?.subarray(position, position + length) ?? file.read(position, length);
     const head = read(0, 8192);
@@ -136,7 +138,9 @@ export async function readPage(path: string, request: PageRequest, room: number,
     const again = request.encoding ? `, encoding="${request.encoding}"` : "";
     return [
       isMisread && `[This file is not UTF-8: \ufffd stands for bytes that do not fit. ${NAME_IT}]`,
-      encoding !== formatOf(Buffer.alloc(0), request.encoding || undefined).encoding && `[Read as ${encoding}.]`,
+      !isPlain &&
+        encoding !== formatOf(Buffer.alloc(0), request.encoding || undefined).encoding &&
+        `[Read as ${encoding}.]`,
       page.text,
       page.next && `[The file has ${size} bytes. For more, call read_file with ${page.next}${again}.]`,
     ]
