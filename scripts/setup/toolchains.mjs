@@ -1,5 +1,5 @@
 // The package managers that the slow tests run, from conda-forge, in a folder of the project's own.
-import { existsSync } from "node:fs";
+import { existsSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { pathOf } from "./programs.mjs";
@@ -25,4 +25,6 @@ export function ensureToolchains() {
     "conda-forge",
     ...Object.values(PACKAGES),
   ]);
+  // Yarn is a CommonJS script, and would otherwise fall under this project's "type": "module".
+  if (existsSync(TOOLCHAINS)) writeFileSync(join(TOOLCHAINS, "package.json"), "{}\n");
 }

@@ -109,7 +109,8 @@ function setUp() {
     git(root, "switch", "-qc", "other");
     writeFiles(root, { ".claude/settings.json": "[]", ".env.production": "DB_PASS=pear77\n", ".mcp.json": "{}" });
     git(root, "add", "-A");
-    git(root, "commit", "-qm", "Other");
+    // By another committer, or a cherry-pick within the same second would make the very same commit.
+    git(root, "-c", "user.name=Other", "commit", "-qm", "Other");
     git(root, "switch", "-q", "main");
     const home = folder({ "notes.txt": "mine" });
     return { origin, root, home, env: { ...environmentFor(home), HOME: home, DEPLOY_TOKEN: "lime19" } };
