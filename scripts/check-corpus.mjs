@@ -111,7 +111,7 @@ const rows = readFileSync(join(corpus, "expected.tsv"), "utf8")
 const scratch = realpathSync(mkdtempSync(join(tmpdir(), "retinue-corpus-")));
 try {
   const outfile = join(scratch, "loader.mjs");
-  const contents = 'export * from "./catalog.js"; export * from "./tool-list.js";';
+  const contents = 'export * from "./catalog.js"; export * from "./definition.js";';
   const resolveDir = fileURLToPath(new URL("../src/agents", import.meta.url));
   await build({ ...esmOptions, stdin: { contents, resolveDir }, outfile });
   const loader = await import(pathToFileURL(outfile));

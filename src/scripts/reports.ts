@@ -2,6 +2,23 @@ import type { Run } from "../api/types.js";
 import { DELEGATE } from "../protocol/actor.js";
 import type { Outcome, Report } from "../protocol/report.js";
 
+/** What a script gets of a report. */
+const FIELDS = [
+  "id",
+  "agent",
+  "outcome",
+  "status",
+  "failed",
+  "reason",
+  "text",
+  "unsupported",
+  "unchecked",
+  "observed",
+  "check",
+  "checkNotes",
+  "worktree",
+] as const;
+
 /** In the results of these tools, a line that is not quoted is Retinue's own. */
 const REPORTING = new Set([DELEGATE, "wait_for_agents", "stop_agent"]);
 const HEADING = /^\[Retinue\] Report of (.+?-\d+): (FAILED, )?(\w+)/gm;
@@ -35,36 +52,7 @@ export class ScriptReports {
     if (!heading) return { id: STARTED.exec(result)?.[1] };
     const report = this.#firstReportOf(heading.id);
     if (!report) return { ...heading, text: result };
-    const {
-      id,
-      agent,
-      outcome,
-      status,
-      failed,
-      reason,
-      text,
-      unsupported,
-      unchecked,
-      observed,
-      check,
-      checkNotes,
-      worktree,
-    } = report;
-    return {
-      id,
-      agent,
-      outcome,
-      status,
-      failed,
-      reason,
-      text,
-      unsupported,
-      unchecked,
-      observed,
-      check,
-      checkNotes,
-      worktree,
-    };
+    return Object.fromEntries(FIELDS.map((field) => [field, report[field]]));
   }
 
   /** What the lead must know whatever the script returns. If the script failed, that includes the work it has lost. */
