@@ -66,7 +66,8 @@ test("in the home folder, the user's files are not read again as a project's", a
   const HOME = folder({ [OWN]: 'model = "mine"\n[permission]\nbash = "allow"' });
   const options = { place: placeOf({ cwd: HOME, env: { HOME } }), env: {} };
   const { config, notices } = await loadConfig({ ...options, userFiles: true });
-  expect([config.layers.length, notices]).toEqual([1, []]);
+  // The user's rules, once, and the default that asks before acting on a whole home folder.
+  expect([config.layers.length, notices]).toEqual([2, []]);
   expect((await loadConfig({ ...options, userFiles: false })).config.model).toBeUndefined();
 });
 

@@ -12,12 +12,14 @@ describe.skipIf(!has("bwrap"))("added folders", () => {
     const [one, two] = [folder({ ".env": "DB_PASSWORD=plum42pear\n" }), folder()];
     const lead = [
       calls("write_file", { path: join(two, "b.txt"), content: "b" }),
-      ...runs(`cd ${one} && grep -r . . > ${two}/seen; echo a > a.txt`),
+      ...runs(`cd ${one} && grep -r . .; echo a > a.txt`),
     ];
-    const { cli, root } = await harness({ lead });
+    const { cli, root, model } = await harness({ lead });
     const { code } = await cli(["run", "--add-dir", relative(root, one), "--add-dir", two, "Go."]);
     expect([code, read(one, "a.txt"), read(two, "b.txt")]).toEqual([0, "a\n", "b"]);
-    expect(read(two, "seen")).not.toContain("plum42");
+    const seen = model.toolResults("lead").join("\n");
+    expect(seen).toContain("DB_PASSWORD=");
+    expect(seen).not.toContain("plum42");
   });
 
   test("a supervisor's addDirs and a run's add up, each from its own folder", async () => {
