@@ -18,7 +18,7 @@ describe.skipIf(!has("bwrap"))("added folders", () => {
     const { code } = await cli(["run", "--add-dir", relative(root, one), "--add-dir", two, "Go."]);
     expect([code, read(one, "a.txt"), read(two, "b.txt")]).toEqual([0, "a\n", "b"]);
     const seen = model.toolResults("lead").join("\n");
-    expect(seen).toContain("DB_PASSWORD=");
+    expect(seen).toContain("[retinue-redacted:DB_PASSWORD]");
     expect(seen).not.toContain("plum42");
   });
 
