@@ -73,6 +73,8 @@ export async function withRig<T>(
       async cli(...args) {
         const profiling = process.execArgv.filter((flag) => flag.startsWith("--cpu-prof"));
         const child = spawn(process.execPath, [...profiling, packageFile("dist/cli.js"), ...args], { cwd, env });
+        // A run waits a while for input on a pipe that stays open.
+        child.stdin.end();
         const [out, errors, [code]] = await Promise.all([text(child.stdout), text(child.stderr), once(child, "exit")]);
         if (code !== 0) throw new Error(`retinue ${args.join(" ")} ended with ${code}: ${errors.slice(-2000)}`);
         return out;
