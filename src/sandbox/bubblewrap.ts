@@ -1,4 +1,4 @@
-import { accessSync, constants, statSync } from "node:fs";
+import { constants, statSync } from "node:fs";
 import { delimiter, isAbsolute, join } from "node:path";
 import type { Environment } from "../config/settings.js";
 import { type ExitStatus, GRACE_MS, LEFT_RUNNING, type Running, type ShellLaunch, tell } from "../exec/execute.js";
@@ -8,7 +8,7 @@ import type { Backend, Confinement, Sandbox } from "./backend.js";
 import { isShared, layout } from "./bubblewrap-layout.js";
 import { hostSockets, noUnixSockets } from "./host-sockets.js";
 import { Launcher } from "./launcher.js";
-import { existing } from "./mounts.js";
+import { canAccess, existing } from "./mounts.js";
 import { signal, treeOf } from "./processes.js";
 
 const ISOLATION = [
@@ -52,7 +52,7 @@ export function bubblewrap(env: Environment): Backend {
     .split(delimiter)
     .filter((folder) => isAbsolute(folder) && !folder.includes("/node_modules/"))
     .map((folder) => join(folder, "bwrap"))
-    .find(isProgram);
+    .find((path) => canAccess(path, constants.X_OK));
   const backend = (localhost: "agent" | "command"): Backend => ({
     name: "bubblewrap",
     replacesFiles: true,
@@ -69,15 +69,6 @@ export function bubblewrap(env: Environment): Backend {
   });
   // Where bwrap is setuid, or AppArmor restricts its children, it cannot run inside itself.
   return { ...backend("agent"), fallback: backend("command") };
-}
-
-function isProgram(path: string): boolean {
-  try {
-    accessSync(path, constants.X_OK);
-    return true;
-  } catch {
-    return false;
-  }
 }
 
 class BubblewrapSandbox implements Sandbox {

@@ -1,4 +1,4 @@
-import { readdirSync, realpathSync, type Stats, statSync } from "node:fs";
+import { accessSync, readdirSync, realpathSync, type Stats, statSync } from "node:fs";
 import { dirname } from "node:path";
 import { isInside } from "../base/paths.js";
 import type { Mount } from "./backend.js";
@@ -69,5 +69,14 @@ export class MountTable {
   /** Parents first. */
   list(): Mount[] {
     return [...this.#byPath.values()].sort((a, b) => (a.path < b.path ? -1 : 1));
+  }
+}
+
+export function canAccess(path: string, mode: number): boolean {
+  try {
+    accessSync(path, mode);
+    return true;
+  } catch {
+    return false;
   }
 }

@@ -1,23 +1,14 @@
 // pnpm writes its store's path into node_modules, and refuses to work with another. So the workspace's own store is
 // mounted where the person's lies, and each can carry on from the other's install.
-import { accessSync, constants, mkdirSync } from "node:fs";
+import { constants, mkdirSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { isInside, withHome } from "../base/paths.js";
 import type { Environment } from "../config/settings.js";
 import type { Scope } from "../policy/scope.js";
 import { textAt } from "./home.js";
-import { existing, parentsOf } from "./mounts.js";
+import { canAccess, existing, parentsOf } from "./mounts.js";
 
 const STORE_SETTING = /^\s*(?:store-dir\s*=|storeDir:)\s*["']?([^"'\r\n]+)/m;
-
-function isWritable(folder: string): boolean {
-  try {
-    accessSync(folder, constants.W_OK);
-    return true;
-  } catch {
-    return false;
-  }
-}
 
 /** As pnpm chooses it: in the home folder, unless the project is on another drive. */
 function usualStore(env: Environment, { root, checkout = root, home }: Scope): string {
@@ -29,7 +20,7 @@ function usualStore(env: Environment, { root, checkout = root, home }: Scope): s
   const drive = existing(checkout)?.stats.dev;
   if (drive !== existing(home)?.stats.dev) {
     const top = [...parentsOf(checkout)].findLast(
-      (folder) => existing(folder)?.stats.dev === drive && isWritable(folder),
+      (folder) => existing(folder)?.stats.dev === drive && canAccess(folder, constants.W_OK),
     );
     return join(top ?? checkout, ".pnpm-store");
   }
