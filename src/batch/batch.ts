@@ -8,7 +8,7 @@ import { contentOf } from "./layout.js";
 import { assertReplaceable, prepareFolder, replaceOutput } from "./output.js";
 import type { BatchPlan } from "./plan.js";
 import { INTERRUPTED, type RowResult, type RowRunner } from "./row.js";
-import { BatchStore } from "./store.js";
+import { type BatchRun, BatchStore } from "./store.js";
 
 const TASKS_SHOWN = 5;
 const FAILURES_SHOWN = 10;
@@ -31,6 +31,7 @@ export class Batch {
   readonly #store: BatchStore;
   readonly #failures: RowFailure[] = [];
   #journal: BatchJournal | undefined;
+  #noted: BatchCounts | undefined;
   #usage = NO_USAGE;
   #due = 0;
   #ran = 0;
@@ -59,15 +60,15 @@ export class Batch {
     return { rows: input.count, left: this.#due, tasks, columns: input.columns };
   }
 
-  /** Locks and loads the batch for `use`, which hears the run that it was before. With `run`, it must be that one. */
-  async opened<T>(use: (earlierRun: string | undefined) => Promise<T>, run?: string): Promise<T> {
+  /** Locks and loads the batch for `use`, which hears whether it has begun before, and as which run. With `run`, it must be that one. */
+  async opened<T>(use: (earlier: { run?: string } | undefined) => Promise<T>, run?: BatchRun): Promise<T> {
     const store = this.#store;
     let unlock: (() => void) | undefined;
     try {
       unlock = store.lock();
       await this.#load(run);
       prepareFolder(this.plan.target);
-      return await use(store.run);
+      return await use(store.isNew ? undefined : { run: store.run });
     } catch (error) {
       if (!/^E[A-Z]+$/.test(systemCodeOf(error) ?? "")) throw error;
       const problem = `The batch cannot be recorded in ${store.folder} (${messageOf(error)}).`;
@@ -84,10 +85,11 @@ export class Batch {
     const { results } = this.#store;
     this.#journal = journal;
     await this.#store.begin(journal?.run);
-    journal?.note(this.#counts);
+    this.#note();
     this.options.onProgress?.(this.#progress);
     await this.#runRows(runner);
     await (this.options.writing ?? ((write) => write()))(() => this.#writeOutput());
+    journal?.note(this.#counts);
     return {
       ...this.#progress,
       out: this.plan.target.path,
@@ -103,6 +105,13 @@ export class Batch {
     return { rows, ...counts, left: this.#due - this.#ran };
   }
 
+  /** The last row counts as left until the output is written, since a run with none left is finished. */
+  #note(usage?: Usage): void {
+    const counts = this.#counts;
+    if (counts.left > 0) this.#noted = counts;
+    if (this.#noted) this.#journal?.note(this.#noted, usage);
+  }
+
   get #progress(): BatchProgress {
     return { ...this.#counts, ran: this.#ran, usage: this.#usage };
   }
@@ -111,7 +120,7 @@ export class Batch {
     return this.#ran < this.#due ? this.#stopped : undefined;
   }
 
-  async #load(run?: string): Promise<void> {
+  async #load(run?: BatchRun): Promise<void> {
     await this.#store.load(run);
     const { rows, counts } = this.#store.results;
     this.#due = rows - counts.succeeded - (this.plan.spec.retryFailed ? 0 : counts.failed);
@@ -159,7 +168,7 @@ export class Batch {
       this.#ran++;
     };
     const attempt = await runner.run({ id, delegation: delegationFor(cells), schema, save });
-    this.#journal?.note(this.#counts, attempt.usage);
+    this.#note(attempt.usage);
     this.#usage = addUsage(this.#usage, attempt.usage);
     if ("halt" in attempt) return attempt.halt;
     const { result } = attempt;

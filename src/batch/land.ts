@@ -64,7 +64,7 @@ async function landIn(run: Run, { check: given, signal }: LandBatchOptions): Pro
   const { lead, checkParts } = batchOf(run);
   const { command } = recordedIn(run);
   const check = given ?? command.check;
-  const results = await resultsOfRun(run.project.place, command.out, run.id);
+  const results = await resultsOfRun(run.project.place, { run: run.id, command });
   let landing: BatchLanding | undefined;
   const tool = defineTool({
     name: "land_batch",

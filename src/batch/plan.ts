@@ -29,7 +29,7 @@ export interface Identity {
 }
 
 export interface BatchPlan {
-  spec: BatchSpec;
+  spec: Omit<BatchSpec, "file">;
   place: Place;
   identity: Identity;
   input: BatchInput;
@@ -63,6 +63,44 @@ async function checkInputs(definition: AgentDefinition, input: BatchInput): Prom
   }
 }
 
+/** Checks all that does not depend on the rows, and returns what makes the plan from them. */
+export async function plannerOf(
+  { place, agents }: Project,
+  spec: BatchPlan["spec"],
+  out = realPathOf(place, spec.out),
+): Promise<(input: BatchInput) => Promise<BatchPlan>> {
+  const definition = findAgent(agents, spec.agent);
+  const template = new Template(spec.task);
+  const target = targetOf(out, spec.out);
+  const schema =
+    typeof spec.schema === "string" ? await readSchema(realPathOf(place, spec.schema), spec.schema) : spec.schema;
+  const json = schema && (await resultCheckOf(schema)).json;
+  const agent = definition.name;
+  const check = spec.check?.trim() ? spec.check : undefined;
+  return async (input) => {
+    if (target.format === "xlsx" && input.count >= MOST_SHEET_ROWS)
+      throw new RetinueError(
+        "invalid_usage",
+        `A sheet holds ${MOST_SHEET_ROWS} rows. Choose an output in .csv or .jsonl.`,
+      );
+    if (definition.inputs) await checkInputs(definition, input);
+    return {
+      spec,
+      place,
+      input,
+      target,
+      schema,
+      identity: { root: place.root, agent, task: spec.task, schema: json, check, digest: input.digest },
+      delegationFor: (cells) => ({
+        agent,
+        task: template.fill(cells),
+        check,
+        inputs: definition.inputs && inputsOf(definition, cells),
+      }),
+    };
+  };
+}
+
 /** `paths` are real ones that have been judged already, in the place of the spec's. */
 export async function withPlan<T>(
   project: Project,
@@ -80,36 +118,9 @@ export async function withPlan<T>(
       "invalid_usage",
       `"${spec.encoding}" is no known encoding. Try gbk, shift_jis or windows-1252.`,
     );
-  const definition = findAgent(project.agents, spec.agent);
-  const template = new Template(spec.task);
-  const target = targetOf(paths?.out ?? realPathOf(place, spec.out), spec.out);
-  const schema =
-    typeof spec.schema === "string" ? await readSchema(realPathOf(place, spec.schema), spec.schema) : spec.schema;
-  const json = schema && (await resultCheckOf(schema)).json;
+  const planFor = await plannerOf(project, spec, paths?.out);
   return withFile(paths?.file ?? realPathOf(place, spec.file), spec.file, async (source) => {
     const encoding = spec.encoding ?? new Encodings(place.root, project.config).of(source.real);
-    const input = await readInput(source, template, encoding);
-    if (target.format === "xlsx" && input.count >= MOST_SHEET_ROWS)
-      throw new RetinueError(
-        "invalid_usage",
-        `A sheet holds ${MOST_SHEET_ROWS} rows. Choose an output in .csv or .jsonl.`,
-      );
-    if (definition.inputs) await checkInputs(definition, input);
-    const agent = definition.name;
-    const check = spec.check?.trim() ? spec.check : undefined;
-    return use({
-      spec,
-      place,
-      input,
-      target,
-      schema,
-      identity: { root: place.root, agent, task: spec.task, schema: json, check, digest: input.digest },
-      delegationFor: (cells) => ({
-        agent,
-        task: template.fill(cells),
-        check,
-        inputs: definition.inputs && inputsOf(definition, cells),
-      }),
-    });
+    return use(await planFor(await readInput(source, new Template(spec.task), encoding)));
   });
 }

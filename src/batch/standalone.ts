@@ -1,4 +1,5 @@
 // Batches for the CLI and for programs. Each is one run, however often it is started.
+import { existsSync } from "node:fs";
 import type { Run, Supervisor } from "../api/types.js";
 import { onAbort } from "../base/async.js";
 import { RetinueError } from "../base/errors.js";
@@ -6,8 +7,9 @@ import type { BatchCommand } from "../protocol/batch.js";
 import type { LoadedProject } from "../run/project.js";
 import type { BatchOptions, BatchPreview, BatchResult, ResumeBatchOptions } from "./api.js";
 import { Batch } from "./batch.js";
-import { type BatchPlan, withPlan } from "./plan.js";
+import { type BatchPlan, plannerOf, withPlan } from "./plan.js";
 import { batchOf, openForRows, type RowRunner, resumableRunner } from "./row.js";
+import { storedInput } from "./store.js";
 
 export async function previewBatch(supervisor: Supervisor, options: BatchOptions): Promise<BatchPreview> {
   return withPlan(await supervisor.project(options), options, (plan) => new Batch(plan, options).preview());
@@ -17,7 +19,19 @@ function commandOf({ identity, input, target, spec }: BatchPlan, isQueued: boole
   const { agent, task, check } = identity;
   const schema = identity.schema as BatchCommand["schema"];
   const { encoding, retryFailed } = spec;
-  return { file: input.source.real, out: target.path, agent, task, schema, check, encoding, retryFailed, isQueued };
+  const { real: file, isMarked } = input.source;
+  return { file, out: target.path, agent, task, schema, check, encoding, isMarked, retryFailed, isQueued };
+}
+
+/** Release 0.1.0 made a run of each start, and the latest has the rows in mid-work. */
+function oldRunOf({ runs }: LoadedProject, out: string): string | undefined {
+  for (const { run, batch } of runs.list()) {
+    for (const event of batch ? runs.events(run) : []) {
+      if (event.type !== "batch_started") continue;
+      if (!event.command.file && event.command.out === out) return run;
+      break;
+    }
+  }
 }
 
 async function runRows(batch: Batch, run: Run, options: ResumeBatchOptions): Promise<BatchResult> {
@@ -49,7 +63,8 @@ export async function runBatch(supervisor: Supervisor, options: BatchOptions): P
   return withPlan(project, options, (plan) => {
     const batch = new Batch(plan, options);
     return batch.opened(async (earlier) => {
-      const resume = earlier && project.runs.has(earlier) ? earlier : undefined;
+      const id = earlier && (earlier.run ?? oldRunOf(project, plan.target.path));
+      const resume = id && project.runs.has(id) ? id : undefined;
       const run = await openForRows(supervisor, { ...ofRun, resume, replacesSettings: true });
       return runRows(batch, run, options).finally(() => run.close());
     });
@@ -63,7 +78,7 @@ export function recordedIn(run: Run): NonNullable<ReturnType<typeof batchOf>["re
 }
 
 /** Carries on the batch of a run that is open. */
-export function continueBatch(run: Run, options: ResumeBatchOptions = {}): Promise<BatchResult> {
+export async function continueBatch(run: Run, options: ResumeBatchOptions = {}): Promise<BatchResult> {
   const { command, counts } = recordedIn(run);
   const isFinished = counts?.left === 0;
   const needsQueue = command.isQueued && !isFinished;
@@ -72,10 +87,16 @@ export function continueBatch(run: Run, options: ResumeBatchOptions = {}): Promi
     const remedy = "Set RETINUE_QUEUE to their queue's address, or give the batch's own command again.";
     throw new RetinueError("invalid_usage", `Workers run the rows of this batch. ${remedy}`);
   }
-  return withPlan(run.project, { ...command, retryFailed: command.retryFailed && !isFinished }, (plan) => {
+  const { project } = run;
+  const { file, ...spec } = { ...command, retryFailed: command.retryFailed && !isFinished };
+  const recorded = { run: run.id, command };
+  const carryOn = (plan: BatchPlan): Promise<BatchResult> => {
     const batch = new Batch(plan, options);
-    return batch.opened(() => runRows(batch, run, { ...options, queue }), run.id);
-  });
+    return batch.opened(() => runRows(batch, run, { ...options, queue }), recorded);
+  };
+  if (file && existsSync(file)) return withPlan(project, { ...spec, file }, carryOn);
+  const planFor = await plannerOf(project, spec);
+  return carryOn(await planFor(await storedInput(project.place, recorded)));
 }
 
 export async function resumeBatch(

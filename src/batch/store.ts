@@ -9,6 +9,8 @@ import { lock } from "../base/lock.js";
 import { check } from "../base/schema.js";
 import { oneLine } from "../base/text.js";
 import type { Place } from "../policy/rules.js";
+import type { BatchCommand } from "../protocol/batch.js";
+import type { BatchInput } from "./input/input.js";
 import type { Cell } from "./input/source.js";
 import { linesOf, writeLines } from "./lines.js";
 import { assertReplaceable } from "./output.js";
@@ -21,7 +23,7 @@ const manifestShape = z.object({
   format: z.literal(FORMAT),
   /** Names its rows on a queue. */
   id: z.string(),
-  /** The run that it is. A batch of a lead's has none. */
+  /** The run that it is. A batch of a lead's has none, nor has one of release 0.1.0. */
   run: z.optional(z.string()),
   out: z.string(),
   root: z.string(),
@@ -60,16 +62,48 @@ function readManifest(folder: string, mayBeDamaged = false): Manifest | undefine
   if (!mayBeDamaged) throw damaged(path);
 }
 
-function manifestOfRun(folder: string, run: string): Manifest {
+/** A run, and the batch that its journal names. */
+export interface BatchRun {
+  run: string;
+  command: BatchCommand;
+}
+
+/** Release 0.1.0 recorded no file in the journal, and no run in the manifest. */
+function manifestOfRun(folder: string, { run, command }: BatchRun): Manifest {
   const manifest = readManifest(folder);
-  if (manifest?.run === run) return manifest;
-  const fate = manifest ? "A later batch has taken its output" : "Its results have been deleted";
+  if (manifest && (manifest.run ? manifest.run === run : !command.file)) return manifest;
+  const later = manifest?.run ? ` (run ${manifest.run})` : "";
+  const fate = manifest ? `A later batch has taken its output${later}` : "Its results have been deleted";
   throw new RetinueError("invalid_usage", `The batch of run ${run} is gone. ${fate}. See: retinue runs list`);
 }
 
-export function resultsOfRun(place: Place, out: string, run: string): Promise<Results> {
+export function resultsOfRun(place: Place, recorded: BatchRun): Promise<Results> {
+  const folder = folderOf(place, recorded.command.out);
+  return new Results(join(folder, "results.jsonl"), manifestOfRun(folder, recorded).rows).load();
+}
+
+async function* rowsIn(path: string, count: number): AsyncGenerator<[row: number, cells: Cell[]]> {
+  let row = 0;
+  try {
+    for await (const line of linesOf(path)) if (line.length > 0) yield [row++, JSON.parse(line.toString())];
+  } catch {
+    throw damaged(path);
+  }
+  if (row < count) throw damaged(path);
+}
+
+/** The batch's copy of its rows, for a resume that does not have their file. */
+export async function storedInput(place: Place, recorded: BatchRun): Promise<BatchInput> {
+  const { out, file, isMarked } = recorded.command;
   const folder = folderOf(place, out);
-  return new Results(join(folder, "results.jsonl"), manifestOfRun(folder, run).rows).load();
+  const { rows: count, digest } = manifestOfRun(folder, recorded);
+  const shown = join(folder, "rows.jsonl");
+  async function* rows() {
+    for await (const [row, cells] of rowsIn(shown, count)) yield { line: row + 1, cells };
+  }
+  const columns = new Set<string>();
+  for await (const { cells } of rows()) for (const [column] of cells) columns.add(column);
+  return { source: { shown, real: file, isMarked }, count, columns: [...columns], digest, notices: [], rows };
 }
 
 export class BatchStore {
@@ -102,6 +136,10 @@ export class BatchStore {
     return this.#manifest.run;
   }
 
+  get isNew(): boolean {
+    return this.#isNew;
+  }
+
   get outputs(): string[] {
     return this.#manifest.outputs;
   }
@@ -115,7 +153,7 @@ export class BatchStore {
   }
 
   /** Takes up the earlier batch for this output, if there is one to carry on. With `run`, it must be that run's. It writes nothing. */
-  async load(run?: string): Promise<void> {
+  async load(run?: BatchRun): Promise<void> {
     const { target, spec } = this.plan;
     const earlier = run ? manifestOfRun(this.folder, run) : readManifest(this.folder, spec.restart);
     this.#manifest.outputs = earlier?.outputs ?? [];
@@ -152,15 +190,8 @@ export class BatchStore {
     this.note({ digest: input.digest, run });
   }
 
-  async *rows(): AsyncGenerator<[row: number, cells: Cell[]]> {
-    const path = this.#file("rows.jsonl");
-    let row = 0;
-    try {
-      for await (const line of linesOf(path)) if (line.length > 0) yield [row++, JSON.parse(line.toString())];
-    } catch {
-      throw damaged(path);
-    }
-    if (row < this.results.rows && !this.#isNew) throw damaged(path);
+  rows(): AsyncGenerator<[row: number, cells: Cell[]]> {
+    return rowsIn(this.#file("rows.jsonl"), this.#isNew ? 0 : this.results.rows);
   }
 
   note(change: Partial<Manifest>): void {

@@ -8,6 +8,7 @@ import { totalTokens } from "../protocol/messages.js";
 import type { RecordedRuns, RunSummary } from "../protocol/runs.js";
 import { decodeRecord, RecordReader } from "./format.js";
 import { Journal, unwritable } from "./journal.js";
+import { missingBatchEvents } from "./old-batch.js";
 import { RunState } from "./run-state.js";
 
 const SUFFIX = ".journal";
@@ -15,10 +16,12 @@ const SUFFIX = ".journal";
 export class RunStore implements Omit<RecordedRuns, "diff" | "changes"> {
   readonly #runs: string;
   readonly #locks: string;
+  readonly #batches: string;
 
   constructor(private readonly stateDir: string) {
     this.#runs = join(stateDir, "runs");
     this.#locks = join(stateDir, "locks");
+    this.#batches = join(stateDir, "../../batches");
   }
 
   list(most = Number.POSITIVE_INFINITY): RunSummary[] {
@@ -59,7 +62,11 @@ export class RunStore implements Omit<RecordedRuns, "diff" | "changes"> {
   }
 
   *events(run?: string): Generator<RunEvent> {
-    yield* eventsIn(this.#pathOf(this.find(run)));
+    const missingBefore = missingBatchEvents(this.#batches);
+    for (const event of eventsIn(this.#pathOf(this.find(run)))) {
+      for (const missing of missingBefore(event) ?? []) yield missing;
+      yield event;
+    }
   }
 
   prune({ before, keep = 0 }: { before: number; keep?: number }): string[] {
@@ -79,7 +86,12 @@ export class RunStore implements Omit<RecordedRuns, "diff" | "changes"> {
   }
 
   /** Locks a run and opens its journal. Without `run`, it is a new one. */
-  open(run: string | undefined, replay: (event: RunEvent, offset: number) => void): Journal {
+  open(run: string | undefined, apply: (event: RunEvent, offset?: number) => void): Journal {
+    const missingBefore = missingBatchEvents(this.#batches);
+    const replay = (event: RunEvent, offset: number): void => {
+      for (const missing of missingBefore(event) ?? []) apply(missing);
+      apply(event, offset);
+    };
     const id = run ?? newRunId();
     let unlock: ReturnType<typeof lock> | undefined;
     try {

@@ -1,12 +1,15 @@
 /** What a batch's run needs to start again. Paths are absolute. */
 export interface BatchCommand {
-  file: string;
+  /** Release 0.1.0 kept only the rows. */
+  file?: string;
   agent: string;
   task: string;
   out: string;
   schema?: Record<string, unknown>;
   check?: string;
   encoding?: string;
+  /** Whether the output gets a byte order mark. */
+  isMarked?: boolean;
   retryFailed?: boolean;
   /** Workers run its rows. The queue's address may hold a password, so it is not kept. */
   isQueued?: boolean;

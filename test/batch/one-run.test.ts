@@ -1,10 +1,12 @@
+import { rmSync } from "node:fs";
+import { join } from "node:path";
 import { describe, expect, test } from "vitest";
-import { landBatch } from "../../src/index.js";
+import { landBatch, resumeBatch } from "../../src/index.js";
 import { calls, fails, hangs, says } from "../../src/testing/index.js";
 import { git, writeFiles } from "../support/files.js";
 import { answers, batchOf, echoes, QUOTA, rowOf, until } from "./support.js";
 
-const listed = async (rig) => JSON.parse((await rig.cli(["runs", "list", "--json"])).stdout).runs;
+const listed = async (rig) => (await rig.supervisor.project()).runs.list();
 const appends = calls("run_shell_command", { command: "echo once >> log.txt" });
 
 describe("a batch is one run", () => {
@@ -41,6 +43,30 @@ describe("a batch is one run", () => {
 
     expect(rig.output()).toMatchObject([{ outcome: "completed", files_changed: "log.txt" }]);
     expect(rig.text("log.txt")).toBe("once\n");
+  });
+
+  test("that resumes from its own copy of the rows once their file is gone", async () => {
+    const rig = await batchOf(2, echoes, { files: { "rows.csv": "\ufeffn,note\n1,é\n2,\n" } });
+    await rig.batch({ signal: AbortSignal.abort() });
+    rmSync(join(rig.root, "rows.csv"));
+
+    expect(await resumeBatch(rig.supervisor)).toMatchObject({ succeeded: 2 });
+
+    expect(rig.text()).toMatch(/^\ufeffn,note,.*\n1,é,completed,Answer 1.*\n2,,completed,Answer 2/);
+  });
+
+  test("that is unfinished until its output is written", async () => {
+    const rig = await batchOf(1, () => {
+      writeFiles(rig.root, { "out.csv": "The person's own." });
+      return echoes;
+    });
+    await expect(rig.batch()).rejects.toThrow("not overwritten");
+    expect(await listed(rig)).toMatchObject([{ state: "unfinished" }]);
+    rmSync(join(rig.root, "out.csv"));
+
+    expect(await resumeBatch(rig.supervisor)).toMatchObject({ succeeded: 1, ran: 0 });
+
+    expect([rig.column("result"), await listed(rig)]).toMatchObject([answers(1), [{ state: "completed" }]]);
   });
 
   test("that cannot be resumed once another has taken its output", async () => {

@@ -2,17 +2,24 @@ import { parse } from "csv-parse/sync";
 import { expect, test } from "vitest";
 import { PromptHistory } from "../../src/frontends/terminal/history.js";
 import { says } from "../../src/testing/index.js";
-import { afterUpgrade } from "./release.js";
+import { afterUpgrade, RUNS } from "./release.js";
 
-test("a batch that 0.1.0 left unfinished runs only its other rows", async () => {
-  const { cli, model, text } = await afterUpgrade({ explorer: ({ task }) => says(`New ${task[4]}`) });
+test.each([
+  ["its own command", ["batch", "rows.csv", "--agent", "explorer", "--task", "Row {n}", "--out", "out.csv"]],
+  ["runs resume", ["runs", "resume", RUNS.batch]],
+])("a batch that 0.1.0 left unfinished runs only its other rows, as the same run, by %s", async (_, args) => {
+  const { cli, model, text, supervisor } = await afterUpgrade({ explorer: ({ task }) => says(`New ${task[4]}`) });
+  const { runs } = await supervisor.project();
+  const batches = () => runs.list().filter(({ batch }) => batch);
+  expect(batches()).toMatchObject([{ run: RUNS.batch, state: "unfinished", batch: { succeeded: 2, left: 2 } }]);
 
-  const args = ["batch", "rows.csv", "--agent", "explorer", "--task", "Row {n}", "--out", "out.csv"];
   expect(await cli(args)).toMatchObject({ code: 0, stdout: expect.stringContaining("2 had finished before") });
 
   expect(model.requestCount()).toBe(2);
   const rows = parse(text("out.csv"), { columns: true });
   expect(rows.map(({ result }) => result)).toEqual(["Stored 1", "New 2", "Stored 3", "New 4"]);
+  expect(batches()).toMatchObject([{ run: RUNS.batch, state: "completed", batch: { succeeded: 4, left: 0 } }]);
+  expect([...runs.events(RUNS.batch)].filter(({ type }) => type === "agent_queued")).toHaveLength(4);
 });
 
 test("a fact that 0.1.0 saved reaches a new run", async () => {

@@ -11,7 +11,7 @@ const MOST_ROWS = 10_000_000;
 
 /** A file whose every row has been checked. */
 export interface BatchInput {
-  source: InputFile;
+  source: Pick<InputFile, "shown" | "isMarked"> & { real?: string };
   count: number;
   columns: string[];
   /** Of the cells, so saving the same table another way does not change it. */
