@@ -10,7 +10,10 @@ const CHUNK_BYTES = 65_536;
 /** The most that a pipe can be made to hold. */
 const CAPACITY_CHUNKS = 16;
 /** Making them costs a process, however many they are. */
-const MADE_AT_ONCE = 16;
+const MADE_AT_ONCE = 24;
+
+/** All pipes are read into it, so whoever is given a chunk copies what it keeps. */
+const buffer = Buffer.allocUnsafe(CHUNK_BYTES);
 
 /** A child's end of a pipe: to inherit, or to open by name. */
 export interface PipeEnd {
@@ -27,6 +30,8 @@ export interface OutputPipe extends PipeEnd {
 
 export interface InputPipe extends PipeEnd {
   writer: Socket;
+  /** Writes all of the input, and ends it. */
+  send(text: string): void;
   finish(): void;
 }
 
@@ -60,7 +65,6 @@ export class Pipes {
   async listen(deliver: Deliver): Promise<{ path: string; reader: Socket; finish(): void }> {
     const path = await this.#take();
     const fd = openSync(path, constants.O_RDONLY | constants.O_NONBLOCK);
-    const buffer = Buffer.allocUnsafe(CHUNK_BYTES);
     const callback = (bytes: number) => {
       deliver(buffer.subarray(0, bytes));
       return true;
@@ -69,7 +73,7 @@ export class Pipes {
     const reader = new Socket(options).on("error", () => {}).resume();
     const finish = () => {
       // A pipe that a stray process still holds is not used again.
-      if (reader.destroyed ? reader.readableEnded : drain(fd, buffer, callback)) this.#idle.push(path);
+      if (reader.destroyed ? reader.readableEnded : drain(fd, callback)) this.#idle.push(path);
       reader.destroy();
     };
     return { path, reader, finish };
@@ -81,10 +85,10 @@ export class Pipes {
     const writer = new Socket({ fd: openSync(path, constants.O_WRONLY), readable: false }).on("error", () => {});
     const finish = () => {
       writer.destroy();
-      if (drain(fd, Buffer.allocUnsafe(CHUNK_BYTES), () => {})) this.#idle.push(path);
+      if (drain(fd, () => {})) this.#idle.push(path);
       closeSync(fd);
     };
-    return { fd, path, writer, finish };
+    return { fd, path, writer, send: (text) => void writer.write(text, () => writer.destroy()), finish };
   }
 
   async #take(): Promise<string> {
@@ -107,7 +111,7 @@ export class Pipes {
 }
 
 /** Returns whether it reached the end, which means that no writer is left. */
-function drain(fd: number, buffer: Buffer, deliver: (bytes: number) => void): boolean {
+function drain(fd: number, deliver: (bytes: number) => void): boolean {
   try {
     for (let chunk = 0; chunk <= CAPACITY_CHUNKS; chunk++) {
       const bytes = readSync(fd, buffer);

@@ -1,5 +1,5 @@
 // The exit status of each command in a line. `npm test | tail` exits with 0 whatever the tests did.
-import { closeSync, constants, fstatSync, openSync, readSync, rmSync } from "node:fs";
+import { closeSync, constants, fstatSync, openSync, readSync, unlinkSync } from "node:fs";
 import { forEachChild, parse, type SyntaxNode } from "unbash";
 import type { CommandPart } from "../protocol/calls.js";
 
@@ -118,7 +118,7 @@ function takeFile(path: string): string | undefined {
       return length < buffer.length ? buffer.toString("latin1", 0, length) : undefined;
     } finally {
       closeSync(fd);
-      rmSync(path);
+      unlinkSync(path);
     }
   } catch {
     return undefined;

@@ -4,6 +4,7 @@ import { existing, MountTable, parentsOf } from "./mounts.js";
 
 /** Where programs keep sockets and each other's temporary files. A command sees none of the machine's own. */
 const SHARED_FOLDERS = ["/tmp", "/var/tmp", "/run"];
+const EMPTIED = SHARED_FOLDERS.slice(1).filter((folder) => existing(folder)?.path === folder);
 
 export const isShared = (path: string): boolean => SHARED_FOLDERS.some((folder) => isInside(folder, path));
 
@@ -37,7 +38,9 @@ export function layout({ mounts, temp }: Confinement, sockets: string[], needed:
     ...["--ro-bind", "/", "/"],
     ...pins(table).flatMap((path) => ["--tmpfs", path]),
     ...["--dev", "/dev", "--proc", "/proc", "--bind", temp, "/tmp"],
-    ...SHARED_FOLDERS.slice(1).flatMap((folder) => (existing(folder)?.path === folder ? ["--tmpfs", folder] : [])),
+    // Root needs no capability to change the kernel's settings, and bubblewrap leaves them open.
+    ...(process.getuid?.() === 0 ? ["--ro-bind", "/proc/sys", "/proc/sys"] : []),
+    ...EMPTIED.flatMap((folder) => ["--tmpfs", folder]),
     ...all.flatMap(argumentsOf),
     ...passages.flatMap(({ path }) => ["--remount-ro", path]),
   ];

@@ -2,7 +2,7 @@ import { constants, statSync } from "node:fs";
 import { delimiter, isAbsolute, join } from "node:path";
 import type { Environment } from "../config/settings.js";
 import { type ExitStatus, GRACE_MS, LEFT_RUNNING, type Running, type ShellLaunch, tell } from "../exec/execute.js";
-import type { Pipes } from "../exec/pipes.js";
+import type { InputPipe, Pipes } from "../exec/pipes.js";
 import { quoted } from "../exec/quote.js";
 import type { Backend, Confinement, Sandbox } from "./backend.js";
 import { isShared, layout } from "./bubblewrap-layout.js";
@@ -28,12 +28,13 @@ const FIRST_PROCESS = `
   trap 'stopping=1' TERM
   exec 4>&2 2>/dev/null
   stopping=
-  bash --norc -c "$1" 2>&4 4>&-
+  (exec bash --norc -c "$1" 2>&4 4>&-)
   set -- $? "$2"
-  any() { local children=; read -r children </proc/$$/task/$$/children; [ "$children" ]; }
+  any() { children=; read -r children </proc/$$/task/$$/children; [ "$children" ]; }
+  any || exit "$1"
   endBelow() {
-    local thread children= child
-    for thread in /proc/$1/task/*; do child=; read -r child <"$thread/children"; children+=" $child"; done
+    children=
+    for thread in /proc/$1/task/*; do child=; read -r child <"$thread/children"; children="$children $child"; done
     [ "$1" = $$ ] || kill -TERM "$1"
     for child in $children; do endBelow "$child"; done
   }
@@ -43,8 +44,16 @@ const FIRST_PROCESS = `
     printf '\\n%s\\n' ${quoted(LEFT_RUNNING)} >&4
     endBelow $$
   fi
-  for ((round = 0; round < ${GRACE_MS / 25}; round++)); do any && nap 0.025 || break; done
+  round=0
+  while [ $((round += 1)) -le ${GRACE_MS / 25} ] && any; do nap 0.025; done
   exit "$1"`;
+
+const DASH = "/bin/dash";
+const hasDash = canAccess(DASH, constants.X_OK);
+
+/** dash starts in a third of bash's time, but drops variables with odd names, such as exported functions. */
+const firstShellFor = (env: Environment): string[] =>
+  hasDash && Object.keys(env).every((name) => /^[a-z_]\w*$/i.test(name)) ? [DASH] : ["bash", "--norc", "-p"];
 
 /** The back end for Linux. The program is looked up once, so that no command can put another in its place. */
 export function bubblewrap(env: Environment): Backend {
@@ -93,16 +102,18 @@ class BubblewrapSandbox implements Sandbox {
       // It has had no time to start anything that needs tidying.
       if (isStopping) send("SIGKILL");
     });
+    let options: InputPipe | undefined;
     let launched: ReturnType<Launcher["launch"]>;
     try {
-      launched = this.#launcherFor(confinement, launch).launch(
-        this.#line(confinement, launch, pipe.path),
-        (complaint) => {
-          tell(launch, complaint);
-          pipe.reader.destroy();
-        },
-      );
+      options = await this.pipes.input();
+      const { line, args } = this.#invocation(confinement, launch, pipe.path, options.path);
+      options.send(args);
+      launched = this.#launcherFor(confinement, launch).launch(line, (complaint) => {
+        tell(launch, complaint);
+        pipe.reader.destroy();
+      });
     } catch (error) {
+      options?.finish();
       pipe.finish();
       throw error;
     }
@@ -111,6 +122,7 @@ class BubblewrapSandbox implements Sandbox {
       status = "";
       timers.forEach(clearTimeout);
       launched.release();
+      options.finish();
       pipe.finish();
       if (isStopping) return { exitCode: null };
       return exitCode ? { exitCode: Number(exitCode) } : { exitCode: null, neverStarted: true };
@@ -140,25 +152,13 @@ class BubblewrapSandbox implements Sandbox {
     const open = this.#launchers[kind];
     if (open?.isOpen) return open;
     const user = isRootInOthers(checkout ?? cwd) ? [] : ["--unshare-user-try"];
-    // /sys has many mounts, which each command would otherwise make read-only one by one.
-    const wrapper = [
-      this.program,
-      ...user,
-      "--unshare-net",
-      "--dev-bind",
-      "/",
-      "/",
-      "--ro-bind-try",
-      "/sys",
-      "/sys",
-      "--",
-    ];
+    const wrapper = [this.program, ...user, "--unshare-net", "--dev-bind", "/", "/", "--"];
     this.#launchers[kind] = new Launcher(kind === "own" ? wrapper : []);
     return this.#launchers[kind];
   }
 
-  /** The line of bash that starts bubblewrap. Its arguments go through a pipe, as they hold the environment. */
-  #line(confinement: Confinement, launch: ShellLaunch, status: string): string {
+  /** The line of bash that starts bubblewrap, and the `args` for the pipe `options`, as they hold the environment. */
+  #invocation(confinement: Confinement, launch: ShellLaunch, status: string, options: string) {
     const { script, cwd, env, input, output, errors } = launch;
     const sockets = hostSockets();
     // Abstract sockets come with the machine's network, and no mount can hide them.
@@ -179,20 +179,20 @@ class BubblewrapSandbox implements Sandbox {
       ...["--json-status-fd", "3", "--clearenv"],
       ...variables.flatMap(([name, value]) => (name && value !== undefined ? ["--setenv", name, value] : [])),
     ];
-    const command = ["bash", "--norc", "-p", "-c", FIRST_PROCESS, "init", script, launch.waitsForAll ? "all" : ""];
+    const command = [...firstShellFor(env), "-c", FIRST_PROCESS, "init", script, launch.waitsForAll ? "all" : ""];
     const words = [this.program, "--args", "4", "--chdir", cwd, "--", ...command];
     if ([...args, script].some((word) => word.includes("\0"))) throw new Error("A path or a variable holds a NUL.");
-    return [
+    const line = [
       ...words.map(quoted),
       opened("3>", status),
       input ? opened("0<", input.path) : "</dev/null",
       opened("1>", output.path),
       errors ? opened("2>", errors.path) : "2>&1",
-      `4< <(printf '%s\\0' ${args.map(quoted).join(" ")})`,
-      filter ? `5< <(printf '${filter.toString("hex").replace(/../g, "\\x$&")}')` : "",
-      // Where bash first opened those two.
-      "63<&- 62<&-",
+      opened("4<", options),
+      // bash first opens it as 63.
+      filter ? `5< <(printf '${filter.toString("hex").replace(/../g, "\\x$&")}') 63<&-` : "",
     ].join(" ");
+    return { line, args: `${args.join("\0")}\0` };
   }
 }
 

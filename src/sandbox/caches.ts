@@ -4,6 +4,7 @@ import { mkdirSync, readFileSync, realpathSync, writeFileSync } from "node:fs";
 import { delimiter, join } from "node:path";
 import type { Environment } from "../config/settings.js";
 import { quoted } from "../exec/quote.js";
+import { look } from "../files/disk.js";
 import type { Scope } from "../policy/scope.js";
 import type { Mount } from "./backend.js";
 import { textAt } from "./home.js";
@@ -172,7 +173,7 @@ export class Cache {
   /** `canRedirect` says that the back end can put one folder in another's place. */
   storesFor(command: string, env: Environment, scope: Scope, canRedirect: boolean): Stores {
     const { root, cwd, home } = scope;
-    const isIn = (file?: string) => file && (existing(join(cwd, file)) || existing(join(root, file)));
+    const isIn = (file?: string) => file && (look(`${cwd}/${file}`) || (cwd !== root && look(`${root}/${file}`)));
     const stores: Stores = { sources: [], mounts: [], env: {}, toSeed: [] };
     for (const store of STORES) {
       const source = (store.tool.test(command) || isIn(store.projectFile)) && store.source(env, home, scope);

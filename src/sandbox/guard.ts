@@ -15,16 +15,22 @@ const linkAt = (path: string): string | undefined => (look(path)?.isSymbolicLink
 
 /** The other spellings of these paths that exist. Some file systems take `.MCP.json` for `.mcp.json`. */
 function otherSpellings(paths: readonly string[]): string[] {
-  const listings = new Map<string, string[]>();
-  const spellingsOf = (path: string): string[] => {
-    const parent = dirname(path);
+  const byFolder = new Map<string, Map<string, string[]>>();
+  /** The entries of a folder, however it is spelt, by their names in lower case. */
+  const entriesOf = (folder: string): Map<string, string[]> => {
+    const known = byFolder.get(folder);
+    if (known) return known;
+    const entries = new Map<string, string[]>();
     // Only folders such as `.github` are part of a protected name.
-    return (/\/\.[^/]+$/.test(parent) ? spellingsOf(parent) : [parent]).flatMap((folder) => {
-      if (!listings.has(folder)) listings.set(folder, look(folder)?.isDirectory() ? namesIn(folder) : []);
-      const name = basename(path).toLowerCase();
-      return (listings.get(folder) ?? []).flatMap((each) => (each.toLowerCase() === name ? join(folder, each) : []));
-    });
+    for (const spelt of /\/\.[^/]+$/.test(folder) ? spellingsOf(folder) : [folder]) {
+      for (const name of look(spelt)?.isDirectory() ? namesIn(spelt) : []) {
+        entries.set(name.toLowerCase(), [...(entries.get(name.toLowerCase()) ?? []), join(spelt, name)]);
+      }
+    }
+    byFolder.set(folder, entries);
+    return entries;
   };
+  const spellingsOf = (path: string): string[] => entriesOf(dirname(path)).get(basename(path).toLowerCase()) ?? [];
   return paths.flatMap((path) => spellingsOf(path).filter((each) => each !== path));
 }
 
@@ -39,7 +45,10 @@ export function guard(
   mayStay: (path: string) => Promise<boolean>,
 ): () => Promise<RevertedChange[]> {
   const links = new Map(
-    paths.flatMap((path) => (look(path)?.isSymbolicLink() === false ? [] : [[path, linkAt(path)]])),
+    paths.flatMap((path) => {
+      const stats = look(path);
+      return stats?.isSymbolicLink() === false ? [] : [[path, stats && readlinkSync(path)]];
+    }),
   );
   const parents = new Map([...new Set([...links.keys()].map(dirname))].sort().map((path) => [path, linkAt(path)]));
   const spelled = otherSpellings(paths);

@@ -1,6 +1,5 @@
 // Decides what stands in for each file that a command may not read as it is.
-import { join } from "node:path";
-import { isInside } from "../base/paths.js";
+import { isInside, shownPath } from "../base/paths.js";
 import { look } from "../files/disk.js";
 import { DEFAULTS } from "../policy/rulebook.js";
 import type { Scope } from "../policy/scope.js";
@@ -9,6 +8,7 @@ import type { Command } from "../policy/shell/command.js";
 import { isDotenv, isSecretFile } from "../secrets/names.js";
 import { MOST_KEY_FILES, type Thinned, thin } from "./crowds.js";
 import type { Masks, StandIn } from "./masks.js";
+import { likelyIn } from "./mounts.js";
 import type { PathRights } from "./path-rights.js";
 import { REGISTRY_FILES } from "./registries.js";
 
@@ -17,6 +17,8 @@ const HOME_SETTINGS = [
   ...REGISTRY_FILES.filter((path) => !/netrc|uv\/credentials|security/.test(path)),
   ...[".gitconfig", ".config/git/config", ".zshrc", ".zshenv", ".zprofile", ".bashrc", ".bash_profile", ".profile"],
 ];
+
+const KEPT_IN_HOME = [...new Set([...HOME_CREDENTIALS, ...HOME_SETTINGS])];
 
 /** Whether a command packs files where a mask could no longer be found. */
 export function packsFiles({ name, words: [, first = "", ...rest] }: Command): boolean {
@@ -59,7 +61,7 @@ export async function maskingOf(input: MaskingInput): Promise<Masking> {
   /** A rule of the user's own keeps the whole file. */
   const isByDefault = (path: string) => verdictOn(path).action !== "deny" || verdictOn(path).rule?.source === DEFAULTS;
   const sensitive = new Set(input.sensitive.filter((path) => masks.withoutSecrets(path).mask?.withheld.length !== 0));
-  const homeSettings = new Set(HOME_SETTINGS.map((path) => join(home, path)));
+  const isHomeSettings = (path: string) => isInside(home, path) && HOME_SETTINGS.includes(shownPath(home, path));
 
   let { unreadable, unwritable } = input.rights;
   if (unreadable.length > MOST_KEY_FILES) {
@@ -87,14 +89,14 @@ export async function maskingOf(input: MaskingInput): Promise<Masking> {
   return {
     rights: { ...input.rights, unreadable: [...unreadable, ...sensitive].filter(isKept), unwritable },
     borrowed: new Map(borrowed),
-    inHome: [...new Set([...HOME_CREDENTIALS.map((path) => join(home, path)), ...homeSettings])].filter(isKept),
+    inHome: likelyIn(home, KEPT_IN_HOME).filter(isKept),
     standIn(path) {
       if (!isByDefault(path)) return isDotenv(path) && !stores ? masks.notice : masks.sealed;
-      const isSettings = homeSettings.has(path) || sensitive.has(path) || isDotenv(path);
+      const isSettings = isHomeSettings(path) || sensitive.has(path) || isDotenv(path);
       if (!isSettings) return isSecretFile(path) && masks.kindOfKey(path) === "public" ? undefined : masks.sealed;
       const standIn = masks.withoutSecrets(path);
       if (standIn.mask?.withheld.length === 0) return stores && isDotenv(path) ? masks.sealed : undefined;
-      return stores && !homeSettings.has(path) ? masks.sealed : standIn;
+      return stores && !isHomeSettings(path) ? masks.sealed : standIn;
     },
   };
 }

@@ -1,5 +1,5 @@
 import { accessSync, readdirSync, realpathSync, type Stats, statSync } from "node:fs";
-import { dirname } from "node:path";
+import { dirname, join } from "node:path";
 import { isInside } from "../base/paths.js";
 import type { Mount } from "./backend.js";
 
@@ -13,6 +13,12 @@ export function existing(path: string): { path: string; stats: Stats } | undefin
   }
 }
 
+/** For one stretch of work, in which the same paths come up again and again. */
+export function existingOnce(): typeof existing {
+  const known = new Map<string, ReturnType<typeof existing>>();
+  return (path) => (known.has(path) ? known : known.set(path, existing(path))).get(path);
+}
+
 /** None, if the folder is gone or closed to this user. */
 export function namesIn(folder: string, recursive = false): string[] {
   try {
@@ -20,6 +26,14 @@ export function namesIn(folder: string, recursive = false): string[] {
   } catch {
     return [];
   }
+}
+
+/** Those of these relative paths that may exist in `folder`, in full. One listing spares a look at each. */
+export function likelyIn(folder: string, paths: readonly string[]): string[] {
+  const names = new Set(namesIn(folder).map((name) => name.toLowerCase()));
+  // A folder that cannot be listed may still be entered.
+  const mayExist = (path: string) => names.size === 0 || names.has(path.split("/", 1)[0]?.toLowerCase() ?? "");
+  return paths.filter(mayExist).map((path) => join(folder, path));
 }
 
 /** The folders above a path, nearest first, without the file system's root. */

@@ -1,6 +1,6 @@
 import type { Place } from "../policy/rules.js";
 import type { Command } from "../policy/shell/command.js";
-import { readLine } from "../policy/shell/line.js";
+import { type Line, readLine } from "../policy/shell/line.js";
 import { hasOption, isOption, mayHoldOption, operandsOf, type Words, wordList } from "../policy/shell/words.js";
 
 /** No argument makes these write a file or run another program. */
@@ -38,11 +38,19 @@ function isReader({ name, words, spellings }: Command): boolean {
   return !mayHoldOption(args) && READS_WITH.get(name)?.(args) === true;
 }
 
+const lastRead = new WeakMap<Place, { script: string; line: Line | undefined }>();
+
+/** Several steps of one call need the line, and reading it costs more than any of them. */
+export function lineOf(script: string, place: Place): Line | undefined {
+  if (lastRead.get(place)?.script !== script) lastRead.set(place, { script, line: readLine(script, place) });
+  return lastRead.get(place)?.line;
+}
+
 /**
  * Whether a line has no use for a writable workspace. It then gets none, so no search for its changes is needed,
  * and a wrong answer here can fail a write but never hide one.
  */
-export function onlyReads(script: string, place: Place, line = readLine(script, place)): boolean {
+export function onlyReads(script: string, place: Place, line = lineOf(script, place)): boolean {
   if (!line || line.syntaxError !== undefined) return false;
   return line.commands.every(isReader) && line.files.every(({ key, path }) => key === "read" || path === "/dev/null");
 }

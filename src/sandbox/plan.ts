@@ -12,7 +12,7 @@ import { type GitDirs, keptInGit } from "./git/mounts.js";
 import { hidesHome } from "./home.js";
 import type { Masking } from "./masking.js";
 import type { StandIn } from "./masks.js";
-import { existing, MountTable } from "./mounts.js";
+import { existingOnce, MountTable } from "./mounts.js";
 
 /** Each is a mount. bubblewrap takes 9,000 arguments, and its time grows with the square of the mounts. */
 const MOST_PATHS = 2000;
@@ -74,6 +74,7 @@ export function planMounts({ scope, masking, shown, ownedByOthers, git: use, cac
     );
   }
   const table = new MountTable();
+  const existing = existingOnce();
   const open = (access: "read" | "write", path: string | undefined) => {
     const real = path && existing(path)?.path;
     if (real) table.set({ access, path: real });
@@ -138,7 +139,7 @@ export function planMounts({ scope, masking, shown, ownedByOthers, git: use, cac
   for (const path of rights.sealed) if (table.accessTo(path) === "write") open("read", path);
 
   const tops = [root, ...addedFoldersOf(scope.policy.layers)];
-  const protectedPaths = tops.flatMap((top) => PROTECTED_PATHS.map((path) => join(top, path)));
+  const protectedPaths = tops.flatMap((top) => PROTECTED_PATHS.map((path) => `${top}/${path}`));
   const watched = keptOf(protectedPaths);
   const isGitData = (path: string) => gitWrite && git && [git.common, git.own].some((dir) => isInside(dir, path));
   for (const path of [...watched, ...keptOf(rights.unwritable), ...ownedByOthers]) if (!isGitData(path)) close(path);
