@@ -1,5 +1,5 @@
 // Approvals and questions for a headless run that has a terminal.
-import { setTimeout as sleep } from "node:timers/promises";
+import { setImmediate as inputRead, setTimeout as sleep } from "node:timers/promises";
 import { visible } from "../../base/text.js";
 import type { Answerers, Approval, ApprovalRequest } from "../../index.js";
 import type { LineWriter } from "./progress.js";
@@ -34,8 +34,17 @@ async function readLine(prompt: string, withdrawn: AbortSignal): Promise<string>
   if (process.stdin.readableEnded) ended.abort();
   const signal = AbortSignal.any([withdrawn, ended.signal]);
   let isShown = false;
+  let hasTyped = true;
+  terminal.on("line", () => {
+    hasTyped = true;
+  });
   try {
-    await sleep(TYPED_AHEAD_MS, undefined, { signal });
+    // Until no more lines come. Those that a stalled process has yet to read come before an immediate.
+    while (hasTyped) {
+      hasTyped = false;
+      await sleep(TYPED_AHEAD_MS, undefined, { signal });
+      await inputRead();
+    }
     isShown = true;
     return (await terminal.question(`${visible(prompt)}\n> `, { signal })).trim();
   } catch (error) {

@@ -10,6 +10,7 @@ import { isCommand, runCommand } from "./commands/table.js";
 import { type Ask, Dialog } from "./dialogs.js";
 import { personRows } from "./event-rows.js";
 import { editExternally } from "./external-editor.js";
+import { KeyTimer } from "./key-timer.js";
 import { type Key, listen } from "./keyboard.js";
 import { type Frame, type Size, stack } from "./lines.js";
 import { liveArea, promptFrame } from "./live-area.js";
@@ -18,7 +19,7 @@ import { RequestPanel } from "./request-panel.js";
 import { Screen } from "./screen.js";
 import { Session, type SessionListener } from "./session.js";
 
-/** Someone who typed this recently is still writing their message, whatever has appeared meanwhile. */
+/** Someone who emptied the prompt this recently may be about to type again. */
 const TYPING_MS = 1000;
 const AGAIN_MS = 2000;
 
@@ -35,9 +36,13 @@ export class App implements CommandContext, SessionListener {
   #stopListening: (() => void) | undefined;
   /** Keys that came while one run was giving way to the next. */
   #held: Key[] | undefined;
-  #typedAt = Number.NEGATIVE_INFINITY;
+  readonly #typing = new KeyTimer(TYPING_MS, () => this.screen.refresh(true));
+  /** The person has left their message, to answer requests first. */
+  #isDraftAside = false;
   #lastInPanel: Key | undefined;
-  #exitAsked: { key: string; until: number } | undefined;
+  /** The key that exits if it is pressed again while `#exitAsked` runs. */
+  #exitKey = "";
+  readonly #exitAsked = new KeyTimer(AGAIN_MS, () => this.screen.refresh(true));
 
   constructor(
     private readonly supervisor: Supervisor,
@@ -133,22 +138,47 @@ export class App implements CommandContext, SessionListener {
       .finally(() => this.screen.refresh(true));
   }
 
-  get #isTyping(): boolean {
-    return performance.now() - this.#typedAt < TYPING_MS;
+  /** Whether the prompt holds only a y that came too soon. Another y then answers. */
+  #holdsEarlyY({ request }: RequestPanel): boolean {
+    return request.kind === "approval" && /^y+$/.test(this.#prompt.editor.text);
+  }
+
+  /** A message keeps the keys from a request, however long the person thinks. */
+  #isWriting(panel: RequestPanel): boolean {
+    return this.#prompt.editor.text !== "" && !this.#isDraftAside && !this.#holdsEarlyY(panel);
+  }
+
+  #typed(): void {
+    this.#isDraftAside = false;
+    this.#typing.restart();
   }
 
   #press(key: Key): void {
     this.screen.refresh(true);
     this.#bell.keyPressed();
-    const panel = this.#panel;
-    if (key.name !== this.#exitAsked?.key) this.#exitAsked = undefined;
+    if (key.name !== this.#exitKey) this.#exitAsked.stop();
     if (this.#held) this.#held.push(key);
     else if (key.name === "ctrl+z") this.#suspend();
     else if (this.#dialog) this.#dialog.press(key);
-    else if (!panel || this.#isTyping) this.#pressAtPrompt(key);
+    else {
+      const panel = this.#panelNow();
+      if (panel) this.#pressAtRequest(key, panel);
+      else this.#pressAtPrompt(key);
+    }
+  }
+
+  #pressAtRequest(key: Key, panel: RequestPanel): void {
+    const isAfterY = key.name === "text" && this.#holdsEarlyY(panel);
+    if (key.name === "escape" && this.#isWriting(panel)) {
+      this.#isDraftAside = true;
+      this.#typing.stop();
+    } else if (this.#isWriting(panel) || this.#typing.isRunning || (isAfterY && key.text !== "y"))
+      this.#pressAtPrompt(key);
     else if (!panel.isSettled) this.#pressTooSoon(key, panel);
-    else if (panel.press(key)) this.#lastInPanel = key;
-    else this.#pressAtPrompt(key);
+    else if (panel.press(key)) {
+      this.#lastInPanel = key;
+      if (isAfterY) this.#prompt.set("");
+    } else this.#pressAtPrompt(key);
   }
 
   /** The start of a message is kept. A second press of the key that answered the request before is not. */
@@ -165,7 +195,7 @@ export class App implements CommandContext, SessionListener {
     else if (key.name === "ctrl+b" && !editor.text) this.attempt(() => onCommand(this, "moveToBackground"));
     else if (key.name === "ctrl+x") this.attempt(() => onCommand(this, "stopCommand"));
     else if (key.name === "up" && !editor.text && session.queue.length > 0) this.#takeBack(session.queue.splice(-1));
-    else if (this.#prompt.press(key)) this.#typedAt = performance.now();
+    else if (this.#prompt.press(key)) this.#typed();
     else if (key.name === "enter") this.submit();
     else if (key.name === "tab" && session.run.busy && session.thread === session.lead) this.submit(undefined, true);
     else if (key.name === "shift+tab") this.attempt(() => togglePlanning(this));
@@ -187,7 +217,7 @@ export class App implements CommandContext, SessionListener {
   submit(typed = this.#prompt.editor.value.trimEnd(), isQueued = false): void {
     if (!typed) return;
     this.#prompt.set("");
-    this.#typedAt = Number.NEGATIVE_INFINITY;
+    this.#typing.stop();
     this.#panel?.unsettle();
     this.#prompt.history.add(typed);
     if (isQueued) this.session.queue.push(typed);
@@ -229,8 +259,9 @@ export class App implements CommandContext, SessionListener {
   }
 
   #exitAtSecond(key: string, isSure = false): void {
-    if (isSure || performance.now() < (this.#exitAsked?.until ?? 0)) this.quit();
-    else this.#exitAsked = { key, until: performance.now() + AGAIN_MS };
+    if (isSure || this.#exitAsked.isRunning) this.quit();
+    this.#exitKey = key;
+    this.#exitAsked.restart();
   }
 
   #suspend(): void {
@@ -244,13 +275,14 @@ export class App implements CommandContext, SessionListener {
     const { session } = this;
     const [request] = session.state.requests.values();
     if (request === this.#panel?.request) return this.#panel;
-    if (!request) this.#lastInPanel = undefined;
+    if (!request) [this.#lastInPanel, this.#isDraftAside] = [undefined, false];
     this.#panel =
       request &&
       new RequestPanel(request, session.run.project.place, {
         answer: (answer) => this.attempt(() => session.run.answer(request.id, answer)),
         openThread: () => this.attempt(() => session.switchTo(request.agent)),
         print: (rows) => this.screen.print(["", ...rows]),
+        refresh: () => this.screen.refresh(true),
       });
     return this.#panel;
   }
@@ -259,22 +291,21 @@ export class App implements CommandContext, SessionListener {
     const { ready, arriving } = this.session.thread.take();
     if (ready.length > 0) this.screen.print(ready);
     const controls = this.#dialog?.view(size) ?? this.#controls(size);
-    const frame = liveArea(this.session, arriving, controls, size, this.#dialog !== undefined);
-    return { ...frame, isMoving: frame.isMoving || this.#exitAsked !== undefined };
+    return liveArea(this.session, arriving, controls, size, this.#dialog !== undefined);
   }
 
   #controls(size: Size): Frame {
     const { session } = this;
-    if (this.#exitAsked && performance.now() > this.#exitAsked.until) this.#exitAsked = undefined;
-    const notice = this.#exitAsked && `Press Ctrl-${this.#exitAsked.key.at(-1)?.toUpperCase()} again to exit`;
+    const notice = this.#exitAsked.isRunning ? `Press Ctrl-${this.#exitKey.at(-1)?.toUpperCase()} again to exit` : "";
     const panel = this.#panelNow();
     if (!panel) return promptFrame(session, this.#prompt, size, notice);
-    const takesKeys = panel.isSettled && !this.#isTyping;
-    const showsPrompt = this.#isTyping || this.#prompt.editor.text !== "" || notice;
+    const isEarly = !panel.isSettled || this.#typing.isRunning;
+    const instead = this.#isWriting(panel) ? "Esc keeps your message and lets you answer" : isEarly ? "…" : undefined;
+    const showsPrompt = this.#typing.isRunning || this.#prompt.editor.text !== "" || notice;
     const prompt = showsPrompt
       ? stack([""], promptFrame(session, this.#prompt, { ...size, rows: 5 }, notice))
       : { lines: [] };
     const panelSize = { ...size, rows: size.rows - prompt.lines.length - 2 };
-    return stack(panel.view(panelSize, session.state.requests.size - 1, takesKeys), takesKeys ? prompt.lines : prompt);
+    return stack(panel.view(panelSize, session.state.requests.size - 1, instead), instead ? prompt : prompt.lines);
   }
 }

@@ -1,5 +1,6 @@
 import { emitKeypressEvents, type Interface, type Key as NodeKey } from "node:readline";
 import { inert } from "../../base/text.js";
+import { KeyTimer } from "./key-timer.js";
 
 export interface Key {
   /** Such as `enter`, `ctrl+c` or `alt+left`; `text` for a character, and `paste` for pasted text. */
@@ -26,20 +27,20 @@ function keyOf({ sequence = "", name = "", ctrl, meta, shift }: NodeKey): Key {
 export function listen(onKey: (key: Key) => void): () => void {
   const { stdin, stdout } = process;
   let pasted: string | undefined;
-  /** Set while an unmarked paste is arriving. */
-  let quiet: NodeJS.Timeout | undefined;
   const endPaste = (): void => {
     const text = inert((pasted ?? "").replace(/\r\n?/g, "\n"));
-    pasted = quiet = undefined;
+    pasted = undefined;
+    unmarkedPaste.stop();
     onKey({ name: "paste", text });
   };
+  const unmarkedPaste = new KeyTimer(PASTE_GAP_MS, endPaste);
   const onData = (chunk: Buffer): void => {
-    if (quiet) quiet.refresh();
-    else if (pasted === undefined && LINES.test(chunk.toString()))
-      [pasted, quiet] = ["", setTimeout(endPaste, PASTE_GAP_MS)];
+    if (!unmarkedPaste.isRunning && (pasted !== undefined || !LINES.test(chunk.toString()))) return;
+    pasted ??= "";
+    unmarkedPaste.restart();
   };
   const onKeypress = (_: unknown, key: NodeKey): void => {
-    if (key.name === "paste-start") pasted = "";
+    if (key.name === "paste-start") pasted ??= "";
     else if (pasted === undefined) onKey(keyOf(key));
     else if (key.name !== "paste-end") pasted += key.sequence;
     else endPaste();
@@ -49,7 +50,7 @@ export function listen(onKey: (key: Key) => void): () => void {
   stdout.write("\x1b[?2004h");
   return () => {
     stdout.write("\x1b[?2004l");
-    clearTimeout(quiet);
+    unmarkedPaste.stop();
     stdin.off("data", onData).off("keypress", onKeypress).setRawMode(false).pause();
   };
 }

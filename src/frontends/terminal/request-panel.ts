@@ -1,6 +1,7 @@
 import type { Answer, ApprovalRequest, Request } from "../../index.js";
 import { exposed } from "./diff.js";
 import { Editor } from "./editor.js";
+import { KeyTimer } from "./key-timer.js";
 import type { Key } from "./keyboard.js";
 import { type Frame, fit, hang, type Size, stack, widthOf, wrap } from "./lines.js";
 import { bodyOf, type Place } from "./request-text.js";
@@ -14,6 +15,7 @@ export interface RequestActions {
   answer(answer: Answer): void;
   openThread(): void;
   print(rows: string[]): void;
+  refresh(): void;
 }
 
 const barred = (row: string): string => `${yellow("┃")} ${row}`;
@@ -32,7 +34,7 @@ function hintRows(hints: string[][], columns: number, isBrief: boolean): string[
 
 /** An approval or a question, from when it is first drawn until it is answered. */
 export class RequestPanel {
-  #settlesAt = performance.now() + SETTLE_MS;
+  readonly #settling = new KeyTimer(SETTLE_MS, () => this.actions.refresh());
   /** For an answer, or for the reason of a refusal. */
   #field: Editor | undefined;
   #option = -1;
@@ -50,12 +52,12 @@ export class RequestPanel {
   }
 
   get isSettled(): boolean {
-    return performance.now() >= this.#settlesAt;
+    return this.#body !== undefined && !this.#settling.isRunning;
   }
 
   /** Starts the wait again, so that a key that is held down never answers. */
   unsettle(): void {
-    this.#settlesAt = performance.now() + SETTLE_MS;
+    this.#settling.restart();
   }
 
   /** Returns whether the key meant something here. */
@@ -77,8 +79,9 @@ export class RequestPanel {
     return true;
   }
 
-  /** `waiting` counts the requests behind this one. Keys are offered only while they would answer. */
-  view({ columns, rows }: Size, waiting: number, takesKeys: boolean): Frame {
+  /** `waiting` counts the requests behind this one. While its keys would not answer, `instead` stands in their place. */
+  view({ columns, rows }: Size, waiting: number, instead?: string): Frame {
+    if (!this.#body) this.unsettle();
     const { request } = this;
     const width = columns - 2;
     if (this.#body?.columns !== width) this.#body = { columns: width, rows: bodyOf(request, this.place, width) };
@@ -90,8 +93,8 @@ export class RequestPanel {
     );
     const choices = this.#choiceRows(width);
     const field = this.#field?.view({ columns: width, rows: 3 }) ?? { lines: [] };
-    const hints = takesKeys ? hintRows(this.#hints(), width, rows < CRAMPED_ROWS) : [dim("…")];
-    const controls = stack(takesKeys ? field : field.lines, hints);
+    const hints = instead ? [fit(instead, width)] : hintRows(this.#hints(), width, rows < CRAMPED_ROWS);
+    const controls = stack(instead ? field.lines : field, hints);
     const height = rows - title.length - controls.lines.length;
     const all = [...body, ...choices];
     const { lines, cursor } = stack(
@@ -99,7 +102,7 @@ export class RequestPanel {
       all.length <= height ? all : this.#paged(title, all, body.length, height),
       controls,
     );
-    return { lines: lines.map(barred), cursor: cursor && { x: cursor.x + 2, y: cursor.y }, isMoving: !takesKeys };
+    return { lines: lines.map(barred), cursor: cursor && { x: cursor.x + 2, y: cursor.y } };
   }
 
   /** What does not fit is printed whole, and can be paged through here as well. */

@@ -2,7 +2,7 @@ import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { calls, callsAll, says } from "../../../src/testing/index.js";
-import { delegation } from "../../support/harness.js";
+import { delegation, gate } from "../../support/harness.js";
 import { has } from "../../support/programs.js";
 import { conversation } from "../../support/tmux.js";
 
@@ -37,6 +37,19 @@ inTerminal("an answer that is not one of the choices is asked for again", async 
   await term.send("YES");
   await term.shows("[exit 0");
   expect(existsSync(join(root, "a"))).toBe(true);
+});
+
+inTerminal("lines that were typed before a request appeared do not answer it", async () => {
+  const held = gate();
+  const lead = [() => held.opened.then(() => write("a")), says("Done.")];
+  const { term, root } = await asking({ lead }, { ready: "" });
+  await term.type("y\ry\ry\r");
+  await term.shows("y\ny\ny\n");
+  held.open();
+  await term.shows("y: once");
+  await term.send("n");
+  await term.shows("[exit 0");
+  expect(existsSync(join(root, "a"))).toBe(false);
 });
 
 inTerminal("once input has ended, every request is refused", async () => {

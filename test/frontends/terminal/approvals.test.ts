@@ -4,7 +4,7 @@ import { describe, expect, test } from "vitest";
 import { calls, says } from "../../../src/testing/index.js";
 import { gate } from "../../support/harness.js";
 import { conversation } from "../../support/tmux.js";
-import { asking, delegatesAll, noShell } from "./support.js";
+import { asking, delegatesAll, noShell, stallingAt } from "./support.js";
 
 const shell = (command) => calls("run_shell_command", { command });
 const after = (held, step) => () => held.opened.then(() => step);
@@ -48,24 +48,51 @@ describe.skipIf(noShell)("requests", () => {
     expect(existsSync(join(root, "build.log"))).toBe(true);
   });
 
-  test("a message that is being typed answers nothing, and is kept", async () => {
+  test("a message that is being typed answers nothing, however long the pause, and is kept", async () => {
     const held = gate();
-    const { term, root } = await conversation({ lead: [after(held, shell("touch made")), says("Ended.")] }, asking());
+    const lead = [after(held, shell("touch made")), shell("touch wanted"), says("Ended.")];
+    const { term, root } = await conversation({ lead }, asking());
     await term.send("Go");
+    await term.shows("Type to steer");
     await term.type("s");
     await term.shows("› s");
-    // tmux keeps the pace, so that a busy test process makes no pause in the typing.
-    const typing = term.tmux(...Array(15).fill(["send-keys", "-l", "ay", ";", "run-shell", "-d", "0.1", ";"]).flat());
-    await term.shows("› say");
     held.open();
-    await typing;
-    expect(await term.shows("y once")).toContain(`› s${"ay".repeat(15)}`);
+    await term.shows("Esc keeps your message");
+    await term.type("ay yes");
+    await term.shows("› say yes");
+    await term.press("Escape");
+    await term.shows(/y once.*› say yes/s);
     await term.paste("y");
+    await term.shows("› say yesy");
     await term.press("C-c");
     await term.shows(/y once[^›]*$/);
     await term.press("Escape");
+    await term.shows(/touch wanted.*y once/s);
+    await term.type("y");
     await term.shows("Ended.");
-    expect(existsSync(join(root, "made"))).toBe(false);
+    expect(["made", "wanted"].filter((name) => existsSync(join(root, name)))).toEqual(["wanted"]);
+  });
+
+  test.each([
+    ["always use tabs", "› always use tabs\n", false],
+    ["y", "Ended.", true],
+  ])("%j, typed as a request appears, answers nothing even if Retinue reads it late", async (text, end, isRun) => {
+    const stall = stallingAt("asks to use");
+    const { term, root } = await conversation(
+      { lead: [shell("touch made"), says("Ended.")] },
+      { ...asking(), env: stall.env },
+    );
+    await term.send("Go");
+    await stall.during(term, 600, () => term.type(text));
+    await term.shows(`› ${text}\n`);
+    if (isRun) {
+      // Pressed again, a lone y is the answer that it was meant to be.
+      await term.shows("y once");
+      await term.type("y");
+      await term.hides("› y");
+    }
+    await term.shows(end);
+    expect(existsSync(join(root, "made"))).toBe(isRun);
   });
 
   test("a lasts for the run, s is saved, and n passes on its reason", async () => {

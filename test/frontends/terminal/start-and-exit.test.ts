@@ -57,8 +57,14 @@ describe.skipIf(noTmux)("in a terminal", () => {
 
   test("one Ctrl-C at an empty prompt only warns", async () => {
     const { term } = await conversation({});
+    // The warning goes by itself, so it is looked for in all that was written.
+    const written = join(folder({ written: "" }), "written");
+    await term.tmux("pipe-pane", `cat >> '${written}'`);
     await term.press("C-c");
-    await term.shows("Press Ctrl-C again to exit");
+    await expect.poll(() => readFileSync(written, "utf8")).toContain("Press Ctrl-C again to exit");
+    await term.type("x");
+    await term.shows("› x");
+    await term.press("C-u");
     await term.press("C-c", "C-c");
     expect(await term.shows("[exit 0, modes restored]")).not.toContain("--resume");
   });
@@ -82,6 +88,7 @@ describe.skipIf(noTmux)("in a terminal", () => {
     const options = { env: UNCONFIGURED, server: { apiKey: key }, ready: "Watch the demo" };
     const { term, model, home } = await conversation({ lead: says("It works.") }, options);
     await term.press("Down", "Enter");
+    await term.shows("The server's address");
     await term.send("localhost");
     await term.shows("An address starts with http");
     await term.send(model.url);

@@ -1,4 +1,9 @@
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
+import { expect } from "vitest";
 import { callsAll } from "../../../src/testing/index.js";
+import { folder } from "../../support/files.js";
 import { delegation } from "../../support/harness.js";
 import { has } from "../../support/programs.js";
 
@@ -15,3 +20,24 @@ export const asking = (files = {}) => ({
 export const delegatesAll = (...tasks) => callsAll(...tasks.map(([role, task]) => delegation(role, task)));
 
 export const count = (text, part) => text.split(part).length - 1;
+
+/** With `env`, the CLI stands still, as on a busy machine, once it has first read or written `text`. */
+export function stallingAt(text) {
+  const preload = `let isDone = false;
+    const stall = (seen) => isDone || !String(seen).includes(${JSON.stringify(text)}) || (isDone = process.kill(process.pid, "SIGSTOP"));
+    for (const [stream, method, at] of [[process.stdout, "write", 0], [process.stdin, "emit", 1]]) {
+      const plain = stream[method];
+      stream[method] = (...args) => [plain.apply(stream, args), stall(args[at])][0];
+    }`;
+  return {
+    env: { NODE_OPTIONS: `--require ${join(folder({ "stall.cjs": preload }), "stall.cjs")}` },
+    /** It goes on `ms` after `work`. */
+    async during(term, ms, work) {
+      const [pid] = term.children();
+      await expect.poll(() => readFileSync(`/proc/${pid}/status`, "utf8")).toContain("(stopped)");
+      await work();
+      await sleep(ms);
+      process.kill(pid, "SIGCONT");
+    },
+  };
+}

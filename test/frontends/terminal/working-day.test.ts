@@ -6,7 +6,7 @@ import { calls, callsAll, hangs, raw, says } from "../../../src/testing/index.js
 import { stdioServer } from "../../mcp/support.js";
 import { gate } from "../../support/harness.js";
 import { conversation } from "../../support/tmux.js";
-import { noShell } from "./support.js";
+import { noShell, stallingAt } from "./support.js";
 
 const PNG = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg==";
 const echo = ({ userTexts }) => says(`Heard ${userTexts.at(-1).slice(0, 30).replaceAll("\n", "|")}.`);
@@ -129,6 +129,17 @@ describe.skipIf(noShell)("a working day", () => {
     expect(model.requestCount()).toBe(1);
     await term.press("Enter");
     await term.shows("Heard red|green|blue.");
+  });
+
+  test("an unmarked paste stays whole when Retinue is slow to read its end", async () => {
+    const stall = stallingAt("green");
+    const { term, model } = await conversation({ lead: echo }, { env: stall.env });
+    await term.type("red\rgreen\r");
+    await stall.during(term, 50, () => term.type("blue\r"));
+    await term.shows("› red\n  green\n  blue");
+    await term.send("black");
+    await term.shows("Heard red|green|blue|black.");
+    expect(model.requestCount()).toBe(1);
   });
 
   test("it shows reasoning, tasks, edits, the context and the cost, and rings when it is done", async () => {
