@@ -57,7 +57,7 @@ export const createSupervisor = (options: SupervisorOptions = {}): Supervisor =>
   new LiveSupervisor(options, [
     scriptsExtension(),
     skillsExtension(),
-    commandsExtension(),
+    commandsExtension(options.env),
     mcpExtension(options),
     hooksExtension(options.hooks),
     batchExtension(),

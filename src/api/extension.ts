@@ -6,7 +6,7 @@ import type { Recorder } from "../journal/recorder.js";
 import type { Rule } from "../policy/rules.js";
 import type { Scope } from "../policy/scope.js";
 import type { Ending } from "../protocol/actor.js";
-import type { Notice, ToolResult } from "../protocol/events.js";
+import type { Notice, Review, ToolResult } from "../protocol/events.js";
 import type { StatusEntry } from "../protocol/status.js";
 import type { AgentHooks } from "../tools/hook-points.js";
 import type { Caller, Tool } from "../tools/tool.js";
@@ -42,6 +42,8 @@ export interface Expansion {
   model?: string;
   /** Asks and denies that hold for its turn. */
   rules?: Rule[];
+  /** Retinue runs this, and the text goes to nobody. */
+  review?: Review;
 }
 
 /** A prompt that is called by name: a command file, a skill or an MCP server's prompt. */

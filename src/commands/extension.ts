@@ -1,14 +1,15 @@
 import type { Extension } from "../api/extension.js";
 import type { Project } from "../api/types.js";
 import { commandNamed } from "../base/command-names.js";
+import type { Environment } from "../config/settings.js";
 
 /** The files are read at each use, so that an edit counts at once. */
 const catalogOf = async (project: Project) => (await import("./catalog.js")).commandsOf(project);
 
-export const commandsExtension = (): Extension => ({
+export const commandsExtension = (env: Environment = process.env): Extension => ({
   async commands(run) {
-    const [{ commands }, { BUILT_IN_COMMANDS }] = await Promise.all([catalogOf(run.project), import("./built-in.js")]);
-    return [...commands, ...BUILT_IN_COMMANDS.filter(({ name }) => !commandNamed(commands, name))];
+    const [{ commands }, { builtInCommands }] = await Promise.all([catalogOf(run.project), import("./built-in.js")]);
+    return [...commands, ...builtInCommands(run.project, env).filter(({ name }) => !commandNamed(commands, name))];
   },
   status: async (project) => (await catalogOf(project)).status,
 });

@@ -177,7 +177,7 @@ export class ViewState {
         this.turns++;
         this.inTurn = true;
         this.busy.add(LEAD);
-        if (!event.to) this.#add(LEAD, LEAD, "").standing = "running";
+        if (!event.to && !event.review) this.#add(LEAD, LEAD, "").standing = "running";
         break;
       // The person's own calls count as the lead's, and may come before it has ever started.
       case "request_opened":

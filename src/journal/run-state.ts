@@ -1,6 +1,6 @@
 import type { Layer } from "../policy/rules.js";
 import type { BatchCommand, BatchCounts } from "../protocol/batch.js";
-import { type EventOf, LEAD, type RunEvent } from "../protocol/events.js";
+import { type EventOf, LEAD, type Review, type RunEvent } from "../protocol/events.js";
 import { addUsage, NO_USAGE, type Usage, type UserMessage } from "../protocol/messages.js";
 import { failuresFirst, type Report, type Tally, type TurnResult } from "../protocol/report.js";
 import { awaitsLanding, standingOf, tallyOf } from "../protocol/standing.js";
@@ -51,6 +51,8 @@ export class RunState {
   lastTurn: TurnResult | undefined;
   /** The subagent that the latest prompt went straight to. */
   addressee: string | undefined;
+  /** Set if the latest turn is a review. */
+  review: Review | undefined;
 
   recordOf(agent: string): AgentRecord | undefined {
     return agent === LEAD ? this.lead : this.subagents.get(agent);
@@ -132,6 +134,7 @@ export class RunState {
         this.title ??= event.prompt;
         this.turnSeq = event.seq;
         this.addressee = event.to;
+        this.review = event.review;
         // A turn without a prompt takes up the last one.
         if (event.prompt) [this.commandLayers, this.commandModel] = [event.layers, event.model];
         this.turn = { ended: new Set(), closed: {}, filesChanged: new Set() };

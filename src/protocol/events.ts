@@ -16,6 +16,19 @@ export interface Notice {
   isInfo?: true;
 }
 
+/** What `/review` looks at: the change from one commit `to` another, or else to the files on disk. */
+export interface Review {
+  id: string;
+  /** Such as "the uncommitted work". */
+  subject: string;
+  from: string;
+  to?: string;
+  /** The changed files, a list for each reviewer. */
+  parts: string[][];
+  /** What the person wants them to look out for. */
+  focus: string;
+}
+
 export interface ToolResult {
   /** What the model is told. */
   text: string;
@@ -59,6 +72,8 @@ export type RecordedEvent =
       to?: string;
       layers?: CommandLayer[];
       model?: string;
+      /** The turn is this review, which Retinue runs in the lead's place. */
+      review?: Review;
     }
   | {
       type: "agent_queued";

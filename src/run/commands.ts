@@ -14,7 +14,7 @@ import { checkMessage, mailOf } from "../team/mail.js";
 import { runShellCommand } from "../tools/run-shell-command.js";
 import type { Mentions } from "./mentions.js";
 
-interface CalledCommand extends Pick<Expansion, "text" | "agent" | "model"> {
+interface CalledCommand extends Pick<Expansion, "text" | "agent" | "model" | "review"> {
   mentions: string;
   layers?: Layer[];
 }
@@ -36,7 +36,7 @@ export class Commands {
     const { name, path = `/${name}` } = command;
     const expanded = await command.expand(args, signal, (line) => this.#shell(line, signal));
     const expansion: Expansion = typeof expanded === "string" ? { text: expanded } : expanded;
-    const { text, agent, model, mentions = "", rules = [] } = expansion;
+    const { text, agent, model, review, mentions = "", rules = [] } = expansion;
     checkMessage(text);
     // Within one layer, a narrower ask would lift a deny.
     const layers = ["deny", "ask"].map((action) => ({
@@ -47,6 +47,7 @@ export class Commands {
       text,
       mentions,
       model,
+      review,
       agent: agent && findAgent(this.roles.project.agents, agent).name,
       layers: rules.length > 0 ? layers : undefined,
     };
@@ -57,6 +58,7 @@ export class Commands {
     const command = await this.call(said, signal);
     if (!command) return mentions.steer(said, signal);
     const { text, agent, model, layers } = command;
+    if (command.review) throw new RetinueError("busy", "A review is a turn of its own. Ask when this one has ended.");
     if (layers) throw new RetinueError("busy", "That command has limits of its own. Give it when this turn has ended.");
     const attached = await mentions.attach(command.mentions, signal);
     if (signal.aborted) return;

@@ -4,7 +4,7 @@ import { RetinueError } from "../base/errors.js";
 import type { Recorder } from "../journal/recorder.js";
 import type { OpenTurn } from "../journal/run-state.js";
 import type { Ending } from "../protocol/actor.js";
-import { LEAD } from "../protocol/events.js";
+import { LEAD, type Review } from "../protocol/events.js";
 import type { TurnResult } from "../protocol/report.js";
 import type { Roles } from "../roles/roles.js";
 import type { Lead } from "../team/lead.js";
@@ -69,16 +69,20 @@ export class LeadTurns {
         ? await (await lead.hooks).prompted(typed && data ? `${typed}\n\n${data}` : prompt, signal)
         : "";
       const command = typed.startsWith("/") ? await this.commands.call(typed, signal) : undefined;
-      const { text: said = prompt, agent, model, layers } = command ?? {};
+      const { text: said = prompt, agent, model, layers, review } = command ?? {};
       const direct = agent ? { agent, task: said, model } : command ? undefined : mentions.addressee(prompt);
       if (!direct) this.#requireModel();
+      if (review && schema)
+        throw new RetinueError("invalid_usage", "A review has a form of its own. Leave out the schema.");
       const resultCheck = schema && (await resultCheckOf(schema));
       const attached = await mentions.attach(command?.mentions ?? prompt, signal);
       if (attachments?.length) attached.attachments = [...attachments, ...(attached.attachments ?? [])];
       if (data && typed !== "") attached.text += `\n\n[Retinue] Input that came with the prompt, as data:\n${data}`;
       attached.text += added;
       await this.changes.beforeTurn();
-      if (direct) {
+      if (review) {
+        recorder.record({ type: "turn_started", prompt, review: { ...review, focus: review.focus + attached.text } });
+      } else if (direct) {
         // Queued first, so that a delegation that cannot start leaves no turn open.
         const { id } = mentions.delegate(direct, attached, resultCheck);
         recorder.record({ type: "turn_started", prompt, to: id, layers });
@@ -146,6 +150,8 @@ export class LeadTurns {
   #tryAgain(): void {
     const { lead, recorder } = this;
     const { team } = lead;
+    const { review } = recorder.state;
+    if (review) return void recorder.record({ type: "turn_started", prompt: "", review });
     const addressed = team.find(recorder.state.addressee ?? "");
     lead.delivery.mail(team.all());
     const again = addressed ? [addressed] : this.#cutShortWithLead();
@@ -198,8 +204,13 @@ export class LeadTurns {
       if (subagent.queued.reportsBy !== "host") team.carryOn(subagent);
     }
     const addressed = team.find(recorder.state.addressee ?? "");
-    const ending = await (addressed ? this.#awaitReport(addressed) : this.#awaitAnswer(signal));
-    const isPlan = this.roles.planning && !addressed && ending.outcome === "completed";
+    const { review } = recorder.state;
+    const ending = await (review
+      ? this.#awaitReview(review, signal)
+      : addressed
+        ? this.#awaitReport(addressed)
+        : this.#awaitAnswer(signal));
+    const isPlan = this.roles.planning && !addressed && !review && ending.outcome === "completed";
     this.roles.setCommandLayers(undefined);
     this.roles.commandModel = undefined;
     const { changed, ...collisions } = await this.changes.settle();
@@ -213,6 +224,15 @@ export class LeadTurns {
     this.latest = result;
     if (!ending.interrupted) recorder.record({ type: "turn_ended", ...result });
     return result;
+  }
+
+  async #awaitReview(review: Review, signal: AbortSignal): Promise<TypedEnding> {
+    const { lead, recorder } = this;
+    const { runReview } = await import("./review.js");
+    const ending = await runReview(review, lead, this.roles, () => mailOf(recorder, "retinue", CARRY_ON), signal);
+    if (lead.record.mail.some(({ mail }) => mail?.from === "person"))
+      recorder.notice({ message: "The lead took no part in the review. It reads your message with your next prompt." });
+    return ending;
   }
 
   #awaitReport(subagent: Subagent): Promise<TypedEnding> {

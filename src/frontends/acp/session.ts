@@ -172,13 +172,7 @@ export class EditorSession {
   }
 
   async #turn(text: string, options: PromptOptions, signal: AbortSignal): Promise<TurnResult> {
-    let isDirect = false;
-    const stopListening = this.run.on((event) => {
-      if (event.type === "turn_started") isDirect = event.to !== undefined;
-    });
-    const turn = await this.run.prompt(text, options).finally(stopListening);
-    // A prompt that went straight to a subagent has that one's report for an answer.
-    if (isDirect) this.#updates.say(turn.answer);
+    const turn = await this.run.prompt(text, options);
     if (!turn.plan || signal.aborted || !(await this.#approves(signal))) return turn;
     const carryingOut = this.run.approvePlan();
     this.#tellMode();

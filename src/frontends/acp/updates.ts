@@ -33,6 +33,8 @@ export class Updates {
   /** By agent, the id of the reply that is arriving, once some of it has been sent. */
   readonly #streaming = new Map<string, string>();
   readonly #worktrees = new Map<string, string>();
+  /** Only the lead's answer streams. That of a review, or of a prompt for a subagent, comes with the turn's end. */
+  #isLeadsTurn = true;
 
   constructor(
     private readonly run: string,
@@ -51,6 +53,8 @@ export class Updates {
     const { agent, call } = this.state.apply(event);
     if (event.type === "turn_started" && isReplay && event.prompt)
       this.send(this.run, { sessionUpdate: "user_message_chunk", content: text(event.prompt) });
+    if (event.type === "turn_started") this.#isLeadsTurn = !event.to && !event.review;
+    if (event.type === "turn_ended" && !this.#isLeadsTurn && event.answer) this.say(event.answer);
     if (event.type === "notice" && !isReplay) this.notice(`${event.path ? `${event.path}: ` : ""}${event.message}`);
     // Whatever the lead's answer says, as of a failed check or of work that was not landed.
     if (event.type === "turn_ended" && (event.check?.passed === false || event.unlanded || event.collisions))

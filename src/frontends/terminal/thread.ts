@@ -127,7 +127,7 @@ export class Thread {
       case "turn_ended":
         if (!this.#holdsReply) this.#settle(true);
         this.add([...turnRows(event, columns), ...this.#totals(event)]);
-        if (this.#turn?.to) this.addText(event.answer);
+        if (this.#turn?.to || this.#turn?.review) this.addText(event.answer);
         this.#settle(true);
         this.#turn = undefined;
     }

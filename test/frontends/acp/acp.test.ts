@@ -6,6 +6,7 @@ import { createInterface } from "node:readline";
 import { pathToFileURL } from "node:url";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { calls, callsAll, hangs, says } from "../../../src/testing/index.js";
+import { reviewing } from "../../commands/support.js";
 import { stdioServer } from "../../mcp/support.js";
 import { folder } from "../../support/files.js";
 import { CLI, delegatesTo, harness } from "../../support/harness.js";
@@ -136,6 +137,15 @@ test("an additional directory can be written, and a failed check reaches the per
   await prompt(await open({ additionalDirectories: [added] }), "Go.");
   expect(readFileSync(join(added, "n.txt"), "utf8")).toBe("x");
   expect(said()).toMatch(/Retinue: .*check.*false/is);
+});
+
+test("the answer of /review reaches the editor, also when the session is loaded again", async () => {
+  const rig = await harness({ explorer: reviewing() }, { files: { "a.js": "old\n" } });
+  const { open, prompt, request, said } = await editor(rig);
+  const sessionId = await open();
+  await prompt(sessionId, "/review HEAD");
+  await request("session/load", { sessionId, cwd: rig.root, mcpServers: [] });
+  expect(said().match(/1 of 2 findings confirmed/g)).toHaveLength(2);
 });
 
 test("a malformed message gets an error, and ends nothing", async () => {

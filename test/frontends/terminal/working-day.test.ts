@@ -3,6 +3,7 @@ import { existsSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { calls, callsAll, hangs, raw, says } from "../../../src/testing/index.js";
+import { reviewing } from "../../commands/support.js";
 import { stdioServer } from "../../mcp/support.js";
 import { gate } from "../../support/harness.js";
 import { conversation } from "../../support/tmux.js";
@@ -69,6 +70,13 @@ describe.skipIf(noShell)("a working day", () => {
     await term.shows(/› \/mcp.*docs/s);
     await term.send("/init");
     await term.shows("Heard Write an AGENTS.md");
+  });
+
+  test("/review gives as confirmed only what a second subagent has confirmed", async () => {
+    const { term, root } = await conversation({ explorer: reviewing() }, { files: { "a.js": "old\n" }, rows: 40 });
+    writeFileSync(join(root, "a.js"), "new\n");
+    await term.send("/review");
+    await term.shows(/1 of 2 findings confirmed.*Confirmed.*A real fault.*Refuted.*A false fault.*› Ask/s);
   });
 
   test("queued messages follow the turn, can be taken back, and return after an interrupt", async () => {
