@@ -56,9 +56,9 @@ async function messages(): Promise<void> {
     "bare port, there and back": async () =>
       new Promise<void>((resolve) => {
         answered = resolve;
-        bare.port1.postMessage(EFFECT);
+        bare.port1.postMessage({ state, next: EFFECT });
       }),
-    "actor's port, there and back": async () => perform(EFFECT),
+    "actor's port, there and back": async () => perform({ state, next: EFFECT }),
   });
   figure("actor's port ÷ bare port", medians["actor's port, there and back"] / medians["bare port, there and back"]);
   bare.port1.close();
@@ -136,6 +136,6 @@ if (isMainThread) {
   await actors();
 } else {
   const [bare, served] = workerData as [MessagePort, MessagePort];
-  bare.on("message", () => bare.postMessage(CALLED));
-  serve({ start: async () => CALLED, perform: async () => CALLED }, served);
+  bare.on("message", ({ state }) => bare.postMessage({ state, input: CALLED }));
+  serve({ start: async () => undefined, perform: async ({ state }) => ({ state, input: CALLED }) }, served);
 }

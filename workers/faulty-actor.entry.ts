@@ -1,6 +1,6 @@
 // The actor, with faults on cue: for stress runs and for tests of supervision.
-import type { Exit } from "../src/protocol/actor.js";
-import { type ActorTask, act as actNormally } from "./actor.js";
+import type { MessagePort } from "node:worker_threads";
+import { act as actNormally } from "./actor.js";
 import { step } from "./step.js";
 
 function misbehave(cue: string): void {
@@ -10,8 +10,8 @@ function misbehave(cue: string): void {
   if (cue === "FAULT:heap") for (const hoard: number[][] = []; ; ) hoard.push(new Array(10_000).fill(hoard.length));
 }
 
-export const act = (task: ActorTask): Promise<Exit> =>
-  actNormally(task, (state, input) => {
+export const act = (port: MessagePort): Promise<void> =>
+  actNormally(port, (state, input) => {
     const taken = step(state, input);
     if (taken.next.kind === "offer") misbehave(taken.next.text);
     return taken;

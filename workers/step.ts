@@ -2,12 +2,13 @@
 import type {
   ActorStatus,
   Addition,
-  Effect,
   EffectResult,
   Ending,
   Input,
+  Next,
   ReplyOutline,
   Start,
+  StepTaken,
 } from "../src/protocol/actor.js";
 import type { ModelFailure } from "../src/protocol/messages.js";
 
@@ -42,12 +43,10 @@ export interface ActorState {
   overflow?: { count: number; failure: ModelFailure };
 }
 
-export type Next = Effect | { kind: "end"; ending: Ending };
-
 const end = (ending: Ending): Next => ({ kind: "end", ending });
 
 /** An actor has no state before its start. */
-export function step(before: ActorState | undefined, { result, status }: Input): { state: ActorState; next: Next } {
+export function step(before: ActorState | undefined, { result, status }: Input): StepTaken<ActorState> {
   // The functions below change this copy, and nothing else.
   const state = result.kind === "start" ? initialState(result) : { ...(before as ActorState) };
   return { state, next: result.kind === "start" ? begin(state, status, result) : after(state, status, result) };

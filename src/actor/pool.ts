@@ -1,10 +1,11 @@
 import { availableParallelism } from "node:os";
-import type { MessagePort, Worker } from "node:worker_threads";
+import { MessageChannel, type Worker } from "node:worker_threads";
 import { Piscina } from "piscina";
 import type { Clock } from "../base/clock.js";
 import { messageOf, systemCodeOf } from "../base/errors.js";
 import type { Config } from "../config/settings.js";
-import type { Exit } from "../protocol/actor.js";
+import type { StepTaken, StepToTake } from "../protocol/actor.js";
+import { serve } from "./port.js";
 
 const CORES = availableParallelism();
 const SHARED_MS = 1000;
@@ -27,34 +28,40 @@ export interface PoolSettings {
 
 /** An actor, as the pool sees it. */
 export interface Pooled {
-  /** There is a thread for it: it must call `run` at once. */
-  enterThread(): void;
-  /** It is waiting, and must give its thread up. */
-  leaveThread(): void;
+  nextStep(): StepToTake;
+  /** Not called once it has been removed. */
+  tookStep(taken: StepTaken): void;
   /** Called at each tick of a step, with about how long the step has taken. */
   checkStep(ms: number): void;
-  /** It cannot go on, and its task must be aborted. */
   crash(reason: string): void;
 }
 
-/** The worker threads, and who gets one. A thread holds one actor at a time, as one piscina task. */
+/** A worker thread, for as long as one piscina task runs in it. */
+interface Thread {
+  actor?: Pooled;
+  /** Ends the thread's wait, with the actor that has a step for it, or with none to end the task. */
+  wake?(actor: Pooled | undefined): void;
+  /** Set once its actor is removed in mid-step. */
+  onVacated?(): void;
+  kill: AbortController;
+}
+
+/** The worker threads, and who gets one. A thread holds one actor at a time. */
 export class ActorPool {
   readonly #piscina: Piscina;
   /** Each with the time of its start. */
   readonly #live = new Map<Pooled, number>();
   /** Actors that have a step to take and no thread, in order of arrival. */
   readonly #queued = new Set<Pooled>();
-  readonly #inThreads = new Set<Pooled>();
-  /** Of those in threads: who takes a step and for how long, who waits (longest first), and who has been told to leave. */
+  readonly #threadOf = new Map<Pooled, Thread>();
+  /** Of those in threads: who takes a step and for how long, and who waits for an effect, longest first. */
   readonly #stepping = new Map<Pooled, number>();
   readonly #waiting = new Set<Pooled>();
-  readonly #leaving = new Set<Pooled>();
-  /** The threads that have become ready and have not exited. */
+  /** Threads that were asked for and have not been heard from yet. */
+  readonly #requested = new Set<Thread>();
+  /** The workers that have become ready and have not exited. */
   readonly #ready = new Set<Worker>();
-  /** The latest actor for which no thread was free, until it leaves the one that it got. */
-  #startedThreadFor: Pooled | undefined;
   #cancelTick: (() => void) | undefined;
-  #parking: NodeJS.Immediate | undefined;
   #stuck = 0;
 
   constructor(
@@ -78,125 +85,150 @@ export class ActorPool {
     });
     // A thread that dies while idle harms no actor. If one cannot start, piscina keeps its task queued for good.
     this.#piscina.on("error", (error) => {
-      if (this.#piscina.queueSize > 0) this.#startedThreadFor?.crash(`Its thread could not start: ${messageOf(error)}`);
+      if (this.#piscina.queueSize > 0) [...this.#requested].at(-1)?.kill.abort(error);
     });
     this.#piscina.on("workerDestroy", () => queueMicrotask(() => this.#assign()));
     this.#piscina.on("workerCreate", ({ id }) => {
-      const thread = this.#piscina.threads.find(({ threadId }) => threadId === id);
-      if (thread) this.#ready.add(thread.once("exit", () => this.#ready.delete(thread)));
+      const worker = this.#piscina.threads.find(({ threadId }) => threadId === id);
+      if (worker) this.#ready.add(worker.once("exit", () => this.#ready.delete(worker)));
       // After piscina has given it any task that was waiting for it.
       queueMicrotask(() => this.#assign());
     });
   }
 
-  /** The actor has a step to take, and no thread. */
+  /** The actor has a step to take. */
   enqueue(actor: Pooled): void {
-    if (!this.#live.has(actor)) this.#live.set(actor, this.clock.now());
-    this.#queued.add(actor);
-    this.#assign();
-  }
-
-  /** The actor has ended, and is in no thread. */
-  remove(actor: Pooled): void {
-    this.#live.delete(actor);
-    this.#queued.delete(actor);
-  }
-
-  /** Resolves once the actor has left its thread, or the thread is gone. Aborting `kill` terminates it. */
-  async run(actor: Pooled, task: { port: MessagePort; waking?: object }, kill: AbortSignal): Promise<Exit> {
-    this.#inThreads.add(actor);
-    if (this.#piscina.idleThreads === 0) this.#startedThreadFor = actor;
-    try {
-      return await this.#piscina.run(task, { transferList: [task.port], signal: kill });
-    } catch (error) {
-      this.#forget(actor);
-      // piscina rejects before a thread is gone. One whose actor only threw stays, and may be another's by now.
-      const { threads } = this.#piscina;
-      await Promise.all([...this.#ready].filter((thread) => !threads.includes(thread)).map((gone) => gone.terminate()));
-      const outOfMemory = systemCodeOf(error) === "ERR_WORKER_OUT_OF_MEMORY";
-      const reason = outOfMemory ? `It ran out of memory (heap limit: ${this.settings.heapMb} MB).` : messageOf(error);
-      return { ending: { outcome: "crashed", text: "", reason } };
-    } finally {
-      this.#forget(actor);
+    const thread = this.#threadOf.get(actor);
+    if (thread) {
+      this.#beginStep(actor, thread);
+    } else {
+      if (!this.#live.has(actor)) this.#live.set(actor, this.clock.now());
+      this.#queued.add(actor);
       this.#assign();
     }
   }
 
-  /** The actor has been handed an input, or told to leave, and must be heard from soon. */
-  stepBegan(actor: Pooled): void {
-    if (!this.#inThreads.has(actor)) return;
-    this.#waiting.delete(actor);
-    this.#stepping.set(actor, 0);
-    this.#cancelTick ??= this.clock.after(TICK_MS, () => this.#tick());
-  }
-
-  /** The actor now waits for an effect. */
-  stepEnded(actor: Pooled): void {
-    if (!this.#inThreads.has(actor)) return;
-    this.#stepping.delete(actor);
-    this.#waiting.add(actor);
-    this.#parkSoon();
-  }
-
-  /** Whether there are more actors than threads for them. */
-  get isSharing(): boolean {
-    return this.#live.size > Math.max(this.#limit, this.#ready.size);
+  /** Resolves once the actor is in no thread. If it is still in a step after the grace, the thread is terminated. */
+  async remove(actor: Pooled, graceMs: number): Promise<void> {
+    this.#live.delete(actor);
+    this.#queued.delete(actor);
+    const thread = this.#threadOf.get(actor);
+    if (!thread) return;
+    if (!this.#stepping.has(actor)) return this.#vacate(thread);
+    const cancelKill = this.clock.after(graceMs, () => thread.kill.abort());
+    await new Promise<void>((resolve) => {
+      thread.onVacated = resolve;
+    });
+    cancelKill();
   }
 
   close(): Promise<void> {
     this.#cancelTick?.();
-    clearImmediate(this.#parking);
     return this.#piscina.destroy();
   }
 
-  /** Once actors share threads, more threads than cores would only cost memory. */
-  get #limit(): number {
+  /** Whether the first in the queue gets a thread to itself, and not that of an actor that waits. */
+  get #isDueOwnThread(): boolean {
     const { threads, sharedMs } = this.settings;
-    const [next] = this.#queued;
-    const age = this.clock.now() - ((next && this.#live.get(next)) ?? 0);
-    return (this.#live.size <= threads && age >= sharedMs ? threads : Math.min(threads, CORES)) + this.#stuck;
-  }
-
-  get #isStartingThread(): boolean {
-    return this.#piscina.threads.some((thread) => !this.#ready.has(thread));
-  }
-
-  #forget(actor: Pooled): void {
-    for (const actors of [this.#inThreads, this.#stepping, this.#waiting, this.#leaving]) actors.delete(actor);
-    if (this.#startedThreadFor === actor) this.#startedThreadFor = undefined;
+    const [first] = this.#queued;
+    return this.#live.size <= threads && this.clock.now() - ((first && this.#live.get(first)) ?? 0) >= sharedMs;
   }
 
   /** Threads start one at a time: one costs as much as a short actor's whole work, and another may come free first. */
-  #assign(): void {
-    for (const actor of this.#queued) {
-      const piscina = this.#piscina;
-      if (piscina.idleThreads === 0 && (piscina.threads.length >= this.#limit || this.#isStartingThread)) break;
-      this.#queued.delete(actor);
-      actor.enterThread();
-    }
-    this.#parkSoon();
+  get #mayRequestThread(): boolean {
+    const { threads, idleThreads } = this.#piscina;
+    // Once actors share threads, more threads than cores would only cost memory.
+    const limit = this.#isDueOwnThread ? this.settings.threads : Math.min(this.settings.threads, CORES);
+    return idleThreads > 0 || (threads.length < limit + this.#stuck && threads.every((one) => this.#ready.has(one)));
   }
 
-  /** Not at once, so that an actor keeps its thread through an effect that takes no time. */
-  #parkSoon(): void {
-    if (this.#queued.size === 0 || this.#waiting.size === 0) return;
-    this.#parking ??= setImmediate(() => {
-      this.#parking = undefined;
-      const threads = Math.max(this.#limit, this.#piscina.threads.length);
-      for (const actor of this.#waiting) {
-        if (this.#queued.size + this.#inThreads.size - this.#leaving.size <= threads) break;
-        this.#leaving.add(actor);
-        actor.leaveThread();
-      }
+  #assign(): void {
+    for (const waiter of this.#waiting) {
+      if (this.#queued.size === 0 || this.#isDueOwnThread) break;
+      this.#vacate(this.#threadOf.get(waiter) as Thread);
+    }
+    while (this.#queued.size > this.#requested.size && this.#mayRequestThread) void this.#runThread();
+  }
+
+  async #runThread(): Promise<void> {
+    const { port1, port2 } = new MessageChannel();
+    const thread: Thread = { kill: new AbortController() };
+    serve({ start: () => this.#hearFrom(thread), perform: (taken) => this.#hearFrom(thread, taken) }, port1);
+    this.#requested.add(thread);
+    try {
+      await this.#piscina.run(port2, { transferList: [port2], signal: thread.kill.signal });
+    } catch (error) {
+      await this.#lose(thread, thread.kill.signal.reason ?? error);
+    } finally {
+      port1.close();
+      this.#assign();
+    }
+  }
+
+  /** A thread has started or taken a step. Resolves with its next one. */
+  async #hearFrom(thread: Thread, taken?: StepTaken): Promise<StepToTake | undefined> {
+    if (thread.kill.signal.aborted) return;
+    const woken = new Promise<Pooled | undefined>((resolve) => {
+      thread.wake = resolve;
     });
+    const { actor } = thread;
+    this.#requested.delete(thread);
+    if (actor && taken && this.#live.has(actor)) {
+      this.#stepping.delete(actor);
+      this.#waiting.add(actor);
+      actor.tookStep(taken);
+    } else {
+      this.#vacate(thread);
+    }
+    this.#assign();
+    return (await woken)?.nextStep();
+  }
+
+  /** Takes the thread from its actor, which is parked if it is still live, and gives it to the first in the queue. */
+  #vacate(thread: Thread): void {
+    if (thread.actor) for (const held of [this.#threadOf, this.#stepping, this.#waiting]) held.delete(thread.actor);
+    thread.onVacated?.();
+    const [first] = thread.kill.signal.aborted ? [] : this.#queued;
+    thread.actor = first;
+    thread.onVacated = undefined;
+    if (first) {
+      this.#queued.delete(first);
+      this.#threadOf.set(first, thread);
+      this.#beginStep(first, thread);
+    } else {
+      thread.wake?.(undefined);
+    }
+  }
+
+  #beginStep(actor: Pooled, thread: Thread): void {
+    this.#waiting.delete(actor);
+    this.#stepping.set(actor, 0);
+    this.#cancelTick ??= this.clock.after(TICK_MS, () => this.#tick());
+    thread.wake?.(actor);
+  }
+
+  /** The task failed or was killed. That ends the actor whose step it was, or for which the thread was to start. */
+  async #lose(thread: Thread, error: unknown): Promise<void> {
+    thread.kill.abort();
+    if (this.#requested.delete(thread)) {
+      const [first] = this.#queued;
+      return first?.crash(`Its thread could not start: ${messageOf(error)}`);
+    }
+    if (thread.actor && this.#stepping.has(thread.actor)) {
+      const isOutOfMemory = systemCodeOf(error) === "ERR_WORKER_OUT_OF_MEMORY";
+      const { heapMb } = this.settings;
+      thread.actor.crash(isOutOfMemory ? `It ran out of memory (heap limit: ${heapMb} MB).` : messageOf(error));
+      // piscina rejects before a worker is gone. One whose actor only threw stays, and may be another's by now.
+      const { threads } = this.#piscina;
+      await Promise.all([...this.#ready].filter((worker) => !threads.includes(worker)).map((gone) => gone.terminate()));
+    }
+    this.#vacate(thread);
   }
 
   #tick(): void {
-    // An actor that wakes in a thread that is still starting has not begun its step.
-    const passed = this.#isStartingThread ? 0 : TICK_MS;
     this.#stuck = 0;
     for (const [actor, ms] of [...this.#stepping]) {
-      this.#stepping.set(actor, ms + passed);
+      this.#stepping.set(actor, ms + TICK_MS);
       if (ms >= STUCK_MS) this.#stuck++;
       actor.checkStep(ms);
     }

@@ -1,4 +1,4 @@
-// What passes between an actor and the supervisor. The port is the actor's identity, so no message names it.
+// What passes between an actor and the supervisor. The port's thread holds one actor, so no message names it.
 import type { ModelFailure } from "./messages.js";
 import type { Outcome } from "./report.js";
 
@@ -78,22 +78,28 @@ export interface ActorStatus {
 export interface Input {
   result: Start | EffectResult;
   status: ActorStatus;
-  /** Actors are sharing threads, so it should not wait for the model in this one. */
-  isSharing?: boolean;
 }
 
-/** What an actor can call on its port. With nothing for an answer, it must leave its thread. */
-export interface ActorPort {
-  start(): Promise<Input | undefined>;
-  perform(effect: Effect): Promise<Input | undefined>;
+export type Next = Effect | { kind: "end"; ending: Ending };
+
+/** Only the actor reads its state, and it has none before its start. */
+export interface StepToTake<State = unknown> {
+  state: State | undefined;
+  input: Input;
+}
+
+export interface StepTaken<State = unknown> {
+  state: State;
+  next: Next;
+}
+
+/**
+ * What a thread can call on its port. The state goes along each time, so an actor that waits can be parked at any
+ * moment: the answer is then another actor's step. With no answer, the thread has no more to do.
+ */
+export interface ActorPort<State = unknown> {
+  start(): Promise<StepToTake<State> | undefined>;
+  perform(taken: StepTaken<State>): Promise<StepToTake<State> | undefined>;
 }
 
 export const PORT_METHODS: readonly (keyof ActorPort)[] = ["start", "perform"];
-
-/** Only the actor reads its state. The supervisor keeps it while the actor is parked. */
-export interface Parked<State = unknown> {
-  state: State;
-}
-
-/** How an actor leaves its thread. One that leaves by itself hands over the `effect` that it will wait for. */
-export type Exit<State = unknown> = { ending: Ending } | (Parked<State | undefined> & { effect?: Effect });

@@ -1,10 +1,14 @@
+import { writeFileSync } from "node:fs";
 import { availableParallelism } from "node:os";
+import { join } from "node:path";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { Actor } from "../../src/actor/actor.js";
 import { ActorPool } from "../../src/actor/pool.js";
 import { systemClock } from "../../src/base/clock.js";
+import { packageFile } from "../../src/base/paths.js";
 import { faultyActor } from "../../src/testing/index.js";
 import { manualClock } from "../support/clock.js";
+import { folder } from "../support/files.js";
 import { gate } from "../support/harness.js";
 
 const STATUS = { mailbox: [], timeIsShort: false, bytes: 0, fixedBytes: 0, contextWindow: 1000 };
@@ -14,21 +18,21 @@ const STOPPED = { outcome: "stopped", text: "" };
  * Real threads on a clock that the test moves. Each actor asks once, and is answered with `text` by `reply`.
  * After `reply(true)`, its answer is left waiting.
  */
-function poolOf(threads, sharedMs = 0) {
+function poolOf(threads, sharedMs = 0, entry = faultyActor()) {
   const clock = manualClock();
-  const pool = new ActorPool({ entry: faultyActor(), threads, sharedMs, heapMb: 32, keepWarm: true }, clock);
-  const entered = vi.spyOn(pool, "run");
+  const pool = new ActorPool({ entry, threads, sharedMs, heapMb: 32, keepWarm: true }, clock);
   onTestFinished(() => pool.close());
   const start = (text) => {
     const [asked, replied] = [gate(), gate()];
-    const effects = [];
+    const [effects, threadIds] = [[], []];
     const actor = new Actor(
       pool,
       {
         start: () => ({ kind: "start", turnsLeft: 9, begun: "", compactOnly: false }),
         status: () => STATUS,
-        async perform({ kind }) {
+        async perform({ kind, threadId }) {
           effects.push(kind);
+          threadIds.push(threadId);
           if (kind === "offer")
             return (await replied.opened) ? new Promise(() => {}) : { kind: "offered", accepted: true, text };
           asked.open();
@@ -38,10 +42,25 @@ function poolOf(threads, sharedMs = 0) {
       },
       { stepMs: 10_000, graceMs: 2000 },
     );
-    const entries = () => entered.mock.calls.filter(([who]) => who === actor).length;
-    return { actor, effects, entries, asked: asked.opened, reply: replied.open };
+    return { actor, effects, threadIds, asked: asked.opened, reply: replied.open };
   };
   return { clock, start };
+}
+
+/** An actor that asks, offers and ends, and says with each effect which thread took the step. */
+function tellingThreads() {
+  const entry = join(folder(), "actor.cjs");
+  writeFileSync(
+    entry,
+    `const { threadId } = require("node:worker_threads");
+    const { act } = require(${JSON.stringify(packageFile("dist/workers/actor.cjs"))});
+    exports.act = (port) =>
+      act(port, (steps = 0, { result }) => ({
+        state: steps + 1,
+        next: { kind: ["ask", "offer", "end"][steps], threadId, ending: { text: result.text } },
+      }));`,
+  );
+  return entry;
 }
 
 async function allAsk(actors) {
@@ -50,10 +69,11 @@ async function allAsk(actors) {
 }
 
 test("within the limit, each actor keeps one thread from its start to its end", async () => {
-  const actors = await allAsk(["a", "b", "c"].map(poolOf(3).start));
+  const actors = await allAsk(["a", "b", "c"].map(poolOf(3, 0, tellingThreads()).start));
   for (const { reply } of actors) reply();
   expect(await Promise.all(actors.map(({ actor }) => actor.ended))).toMatchObject([..."abc"].map((text) => ({ text })));
-  expect(actors.map(({ entries }) => entries())).toEqual([1, 1, 1]);
+  expect(actors.map(({ threadIds }) => new Set(threadIds).size)).toEqual([1, 1, 1]);
+  expect(new Set(actors.flatMap(({ threadIds }) => threadIds)).size).toBe(3);
 });
 
 test("new actors share the threads that there are cores for, and those that last end up with one each", async () => {
@@ -71,15 +91,18 @@ test("new actors share the threads that there are cores for, and those that last
   expect(started).toHaveLength(size);
 });
 
-test("past it, the longest waiter gives way to a newcomer, which then waits parked too, and each wakes where it left off", async () => {
-  const { start } = poolOf(2);
+test("past it, the longest waiter gives way to a newcomer, and each wakes where it left off", async () => {
+  const { start } = poolOf(2, 0, tellingThreads());
   const actors = [];
   for (const text of "abc") actors.push(...(await allAsk([start(text)])));
+  const [a, b, c] = actors.map(({ threadIds }) => threadIds);
+  expect(c).toEqual(a);
   for (const { reply, actor } of actors.toReversed()) {
     reply();
-    expect((await actor.ended).outcome).toBe("completed");
+    await actor.ended;
   }
-  expect(actors.map(({ entries }) => entries())).toEqual([2, 1, 2]);
+  expect(b).toEqual([b[0], b[0]]);
+  expect(await Promise.all(actors.map(({ actor }) => actor.ended))).toEqual([..."abc"].map((text) => ({ text })));
   expect(actors.map(({ effects }) => effects)).toEqual(Array(3).fill(["ask", "offer"]));
 });
 
@@ -94,7 +117,7 @@ test("a parked or queued actor stops without a thread, and a late reply wakes no
     STOPPED,
     { text: "b" },
   ]);
-  expect([parked.effects, parked.entries(), queued.entries()]).toEqual([["ask"], 1, 0]);
+  expect([parked.effects, entering.effects, queued.effects]).toEqual([["ask"], [], []]);
 });
 
 test("an actor that spins starves no other, and is killed at the step's deadline", async () => {
