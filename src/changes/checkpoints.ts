@@ -18,6 +18,8 @@ export class Checkpoints {
   #ahead: WriteAheadLog | undefined;
   /** Versions on record that only git may hold. */
   readonly #unfetched = new Set<string>();
+  /** Entries for which the disk had no room, oldest first. */
+  readonly #unlogged: [run: string, entry: LogEntry][] = [];
 
   constructor(
     readonly root: string,
@@ -41,15 +43,32 @@ export class Checkpoints {
     return new FileIndex({ root, git, trees, skipped, store }, known);
   }
 
-  recover(): Promise<void> {
+  /** Puts on record what a full disk, or a kill, has kept off it. */
+  async recover(): Promise<void> {
+    this.#flush();
     const { root, storage, store } = this;
     return recover({ root, storage, store, newIndex: (tree, skipped) => this.newIndex(tree, new Trees(), skipped) });
   }
 
+  /** If this throws, the entry is written with the next, or when the record is read. */
   log(run: string, entry: LogEntry): void {
-    appendToLog(this.storage, run, entry);
-    if (entry.type !== "step" || entry.by !== "command") return;
-    for (const [, { before }] of entry.files) if (before) this.#unfetched.add(before.id);
+    this.logAll([[run, entry]]);
+  }
+
+  logAll(entries: [run: string, entry: LogEntry][]): void {
+    for (const [, entry] of entries) {
+      if (entry.type !== "step" || entry.by !== "command") continue;
+      for (const [, { before }] of entry.files) if (before) this.#unfetched.add(before.id);
+    }
+    this.#unlogged.push(...entries);
+    this.#flush();
+  }
+
+  #flush(): void {
+    for (const [run, entry] of [...this.#unlogged]) {
+      appendToLog(this.storage, run, entry);
+      this.#unlogged.shift();
+    }
   }
 
   announce(files: NamedChanges): void {
@@ -61,9 +80,10 @@ export class Checkpoints {
 
   /** Makes the record independent of git, and holds it to its size. */
   async tidy(): Promise<void> {
+    this.#flush();
     const ids = [...this.#unfetched];
-    this.#unfetched.clear();
     await this.store.fetch(ids);
+    for (const id of ids) this.#unfetched.delete(id);
     this.store.tidy();
   }
 

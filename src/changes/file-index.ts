@@ -1,11 +1,13 @@
+import { dirname } from "node:path";
 import { systemCodeOf } from "../base/errors.js";
 import { isInside } from "../base/paths.js";
+import { idsIn } from "../files/blobs.js";
 import { isUnchanged, look, type Stamp, stampOf, TimeSlice } from "../files/disk.js";
 import { COARSEST_TICK_MS, findChanged } from "../files/find.js";
 import { type Folder, LOCKED, type Trees } from "../files/folder.js";
 import type { Git } from "../files/git.js";
 import { generatedAmong, mayBeGenerated } from "./generated.js";
-import type { KnownVersions } from "./known-versions.js";
+import type { KnownVersions, PackedFiles } from "./known-versions.js";
 import { MOST_FILE_BYTES, readVersion, type VersionStore } from "./version-store.js";
 import {
   type Change,
@@ -31,7 +33,11 @@ export interface KnownFolder {
   /** Its path, with a slash at its end. */
   prefix: string;
   versions: [name: string, id: string, mode: number][];
+  packed?: PackedFiles;
 }
+
+/** A folder's entries by name. Its files have none for as long as they are `packed`. */
+type Entries = Map<string, Entry> & { packed?: PackedFiles };
 
 interface Entry {
   version: Version;
@@ -41,13 +47,16 @@ interface Entry {
   oldBefore?: number;
   /** Of a folder that is not left out: its inode, and its entries by name. */
   ino?: number;
-  children?: Map<string, Entry>;
+  children?: Entries;
 }
 
-/** A name in a folder, with the folder's entries. */
-interface Place {
+interface IndexedFolder {
   parent: Folder;
-  entries: Map<string, Entry>;
+  entries: Entries;
+}
+
+/** A name in a folder. */
+interface Place extends IndexedFolder {
   name: string;
 }
 
@@ -66,7 +75,9 @@ interface Pass {
   files: FoundFile[];
   folders: Place[];
   /** In the first pass: the files that have been listed and not looked at. */
-  listed?: (Omit<Place, "name"> & { names: readonly string[] })[];
+  listed?: (IndexedFolder & { names: readonly string[] })[];
+  /** It does not go down into the folders that it knows. */
+  isShallow?: boolean;
   /** A file that changed has another name, under which no event comes. */
   sawHardLink: boolean;
 }
@@ -95,10 +106,12 @@ export class FileIndex {
   readonly leftOut = new Set<string>();
   /** The folders below the root that hold a repository of their own. */
   readonly repositories = new Set<string>();
+  /** Those that have been found since a reader last emptied this list. */
+  readonly newlyLeftOut: string[] = [];
   /** Rises when a folder comes or goes, or an ignore file changes. */
   shape = 0;
   readonly #top: Folder;
-  readonly #entries = new Map<string, Entry>();
+  readonly #entries: Entries = new Map();
   readonly #takeEvents: () => string[] | undefined;
   #isLarge = false;
   #sweptAt = Date.now();
@@ -123,24 +136,43 @@ export class FileIndex {
 
   /** All that is known, folder by folder. */
   *folders(): Generator<KnownFolder> {
-    const folders: [string, Map<string, Entry>][] = [[this.#top.prefix, this.#entries]];
-    for (const [prefix, entries] of folders) {
+    for (const { prefix, entries } of this.#walk()) {
       const versions: KnownFolder["versions"] = [];
       entries.forEach(({ version, children }, name) => {
-        if (children) folders.push([`${prefix}${name}/`, children]);
         // A folder without children is left out.
         if (children || !isFolder(version)) versions.push([name, version.id, version.mode]);
       });
-      yield { prefix, versions };
+      yield { prefix, versions, packed: entries.packed };
     }
   }
 
-  /** Looks at every file, and so finds what raises no event. */
-  async sweep(): Promise<SeenChanges> {
+  /** Outermost first. */
+  #walk(): { prefix: string; entries: Entries }[] {
+    const folders = [{ prefix: this.#top.prefix, entries: this.#entries }];
+    for (const { prefix, entries } of folders) {
+      entries.forEach(({ children }, name) => {
+        if (children) folders.push({ prefix: `${prefix}${name}/`, entries: children });
+      });
+    }
+    return folders;
+  }
+
+  /** Looks at every file and folder, and so finds what raises no event. */
+  async sweep(changes: SeenChanges = new Map()): Promise<SeenChanges> {
     const since = this.#sweptAt - COARSEST_TICK_MS;
     this.#sweptAt = Date.now();
-    const changed = this.#isLarge ? await findChanged(this.options.root, since) : undefined;
-    return this.#pass(changed && [...changed, ...this.unsaved.keys()]);
+    const prefixes = this.#walk().map(({ prefix }) => prefix);
+    const changed = this.#isLarge ? await findChanged(prefixes, since) : new Set(prefixes);
+    for (const path of this.unsaved.keys()) changed.add(`${dirname(path)}/`);
+    const pass: Pass = { changes, files: [], folders: [], sawHardLink: false, isShallow: true };
+    const slice = new TimeSlice();
+    for (const prefix of prefixes) {
+      const folder = changed.has(prefix) ? this.#placeOf(prefix) : undefined;
+      folder?.parent.verify();
+      if (folder) await this.#visitFolder(folder.parent, folder.entries, pass, slice);
+    }
+    await this.#finish(pass, slice);
+    return changes;
   }
 
   /** Looks at these paths alone, and all below them. */
@@ -148,7 +180,8 @@ export class FileIndex {
     return this.#pass(paths.filter((path) => isInside(this.options.root, path)));
   }
 
-  async #pass(paths: readonly string[] | undefined, changes: SeenChanges = new Map()): Promise<SeenChanges> {
+  async #pass(paths: readonly string[] | undefined): Promise<SeenChanges> {
+    const changes: SeenChanges = new Map();
     const pass: Pass = { changes, files: [], folders: [], sawHardLink: false, listed: this.#known && [] };
     const slice = new TimeSlice();
     const { root } = this.options;
@@ -163,16 +196,21 @@ export class FileIndex {
         if (slice.isDue) await slice.pause();
         const around = foldersAround(root, path);
         const place = around.some((folder) => named.has(folder)) ? undefined : this.#placeOf(path);
-        const known = place?.entries.get(place.name);
+        if (!place) continue;
+        const known = unpack(place.entries).get(place.name);
         // A file system's clock may lag behind this machine's.
         if (known?.oldBefore) known.oldBefore = undefined;
-        if (place) this.#visit(place, pass);
+        this.#visit(place, pass);
       }
     }
+    await this.#finish(pass, slice);
+    return paths && pass.sawHardLink ? this.sweep(changes) : changes;
+  }
+
+  async #finish(pass: Pass, slice: TimeSlice): Promise<void> {
     while (pass.folders.length > 0) await this.#visitFolders(pass, slice);
     await this.#visitListed(pass, slice);
     await this.#readFiles(pass, slice);
-    return paths && pass.sawHardLink ? this.#pass(undefined, changes) : changes;
   }
 
   /** Nothing, if the path lies in a folder that is left out or is not known. A new folder has an event of its own. */
@@ -193,10 +231,12 @@ export class FileIndex {
     if ((name === ".git" && parent === this.#top) || path === this.options.skipped) return;
     const stats = look(path);
     const known = entries.get(name);
-    if (stats?.isDirectory()) pass.folders.push(place);
-    else if (!isFileOrLink(stats)) {
+    if (stats?.isDirectory()) {
+      if (!pass.isShallow || known?.ino !== stats.ino || known.version.mode !== stats.mode) pass.folders.push(place);
+    } else if (!isFileOrLink(stats)) {
       // What lies in a folder that has been locked is out of sight, not gone.
-      if (known && (stats || parent.list() !== LOCKED)) this.#set(place, undefined, pass);
+      if (!known || (!stats && parent.list() === LOCKED)) return;
+      this.#set(place, undefined, pass, pass.isShallow ? look(parent.path)?.ctimeMs : undefined);
     } else if (!isUnchanged(known?.stamp, stats) && stats.ctimeMs >= (known?.oldBefore ?? 0)) {
       const { mode, size, ctimeMs, mtimeMs } = stats;
       pass.files.push({ parent, entries, name, path, mode, size, ctimeMs, mtimeMs, stamp: stampOf(stats) });
@@ -204,10 +244,11 @@ export class FileIndex {
     }
   }
 
-  async #visitFolder(parent: Folder, entries: Map<string, Entry>, pass: Pass, slice: TimeSlice): Promise<void> {
+  async #visitFolder(parent: Folder, entries: Entries, pass: Pass, slice: TimeSlice): Promise<void> {
     const listing = parent.list();
     if (listing === LOCKED) return;
-    pass.listed?.push({ parent, entries, names: listing.files });
+    unpack(entries);
+    if (listing.files.length > 0) pass.listed?.push({ parent, entries, names: listing.files });
     const names = [...(pass.listed ? [] : listing.files), ...listing.links, ...listing.folders.map(({ name }) => name)];
     const isSame = entries.size === 0 || (entries.size === names.length && names.every((name) => entries.has(name)));
     for (const name of isSame ? names : new Set([...names, ...entries.keys()])) {
@@ -219,21 +260,14 @@ export class FileIndex {
   /** All folders are watched by now, so a change that `find` comes too early for raises an event. */
   async #visitListed(pass: Pass, slice: TimeSlice): Promise<void> {
     if (!pass.listed || !this.#known) return;
-    const { oldBefore } = this.#known;
-    const filled = pass.listed.filter(({ names }) => names.length > 0);
-    this.#isLarge = filled.reduce((sum, { names }) => sum + names.length, 0) >= LARGE_TREE;
-    const sample = this.#isLarge ? filled[filled.length >> 1] : undefined;
-    const usual = sample && look(sample.parent.prefix + sample.names[0]);
-    const versionOf = usual?.isFile() ? await this.#known.withoutLooking(usual.mode) : undefined;
-    for (const { parent, entries, names } of filled) {
-      if (slice.isDue) await slice.pause();
-      for (const name of names) {
-        const version = versionOf?.(parent.prefix, name);
-        if (version) entries.set(name, { version, oldBefore });
-        else {
-          if (slice.isDue) await slice.pause();
-          this.#visit({ parent, entries, name }, pass);
-        }
+    this.#isLarge = pass.listed.reduce((sum, { names }) => sum + names.length, 0) >= LARGE_TREE;
+    const files = new Map(pass.listed.map(({ parent, names }) => [parent.prefix, names]));
+    const packed = this.#isLarge ? await this.#known.pack(files) : undefined;
+    for (const { parent, entries, names } of pass.listed) {
+      entries.packed = packed?.get(parent.prefix);
+      for (const name of entries.packed ? [] : names) {
+        if (slice.isDue) await slice.pause();
+        this.#visit({ parent, entries, name }, pass);
       }
     }
   }
@@ -253,6 +287,7 @@ export class FileIndex {
         this.#set(place, undefined, pass);
         place.entries.set(place.name, { version: folderVersion(0) });
         this.leftOut.add(pathOf(place));
+        this.newlyLeftOut.push(pathOf(place));
         this.shape++;
       }
     }
@@ -279,7 +314,8 @@ export class FileIndex {
 
   #note(path: string, old: Entry | undefined, entry: Entry | undefined, pass: Pass, at: number): void {
     if (old?.children !== entry?.children) {
-      for (const [name, child] of old?.children ?? []) this.#note(`${path}/${name}`, child, undefined, pass, at);
+      for (const [name, child] of old?.children ? unpack(old.children) : [])
+        this.#note(`${path}/${name}`, child, undefined, pass, at);
       this.shape++;
     }
     if (old && !isUnsaved(entry?.version)) this.unsaved.delete(path);
@@ -341,9 +377,17 @@ export class FileIndex {
   }
 }
 
+function unpack(entries: Entries): Entries {
+  if (!entries.packed) return entries;
+  const { lines, mode, oldBefore } = entries.packed;
+  entries.packed = undefined;
+  for (const [name, id] of idsIn(lines)) entries.set(name, { version: { id, mode }, oldBefore });
+  return entries;
+}
+
 /** Another folder has taken the name, and its files may be as old. */
-function distrust(entries: Map<string, Entry>): void {
-  for (const entry of entries.values()) entry.oldBefore = undefined;
+function distrust(entries: Entries): void {
+  for (const entry of unpack(entries).values()) entry.oldBefore = undefined;
 }
 
 const pathOf = ({ parent, name }: Place): string => parent.prefix + name;

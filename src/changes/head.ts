@@ -1,7 +1,7 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout } from "node:timers/promises";
-import { look } from "../files/disk.js";
+import { look, smallFile } from "../files/disk.js";
 import { type Git, gitDirsOf } from "../files/git.js";
 
 const LONGEST_SWITCH_MS = 5000;
@@ -12,12 +12,18 @@ export interface HeadMove {
   files(): Promise<Set<string>>;
 }
 
+/** The commit that `HEAD` names, where one small file tells. That spares the first command a start of git. */
+function looseCommitOf(gitDir: string, head: string): string | undefined {
+  const ref = /^ref: (refs\/heads\/.+)/.exec(head)?.[1];
+  return /^[\da-f]{40,64}$/m.exec(ref ? `${smallFile(join(gitDir, ref), 100)}` : head)?.[0];
+}
+
 /** Notices that the checkout has moved to another commit, at the cost of a few `lstat`s while it has not. */
 export class Head {
   readonly #gitDir: string | undefined;
   #stamp = "";
   #branch = "";
-  #commit = Promise.resolve("");
+  #commit: string | Promise<string> = "";
 
   constructor(
     private readonly git: Git,
@@ -42,9 +48,11 @@ export class Head {
     const stamp = stats.map((file) => `${file?.ino} ${file?.size} ${file?.ctimeMs}`).join();
     if (stamp === this.#stamp || !stats[0]?.isFile()) return undefined;
     const [from, branch] = [this.#commit, this.#branch];
-    const to = git.text(root, ["rev-parse", "--verify", "--quiet", "HEAD"]).catch(() => "");
     this.#stamp = stamp;
     this.#branch = readFileSync(join(gitDir, "HEAD"), "utf8");
+    const to =
+      looseCommitOf(gitDir, this.#branch) ??
+      git.text(root, ["rev-parse", "--verify", "--quiet", "HEAD"]).catch(() => "");
     this.#commit = to;
     const files = async () => {
       const [moved, dirty] = await Promise.all([

@@ -1,10 +1,17 @@
 import { readFileSync, writeFileSync } from "node:fs";
-import { type BlobsByFolder, cleanBlobs, splitPath } from "../files/blobs.js";
-import { isUnchanged, type Stamp } from "../files/disk.js";
+import { CleanBlobs } from "../files/blobs.js";
+import { isUnchanged, look, type Stamp, TimeSlice } from "../files/disk.js";
 import { COARSEST_TICK_MS, findChanged } from "../files/find.js";
 import type { Git } from "../files/git.js";
 import type { VersionStore } from "./version-store.js";
-import type { Version } from "./versions.js";
+
+/** All the files of one folder. Git holds them, they have one mode, and none has changed since `oldBefore`. */
+export interface PackedFiles {
+  /** For `idsIn`. */
+  lines: string;
+  mode: number;
+  oldBefore: number;
+}
 
 type Stamps = Map<string, { id: string; stamp: Stamp }>;
 
@@ -16,20 +23,16 @@ export class KnownVersions {
   readonly #asOf = Date.now() - 20;
   readonly #earlier: Stamps = new Map();
   readonly #now: Stamps = new Map();
-  #clean: BlobsByFolder = new Map();
+  readonly #clean: CleanBlobs;
   #hasNew = false;
 
   constructor(
     git: Git,
-    private readonly root: string,
+    root: string,
     private readonly saved?: { store: VersionStore; stamps: string },
   ) {
-    this.ready = cleanBlobs(git, root).then(
-      (clean) => {
-        this.#clean = clean;
-      },
-      () => {},
-    );
+    this.#clean = new CleanBlobs(root);
+    this.ready = this.#clean.load(git).catch(() => {});
     try {
       if (saved) this.#earlier = new Map(JSON.parse(readFileSync(saved.stamps, "utf8")));
     } catch {
@@ -37,34 +40,33 @@ export class KnownVersions {
     }
   }
 
-  /** For a large tree: gives the version of each old file of the usual mode that git holds, with no `lstat` from Node. */
-  async withoutLooking(mode: number): Promise<((prefix: string, name: string) => Version | undefined) | undefined> {
-    const [found] = await Promise.all([findChanged(this.root, this.oldBefore, mode), this.ready]);
-    const unusual = new Set(found?.map((path) => this.#blobAt(path)));
-    const versionOf = (prefix: string, name: string) => {
-      const blob = this.#clean.get(prefix)?.get(name);
-      const isPlain = blob && blob.size === undefined && !unusual.has(blob) && !prefix.includes("/node_modules/");
-      return isPlain ? { id: blob.id, mode } : undefined;
-    };
-    return found && versionOf;
-  }
-
-  get oldBefore(): number {
-    return this.#asOf - COARSEST_TICK_MS;
+  /** For a large tree, given the files of each folder: the folders in which Node need not look at any file. */
+  async pack(folders: Map<string, readonly string[]>): Promise<Map<string, PackedFiles>> {
+    const packed = new Map<string, PackedFiles>();
+    const prefixes = [...folders.keys()];
+    const middle = prefixes[prefixes.length >> 1] ?? "";
+    const usual = look(middle + folders.get(middle)?.[0]);
+    if (!usual?.isFile()) return packed;
+    const [{ mode }, oldBefore] = [usual, this.#asOf - COARSEST_TICK_MS];
+    const finding = findChanged(prefixes, oldBefore, mode);
+    await this.ready;
+    const slice = new TimeSlice();
+    for (const [prefix, names] of folders) {
+      const lines = this.#clean.linesOf(prefix, names);
+      if (lines) packed.set(prefix, { lines, mode, oldBefore });
+      if (slice.isDue) await slice.pause();
+    }
+    for (const prefix of await finding) packed.delete(prefix);
+    return packed;
   }
 
   idOf(path: string, stamp: Stamp): string | undefined {
-    const blob = this.#blobAt(path);
+    const blob = this.#clean.at(path);
     if (blob && (blob.size ?? stamp.size) === stamp.size && stamp.ctimeMs < this.#asOf) return blob.id;
     const earlier = this.#earlier.get(path);
     if (!earlier || !isUnchanged(earlier.stamp, stamp) || !this.saved?.store.has(earlier.id)) return undefined;
     this.#now.set(path, earlier);
     return earlier.id;
-  }
-
-  #blobAt(path: string) {
-    const [prefix, name] = splitPath(path);
-    return this.#clean.get(prefix)?.get(name);
   }
 
   learn(path: string, id: string, stamp: Stamp): void {

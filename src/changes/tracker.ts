@@ -131,7 +131,9 @@ export class Tracker {
         this.#running.delete(command);
         runs
           .get(owner.run)
-          ?.notice(`A command's changes could not be stored, and cannot be undone: ${messageOf(error)}`);
+          ?.notice(
+            `A command's changes could not be stored (${messageOf(error)}). To undo them, free some space before Retinue exits.`,
+          );
       });
       const ended = this.#ended.get(owner.run) ?? [];
       ended.push({ ...open, background: traits.background, turn: command.turn, from, until: Date.now() });
@@ -208,7 +210,7 @@ export class Tracker {
         const ableAt = (path: string, { at }: SeenChange) =>
           ended.filter((command) => command.from <= at && at <= command.until && canWrite(command, path));
         for (const [path, change] of await tree.index.sweep()) {
-          (change.after && ableAt(path, change).length > 0 ? silent : rest).set(path, change);
+          (ableAt(path, change).length > 0 ? silent : rest).set(path, change);
         }
         await this.#record(silent, ableAt);
         await this.#attribute(tree, rest);
@@ -296,8 +298,9 @@ export class Tracker {
       .filter(({ roots }) => roots.length > 0)
       .map(({ changes: _, line: __, ...open }) => open);
     const roots = new Set(commands.flatMap(({ roots }) => roots));
-    const leftOut = [...roots].flatMap((root) => [...(this.#treeAt(root)?.index.leftOut ?? [])]);
-    this.checkpoints.ahead.commands(commands, leftOut);
+    const { ahead } = this.checkpoints;
+    ahead.leftOut([...roots].flatMap((root) => this.#treeAt(root)?.index.newlyLeftOut.splice(0) ?? []));
+    ahead.commands(commands);
   }
 
   async #updateTree(tree: TrackedTree): Promise<void> {
@@ -364,7 +367,7 @@ export class Tracker {
       const isIdle = (run: string) => able.every(({ background }) => background) && !this.runs.get(run)?.isInTurn();
       steps.add(shownPath(this.workspace.root, path), change, able, (run) => (isIdle(run) ? BETWEEN_TURNS : undefined));
     }
-    for (const [run, step] of steps) this.checkpoints.log(run, step);
+    this.checkpoints.logAll([...steps]);
     await this.checkpoints.ahead.versions(changes);
   }
 }

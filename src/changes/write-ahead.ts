@@ -5,6 +5,7 @@ import { dirname, join, resolve } from "node:path";
 import { lock, lockNew } from "../base/lock.js";
 import { shownPath } from "../base/paths.js";
 import { createFile } from "../base/private-file.js";
+import { idsIn } from "../files/blobs.js";
 import { look, TimeSlice } from "../files/disk.js";
 import { applyEdits, captureAt, dropBlocked, type Edits } from "./apply.js";
 import { appendLine, appendToLog, linesIn, type NamedChanges, type Redo, type Step, type Undo } from "./change-log.js";
@@ -24,10 +25,12 @@ export interface OpenWrite {
 type Line =
   | { folders: KnownFolder[] }
   | { versions: ([name: string] | [name: string, id: string, mode: number])[] }
-  | { commands: OpenCommand[]; leftOut: string[] }
+  | { commands: OpenCommand[] }
+  | { leftOut: string[] }
   | { write: OpenWrite | null };
 
 const VERSIONS_A_LINE = 2000;
+const PACKED_BYTES_A_VERSION = 100;
 const HEARTBEAT_MS = 100;
 /** A change that is later than the last heartbeat by more than this was made after the kill. */
 const HEARTBEAT_SLACK_MS = 500;
@@ -57,7 +60,7 @@ export class WriteAheadLog {
     let count = 0;
     for (const folder of index.folders()) {
       folders.push(folder);
-      count += folder.versions.length;
+      count += folder.versions.length + (folder.packed?.lines.length ?? 0) / PACKED_BYTES_A_VERSION;
       if (count < VERSIONS_A_LINE) continue;
       this.#append({ folders: folders.splice(0) });
       count = 0;
@@ -79,9 +82,14 @@ export class WriteAheadLog {
     if (versions.length > 0) this.#append({ versions });
   }
 
-  commands(commands: OpenCommand[], leftOut: string[]): void {
+  /** Names folders that the copy of the index leaves out. */
+  leftOut(leftOut: string[]): void {
+    if (leftOut.length > 0) this.#append({ leftOut });
+  }
+
+  commands(commands: OpenCommand[]): void {
     clearInterval(this.#heartbeat);
-    this.#append({ commands, leftOut });
+    this.#append({ commands });
     if (commands.length === 0) return;
     this.#heartbeat = setInterval(() => futimesSync(this.#fd, new Date(), new Date()), HEARTBEAT_MS).unref();
   }
@@ -167,24 +175,28 @@ async function finishWrite({ run, entry, isPlanned }: OpenWrite, diedAt: number,
 }
 
 function addFolders(byPath: Map<string, Version>, folders: Iterable<KnownFolder>): void {
-  for (const { prefix, versions } of folders)
+  for (const { prefix, versions, packed } of folders) {
     for (const [name, id, mode] of versions) byPath.set(prefix + name, { id, mode });
+    if (packed) for (const [name, id] of idsIn(packed.lines)) byPath.set(prefix + name, { id, mode: packed.mode });
+  }
 }
 
 async function finishCommands(lines: Line[], skipped: Set<string>, diedAt: number, recovery: Recovery): Promise<void> {
   const { root, storage } = recovery;
-  const { commands = [], leftOut = [] } = lines.findLast((line) => "commands" in line) ?? {};
+  const { commands = [] } = lines.findLast((line) => "commands" in line) ?? {};
   if (commands.length === 0) return;
   const then = new Map<string, Version>();
+  const unseen = new Set<string>();
   for (const line of lines) {
     if ("folders" in line) addFolders(then, line.folders);
+    if ("leftOut" in line) for (const folder of line.leftOut) unseen.add(folder);
     for (const [name, id, mode] of "versions" in line ? line.versions : []) {
+      unseen.delete(resolve(root, name));
       if (id === undefined || mode === undefined) then.delete(resolve(root, name));
       else then.set(resolve(root, name), { id, mode });
     }
   }
   const now = new Map<string, Version>();
-  const unseen = new Set(leftOut);
   for (const tree of new Set(commands.flatMap(({ roots }) => roots))) {
     const index = recovery.newIndex(tree, commands[0]?.retinueHome ?? "");
     await index.update();

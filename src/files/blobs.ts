@@ -22,61 +22,98 @@ export async function readBlobs(
   return blobs;
 }
 
-export interface Blob {
+interface Blob {
   id: string;
   /** Given where git may have converted line ends: it holds a file's very bytes only if the sizes agree. */
   size?: number;
 }
 
-/** Where the path begins in a line of `ls-files --stage -v`. */
-const PATH_AT = 52;
+/** A line of `ls-files --stage -v`, up to its path. Any tag but H marks a file that git has been told not to look at. */
+const ENTRY = String.raw`H 1[02]0\d{3} \w{40} 0\t`;
+const [ID_AT, PATH_AT] = [9, 52];
 
-/** By a folder's path, with a slash at its end, and then by name. Short keys are several times as quick as whole paths. */
-export type BlobsByFolder = Map<string, Map<string, Blob>>;
+/** Lines of one folder, or else a line that is of no use. Names that are not UTF-8 can read alike. */
+const NAME = String.raw`[^\0/\ufffd]*\0`;
+const LINES = new RegExp(String.raw`${ENTRY}((?:[^\0\ufffd]*/)?)${NAME}(?:${ENTRY}\1${NAME}){0,999}|[^\0]*\0`, "gy");
 
-export function splitPath(path: string): [prefix: string, name: string] {
-  const at = path.lastIndexOf("/") + 1;
-  return [path.slice(0, at), path.slice(at)];
+/** The ids in what `CleanBlobs.linesOf` gave, by name. */
+export function idsIn(lines: string): Map<string, string> {
+  const ids = new Map<string, string>();
+  for (const line of lines.split("\0").slice(0, -1)) {
+    ids.set(line.slice(Math.max(PATH_AT, line.lastIndexOf("/") + 1)), line.slice(ID_AT, ID_AT + 40));
+  }
+  return ids;
 }
 
-/** The tracked files that git finds unchanged and puts through no filter. */
-export async function cleanBlobs(git: Git, root: string): Promise<BlobsByFolder> {
-  const clean: BlobsByFolder = new Map();
-  if (!gitDirsOf(root)) return clean;
-  const list = (...args: string[]) => git.text(root, ["ls-files", "-z", ...args]);
-  const [staged, modified, withAttributes, autocrlf] = await Promise.all([
-    list("--stage", "-v"),
-    git.fields(root, ["diff-files", "-z", "--name-only"]),
-    list("--", ":(exclude,attr:!text !eol !crlf !filter !ident !working-tree-encoding)"),
-    git.text(root, ["config", "--default=false", "core.autocrlf"]),
-  ]);
-  const filtered = withAttributes && (await list("--", ":(exclude,attr:!filter !ident !working-tree-encoding)"));
-  const converted = new Set(withAttributes.split("\0"));
-  const unsized: Blob[] = [];
-  const slice = new TimeSlice();
-  let folder: string | undefined;
-  let blobs = new Map<string, Blob>();
-  for (const line of staged.split("\0")) {
-    // Any tag but H marks a file that git has been told not to look at. Names that are not UTF-8 can read alike.
-    if (!/^H 1[02]0\d{3} \w{40} 0\t/.test(line) || line.includes("\ufffd")) continue;
-    const nameAt = Math.max(PATH_AT, line.lastIndexOf("/") + 1);
-    if (line.slice(PATH_AT, nameAt) !== folder) {
+const folderOf = (name: string): string => name.slice(0, name.lastIndexOf("/") + 1);
+
+/**
+ * The tracked files that git finds unchanged and puts through no filter. Git's listing stays text until a file is
+ * asked for, since an object for each file is most of the cost of a large tree.
+ */
+export class CleanBlobs {
+  /** By folder. Here every name is relative to the root, and a folder's ends in a slash. */
+  readonly #lines = new Map<string, string>();
+  readonly #ids = new Map<string, Map<string, string>>();
+  #unfit = new Set<string>();
+  /** Git may have converted the line ends of these. */
+  #converted: Set<string> | "all" = new Set();
+  /** The folders that hold an unfit or a converted file. */
+  #mixed = new Set<string>();
+  readonly #sizes = new Map<string, number>();
+
+  constructor(private readonly root: string) {}
+
+  async load(git: Git): Promise<void> {
+    const { root } = this;
+    if (!gitDirsOf(root)) return;
+    const withAny = (attributes: string) => git.fields(root, ["ls-files", "-z", "--", `:(exclude,attr:${attributes})`]);
+    const [convertsAll, modified, staged, withAttributes] = await Promise.all([
+      git.convertsLineEnds(root),
+      git.fields(root, ["diff-files", "-z", "--name-only"]),
+      git.text(root, ["ls-files", "-z", "--stage", "-v"]),
+      withAny("!text !eol !crlf !filter !ident !working-tree-encoding"),
+    ]);
+    const toSize = convertsAll || withAttributes.length > 0 ? (staged.match(/(?<= )\w{40}(?= 0\t)/g) ?? []) : [];
+    const sizeQuery = ["cat-file", "--batch-check=%(objectsize)", "--buffer"];
+    const [filtered, sizes] = await Promise.all([
+      withAttributes.length > 0 ? withAny("!filter !ident !working-tree-encoding") : [],
+      toSize.length > 0 ? git.text(root, sizeQuery, { input: `${toSize.join("\n")}\n` }) : "",
+    ]);
+    for (const [index, size] of sizes.split("\n").entries()) this.#sizes.set(toSize[index] ?? "", Number(size));
+    this.#unfit = new Set([...modified, ...filtered]);
+    this.#converted = convertsAll ? "all" : new Set(withAttributes);
+    this.#mixed = new Set([...modified, ...withAttributes].map(folderOf));
+    const slice = new TimeSlice();
+    for (const [lines, folder] of staged.matchAll(LINES)) {
+      if (folder !== undefined) this.#lines.set(folder, (this.#lines.get(folder) ?? "") + lines);
       if (slice.isDue) await slice.pause();
-      folder = line.slice(PATH_AT, nameAt);
-      blobs = clean.get(`${root}/${folder}`) ?? new Map();
-      clean.set(`${root}/${folder}`, blobs);
     }
-    const blob = { id: line.slice(9, 49) };
-    blobs.set(line.slice(nameAt), blob);
-    if (autocrlf !== "false" || (withAttributes && converted.has(line.slice(PATH_AT)))) unsized.push(blob);
   }
-  for (const unfit of [...modified, ...filtered.split("\0")]) {
-    const [prefix, name] = splitPath(`${root}/${unfit}`);
-    clean.get(prefix)?.delete(name);
+
+  at(path: string): Blob | undefined {
+    const name = path.slice(this.root.length + 1);
+    const folder = folderOf(name);
+    const lines = this.#lines.get(folder);
+    if (lines === undefined || this.#unfit.has(name)) return undefined;
+    const ids = this.#ids.get(folder) ?? idsIn(lines);
+    this.#ids.set(folder, ids);
+    const id = ids.get(name.slice(folder.length));
+    if (!id) return undefined;
+    return this.#converted === "all" || this.#converted.has(name) ? { id, size: this.#sizes.get(id) ?? -1 } : { id };
   }
-  if (unsized.length === 0) return clean;
-  const input = unsized.map(({ id }) => `${id}\n`).join("");
-  const sizes = (await git.text(root, ["cat-file", "--batch-check=%(objectsize)", "--buffer"], { input })).split("\n");
-  for (const [index, blob] of unsized.entries()) blob.size = Number(sizes[index]);
-  return clean;
+
+  /** Git's lines for a folder, if it holds the very bytes of just these files. Both lists are sorted by bytes. */
+  linesOf(prefix: string, names: readonly string[]): string | undefined {
+    const folder = prefix.slice(this.root.length + 1);
+    const lines = this.#lines.get(folder);
+    if (lines === undefined || this.#converted === "all" || this.#mixed.has(folder)) return undefined;
+    let at = 0;
+    for (const name of names) {
+      at += PATH_AT + folder.length;
+      if (!lines.startsWith(name, at) || lines[at + name.length] !== "\0") return undefined;
+      at += name.length + 1;
+    }
+    return at === lines.length ? lines : undefined;
+  }
 }

@@ -1,8 +1,7 @@
 // Where a git checkout stands, read from git's own files: starting git would take longer than the rest of a start.
 import { hash } from "node:crypto";
-import { readFileSync } from "node:fs";
 import { join } from "node:path";
-import { look } from "./disk.js";
+import { look, smallFile } from "./disk.js";
 import { gitDirsOf } from "./git.js";
 
 /** About 500 files, which take a few milliseconds to look at. */
@@ -29,15 +28,6 @@ export interface Head {
   commit?: string;
   /** One that has been begun and not finished. */
   operation?: string;
-}
-
-function smallFile(path: string, mostBytes: number): Buffer | undefined {
-  const stats = look(path);
-  try {
-    return stats?.isFile() && stats.size <= mostBytes ? readFileSync(path) : undefined;
-  } catch {
-    return undefined;
-  }
 }
 
 /** Each actor's start asks, and a checkout's git folder does not move. */

@@ -1,5 +1,5 @@
 import { isUtf8 } from "node:buffer";
-import { lstatSync, type Stats } from "node:fs";
+import { lstatSync, readFileSync, type Stats } from "node:fs";
 import { setImmediate } from "node:timers/promises";
 
 const ESCAPED_BYTE = /([\udc80-\udcff])/u;
@@ -19,6 +19,16 @@ export function onDisk(path: string): string | Buffer {
 export function look(path: string): Stats | undefined {
   try {
     return lstatSync(onDisk(path), { throwIfNoEntry: false });
+  } catch {
+    return undefined;
+  }
+}
+
+/** Nothing, if it is no file, is larger, or cannot be read. */
+export function smallFile(path: string, mostBytes: number): Buffer | undefined {
+  const stats = look(path);
+  try {
+    return stats?.isFile() && stats.size <= mostBytes ? readFileSync(path) : undefined;
   } catch {
     return undefined;
   }

@@ -142,6 +142,13 @@ export class Folder {
     return this.#listing;
   }
 
+  /** Reads it again. An entry that came or went with no event means that others may have been missed too. */
+  verify(): void {
+    const old = this.list();
+    this.#isCurrent = false;
+    if (this.list() !== old) this.tree.reset();
+  }
+
   /** Ends the watches at and below it. Listing a folder of a watched tree begins its watch again. */
   unwatch(): void {
     this.#unwatch?.();

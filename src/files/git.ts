@@ -64,6 +64,8 @@ export function settingsAfter(env: Environment, settings: GitSetting[]): Environ
 
 /** Runs git without anything that a repository configures, and without optional locks. `args[0]` is the command. */
 export class Git {
+  readonly #beingRead = new Map<string, Promise<string[]>>();
+
   constructor(private readonly env: Environment) {}
 
   async run(cwd: string, args: readonly string[], options: GitOptions = {}): Promise<GitResult> {
@@ -83,11 +85,30 @@ export class Git {
     return fieldsOf((await this.run(cwd, args, options)).stdout);
   }
 
+  /** Whether `core.autocrlf` may be on. */
+  async convertsLineEnds(cwd: string): Promise<boolean> {
+    const setting = (await this.#conversions(cwd)).findLast((entry) => entry.startsWith("core."));
+    return setting !== undefined && !setting.endsWith("\nfalse");
+  }
+
+  /** The settings that change a file on its way into git, as `key\nvalue`. Those who ask at once share a reading. */
+  #conversions(cwd: string): Promise<string[]> {
+    const query = ["config", "-z", "--get-regexp", "^filter\\.|^core\\.autocrlf$"];
+    const reading =
+      this.#beingRead.get(cwd) ??
+      Promise.resolve().then(async () => {
+        this.#beingRead.delete(cwd);
+        return fieldsOf((await this.#spawn(cwd, query, { accepts: (code) => code <= 1 })).stdout);
+      });
+    this.#beingRead.set(cwd, reading);
+    return reading;
+  }
+
   /** Settings that switch off each configured filter. */
   async #withoutFilters(cwd: string): Promise<GitSetting[]> {
-    const query = ["config", "-z", "--name-only", "--get-regexp", "^filter\\."];
-    const { stdout } = await this.#spawn(cwd, query, { accepts: (code) => code <= 1 });
-    const filters = new Set(fieldsOf(stdout).map((key) => key.slice(0, key.lastIndexOf("."))));
+    const filters = new Set(
+      (await this.#conversions(cwd)).flatMap((entry) => /^(filter\.[^\n]*)\./.exec(entry)?.[1] ?? []),
+    );
     return [...filters].flatMap((filter) =>
       ["clean", "smudge", "process", "required"].map((key): GitSetting => [`${filter}.${key}`, ""]),
     );
@@ -129,10 +150,10 @@ export function gitDirsOf(root: string): { own: string; common: string } | undef
     return resolve(from, target.trim());
   };
   try {
-    const dotGit = realpathSync(join(root, ".git"));
-    const own = look(dotGit)?.isDirectory() ? dotGit : realpathSync(follow(root, ".git"));
+    const dotGit = realpathSync.native(join(root, ".git"));
+    const own = look(dotGit)?.isDirectory() ? dotGit : realpathSync.native(follow(root, ".git"));
     if (!look(join(own, "HEAD"))) return undefined;
-    return { own, common: look(join(own, "commondir")) ? realpathSync(follow(own, "commondir")) : own };
+    return { own, common: look(join(own, "commondir")) ? realpathSync.native(follow(own, "commondir")) : own };
   } catch {
     return undefined;
   }

@@ -1,4 +1,4 @@
-import { existsSync, readdirSync, rmSync, statSync, truncateSync, writeFileSync } from "node:fs";
+import { copyFileSync, existsSync, readdirSync, rmSync, statSync, truncateSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { isDeepStrictEqual } from "node:util";
 import fc from "fast-check";
@@ -62,15 +62,21 @@ test("clean files are restored from git without being copied, and converted line
   expect(picture(root)).toEqual(before);
 });
 
-test("in a tree so large that its files are not looked at one by one, modes and swapped folders count", async () => {
-  const names = Array.from({ length: 2100 }, (_, at) => `d${at % 21}/f${Math.floor(at / 21)}`);
+test("in a tree so large that its files are not looked at one by one, all is undone, also after a kill", async () => {
+  const names = Array.from({ length: 2000 }, (_, at) => `d${at % 100}/f${Math.floor(at / 100)}`);
   const root = repository(Object.fromEntries(names.map((name) => [name, name.slice(0, 2)])));
-  await shell(root, "chmod 600 d3/f1");
+  await shell(root, "chmod 600 d3/f1; echo mine > d4/f1; echo mine > d5/loose; ln d6/f1 d7/twin");
   letTimePass();
   const before = picture(root);
-  const { lead, history } = session(root);
-  await lead.run("rm d3/f1 d3/f2; mv d1 swap; mv d2 d1; mv swap d2");
-  expect((await history.undo()).restored).toHaveLength(202);
+  const { workspace, agent, historyOf, home } = workspaceAt(root);
+  await agent().run("rm d3/f1 d3/f2 d4/f1 d5/loose; mv d1 swap; mv d2 d1; mv swap d2; rm -r d8");
+  expect((await historyOf().undo()).restored).toHaveLength(64);
+  await agent().begin();
+  await shell(root, "rm d9/f1; echo new > d10/f1");
+  // The next process finds the write-ahead log as a kill leaves it, without its lock.
+  const { pending } = (await workspace.tracker()).checkpoints.storage;
+  copyFileSync(join(pending, readdirSync(pending)[0]), join(pending, "killed"));
+  expect(await workspaceAt(root, home).historyOf().undo()).toEqual({ restored: ["d10/f1", "d9/f1"], kept: [] });
   expect(picture(root)).toEqual(before);
 });
 
