@@ -41,7 +41,16 @@ export interface LoadedConfig {
   status: StatusEntry[];
 }
 
-const NO_SETUP: Setup = { user: [], project: [], local: [], readOnly: [], hookBlocks: [], plugins: [], imported: [] };
+const NO_SETUP: Setup = {
+  user: [],
+  project: [],
+  local: [],
+  ignoreLayers: [],
+  readOnly: [],
+  hookBlocks: [],
+  plugins: [],
+  imported: [],
+};
 
 /** From the root down to the current folder. Where that passes the home folder, the file is the user's. */
 async function projectSources(place: Place, listing: Listing): Promise<OwnSource[]> {
@@ -164,7 +173,10 @@ export async function loadConfig(options: LoadOptions): Promise<LoadedConfig> {
 
   const imports = importsAreOn(own, gate);
   const locations = new Locations({ place, env, userFiles, imports }, listing);
-  const hasSetup = locations.has("settings") || own.some(({ settings }) => settings.hooks ?? settings.plugins);
+  const hasSetup =
+    locations.has("settings") ||
+    locations.has("ignores") ||
+    own.some(({ settings }) => settings.hooks ?? settings.plugins);
   const setup = hasSetup
     ? await (await import("./imports/setup.js")).loadSetup(own, { locations, gate, notices })
     : NO_SETUP;
@@ -179,7 +191,8 @@ export async function loadConfig(options: LoadOptions): Promise<LoadedConfig> {
     tools: { ...TOOL_DEFAULTS },
     models: {},
   };
-  const layers: Layer[] = [];
+  // First, so that a verdict on what they list names them.
+  const layers: Layer[] = [...setup.ignoreLayers];
   const applied: SettingsSource[] = [];
   const apply = (source: SettingsSource, liftsDefaults = true) => {
     applied.push(source);

@@ -61,9 +61,17 @@ export interface FatalNotice extends Notice {
 export const isFatal = (notice: Notice): notice is FatalNotice => "error" in notice;
 
 /** A file that cannot be read or parsed. */
-export function unreadable(path: string, cause: unknown, remedy: string): RetinueError {
+function unreadable(path: string, cause: unknown, remedy: string): RetinueError {
   const line = cause instanceof SyntaxFault ? cause.line : undefined;
   return new RetinueError("invalid_config", located(path, line, `${messageOf(cause)}. ${remedy}`), { cause });
+}
+
+/** `loss` says what going on without the file would mean. */
+export function fatalNotice(path: string, cause: unknown, loss: string): FatalNotice {
+  const remedy = `${loss}, so correct the file or remove it.`;
+  const line = cause instanceof SyntaxFault ? cause.line : undefined;
+  const message = `${messageOf(cause)}. ${remedy} No run starts until then.`;
+  return { path, line, message, error: unreadable(path, cause, remedy) };
 }
 
 const KNOWN_KEYS = [...PERMISSION_KEYS, ...KEYED_TOOLS, "run_script", "save_memory", "todo_write", "ask_user"];

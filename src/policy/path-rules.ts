@@ -215,5 +215,7 @@ const wholePathRules = (entries: RuleEntry[]) =>
     ],
   );
 
-export const compilePaths: Compile<Located> = (entries, layer) =>
-  layer.lastMatchWins ? wholePathRules(entries) : new PathRules(entries);
+export const compilePaths: Compile<Located> = (entries, { lists, lastMatchWins }) => {
+  if (lists) return { matching: ({ path }) => (lists(path) ? entries : []), covers: () => false };
+  return lastMatchWins ? wholePathRules(entries) : new PathRules(entries);
+};

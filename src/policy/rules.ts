@@ -33,6 +33,8 @@ export interface Layer {
   added?: string[];
   /** Paths in the home folder that commands may read, as the environment's programs are there. */
   toolchains?: string[];
+  /** Of an ignore file: whether it lists a real path. This stands in for its rules' patterns. */
+  lists?(path: string): boolean;
 }
 
 /** Real, absolute paths that give relative patterns and subjects their meaning. */

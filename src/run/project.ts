@@ -43,7 +43,16 @@ export interface ProjectSource {
   extensions?: readonly Extension[];
 }
 
-const IMPORTED_KINDS: Kind[] = ["settings", "instructions", "rules", "agents", "skills", "commands", "unsupported"];
+const IMPORTED_KINDS: Kind[] = [
+  "settings",
+  "ignores",
+  "instructions",
+  "rules",
+  "agents",
+  "skills",
+  "commands",
+  "unsupported",
+];
 const MOST_WARNINGS = 5;
 
 const fewOf = (notices: readonly Notice[]): readonly Notice[] =>

@@ -5,8 +5,7 @@ import { plural } from "../base/text.js";
 import { foldersUp } from "../config/place.js";
 import { type SetupStatus, STATUS_KINDS, type StatusEntry } from "../protocol/status.js";
 
-/** Such files list build folders too, which a deny rule would hide from commands. */
-const IGNORE_FILE = "agents can read what it lists; to keep a path from them, deny it under [permission.read]";
+const IGNORE_FILE = "file tools cannot read what it lists; commands can, unless [permission.read] denies it";
 
 /** An added entry without a path says how things stand with one of that name that is in force. */
 export function withAdded(found: StatusEntry[], added: StatusEntry[]): StatusEntry[] {
@@ -26,16 +25,18 @@ export function entriesOf({ config, agents, locations, place }: Project): Status
   ];
   const above = locations.options.userFiles ? foldersUp(place.root).slice(1) : [];
   return [
-    ...config.layers.flatMap(({ source: path, rules }) =>
-      rules
-        .filter(({ action }) => action !== "allow")
-        .map(
-          ({ action, key, pattern }): StatusEntry => ({
-            kind: "restriction",
-            name: `${action} ${key} ${pattern}`,
-            path,
-          }),
-        ),
+    ...config.layers.flatMap(({ source: path, rules, lists }): StatusEntry[] =>
+      lists
+        ? [{ kind: "restriction", name: basename(path), path, detail: IGNORE_FILE }]
+        : rules
+            .filter(({ action }) => action !== "allow")
+            .map(
+              ({ action, key, pattern }): StatusEntry => ({
+                kind: "restriction",
+                name: `${action} ${key} ${pattern}`,
+                path,
+              }),
+            ),
     ),
     ...agents
       .filter(({ path }) => path)
@@ -53,10 +54,12 @@ export function entriesOf({ config, agents, locations, place }: Project): Status
         : [],
     ),
     ...unsupported.map(
-      ({ tool, path }): StatusEntry =>
-        path.endsWith("ignore")
-          ? { kind: "restriction", name: basename(path), path, notLoaded: IGNORE_FILE }
-          : { kind: "plugin", name: `${tool} ${basename(path)}`, path, notLoaded: "Retinue cannot use these" },
+      ({ tool, path }): StatusEntry => ({
+        kind: "plugin",
+        name: `${tool} ${basename(path)}`,
+        path,
+        notLoaded: "Retinue cannot use these",
+      }),
     ),
     ...above
       .flatMap((level) => locations.inFolder(level, "instructions"))

@@ -60,7 +60,7 @@ export const readManyFiles = defineTool({
     const all = paths.map((path) => selectPathOrGlob(scope, path).access);
     // The denied ones are refused one by one as the call runs, unless nothing else is left.
     const open = all.filter((access) =>
-      access.every(({ subject }) => scope.policy.decide("read", subject).action !== "deny"),
+      access.every(({ subject }) => scope.policy.decide("read_many_files", subject).action !== "deny"),
     );
     return (open.length > 0 ? open : all).flat();
   },

@@ -227,10 +227,9 @@ test("a Codex profile with a dot in its name keeps its mode", async () => {
   expect((await setting({ user }).load()).config.sandbox).toBe("read-only");
 });
 
-test("other tools' MCP logins and Cursor's guards are out of reach, and an ignore file is named", async () => {
-  const project = await (await harness({}, { files: { ".cursorignore": "private/" } })).supervisor.project();
+test("other tools' MCP logins and Cursor's guards are out of reach", async () => {
+  const project = await (await harness()).supervisor.project();
   for (const path of [".codex/.credentials.json", ".gemini/mcp-oauth-tokens.json", ".mcp-auth/a/tokens.json"])
     expect(project.explain("read", `~/${path}`).action).toBe("deny");
   expect(project.explain("edit", ".cursor/hooks/guard.sh").action).toBe("deny");
-  expect((await project.status()).entries).toMatchObject([{ name: ".cursorignore", notLoaded: expect.any(String) }]);
 });

@@ -21,9 +21,9 @@ const OWN_TOOLS: SourceTool[] = ["retinue", "shared"];
 
 /** What the table names in a project's folder itself. Most folders have none of it, and need no further look. */
 const TOP_NAMES = new Set(
-  TOOLS.flatMap(({ folder, settings = [], instructions = [], unsupported = [] }) => [
+  TOOLS.flatMap(({ folder, settings = [], instructions = [], ignores = [] }) => [
     folder,
-    ...[...settings, ...instructions, ...unsupported].flatMap((entry) =>
+    ...[...settings, ...instructions, ...ignores].flatMap((entry) =>
       entry.startsWith("./") ? entry.split("/", 2).slice(1) : [],
     ),
   ]),

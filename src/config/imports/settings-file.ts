@@ -7,7 +7,7 @@ import type { Notice } from "../../protocol/events.js";
 import { isTable, parseJson, parseToml, refuseRepeatedKeys, SyntaxFault, type Table } from "../files.js";
 import type { HookBlock } from "../hook-blocks.js";
 import type { Settings } from "../settings.js";
-import { type FatalNotice, lineOfKey, readSettingsFile, unreadable } from "../sources.js";
+import { fatalNotice, lineOfKey, readSettingsFile } from "../sources.js";
 import type { Location } from "./location.js";
 
 /** What carries over from one file. Trust is settled afterwards. */
@@ -26,6 +26,8 @@ export interface Imported extends Pick<Settings, "agents" | "mcp_servers"> {
   /** More names for a folder's instruction file, and paths or globs of further ones. */
   instructionNames?: string[];
   instructionFiles?: string[];
+  /** Paths of further ignore files. */
+  ignoreFiles?: string[];
   /** Commands that are written in the file itself, by name. */
   commands?: Table;
 }
@@ -179,10 +181,8 @@ export async function withSettingsFile<Result>(
   } catch (error) {
     const loss = restrictionIn(path, text);
     const line = error instanceof SyntaxFault ? error.line : undefined;
-    if (!loss) return void notices.push({ path, line, message: `This file is ignored: ${messageOf(error)}.` });
-    const remedy = `${loss}, so correct the file or remove it.`;
-    const message = `${messageOf(error)}. ${remedy} No run starts until then.`;
-    const fatal: FatalNotice = { path, line, message, error: unreadable(path, error, remedy) };
-    notices.push(fatal);
+    notices.push(
+      loss ? fatalNotice(path, error, loss) : { path, line, message: `This file is ignored: ${messageOf(error)}.` },
+    );
   }
 }

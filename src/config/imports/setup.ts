@@ -3,6 +3,7 @@ import { existsSync } from "node:fs";
 import { dirname, isAbsolute, resolve } from "node:path";
 import { isInside, withHome } from "../../base/paths.js";
 import { oneLine } from "../../base/text.js";
+import type { Layer } from "../../policy/rules.js";
 import type { Notice } from "../../protocol/events.js";
 import { isDefinition } from "../merge.js";
 import { realPath } from "../place.js";
@@ -26,6 +27,7 @@ export interface Setup extends Pick<Config, "hookBlocks" | "plugins" | "imported
   project: SettingsSource[];
   /** Those of the user's servers that are for this project alone. They beat the project's. */
   local: SettingsSource[];
+  ignoreLayers: Layer[];
   /** The files that ask for a mode in which nothing is written, each with its key. */
   readOnly: { path: string; key: string }[];
 }
@@ -149,6 +151,16 @@ function sourceOf({ path, text, author, agents, mcp_servers = {}, layers = [] }:
   };
 }
 
+async function ignoreLayersOf(settingsFiles: ImportedFile[], { locations, notices }: Context): Promise<Layer[]> {
+  const files = [
+    ...locations.levels.flatMap((level) => locations.inFolder(level, "ignores")),
+    ...settingsFiles.flatMap(({ level, ignoreFiles = [] }) =>
+      ignoreFiles.map((written) => ({ path: resolve(level, written), level })),
+    ),
+  ];
+  return files.length > 0 ? (await import("./ignore-files.js")).ignoreLayers(files, notices) : [];
+}
+
 export async function loadSetup(own: OwnSource[], context: Context): Promise<Setup> {
   const { locations, gate, notices } = context;
   const { place } = locations.options;
@@ -179,6 +191,7 @@ export async function loadSetup(own: OwnSource[], context: Context): Promise<Set
     user: sourcesOf(false),
     local,
     project: sourcesOf(true),
+    ignoreLayers: await ignoreLayersOf(settingsFiles, context),
     readOnly: files.flatMap(({ path, readOnly: key }) => (key ? { path, key } : [])),
     hookBlocks: hookBlocksOf(files, own, gate),
     plugins,

@@ -3,7 +3,7 @@ import type { Environment } from "../settings.js";
 import type { SourceTool } from "./location.js";
 
 /** `rules` are instruction files with front matter. `unsupported` is only named in `retinue status`. */
-export type Kind = "settings" | "agents" | "skills" | "commands" | "instructions" | "rules" | "unsupported";
+export type Kind = "settings" | "ignores" | "agents" | "skills" | "commands" | "instructions" | "rules" | "unsupported";
 
 /**
  * A plain path lies in the tool's folder, both in a project and the user's own. `./x` is in a project's folder itself,
@@ -35,6 +35,7 @@ export const TOOLS: readonly ToolLayout[] = [
     ...USUAL,
     settings: ["settings.json"],
     instructions: ["CODELY.md", "./CODELY.md"],
+    ignores: ["./.codelyignore"],
     unsupported: ["extensions"],
   },
   {
@@ -90,7 +91,8 @@ export const TOOLS: readonly ToolLayout[] = [
     ...USUAL,
     settings: ["settings.json", "policies/*.toml"],
     instructions: ["GEMINI.md", "./GEMINI.md"],
-    unsupported: ["extensions", "./.geminiignore"],
+    ignores: ["./.geminiignore", "./.aiexclude"],
+    unsupported: ["extensions"],
   },
   {
     tool: "qwen",
@@ -98,13 +100,22 @@ export const TOOLS: readonly ToolLayout[] = [
     ...USUAL,
     settings: ["settings.json"],
     instructions: ["QWEN.md", "./QWEN.md"],
-    unsupported: ["extensions", "./.qwenignore"],
+    ignores: ["./.qwenignore", "./.agentignore", "./.aiignore"],
+    unsupported: ["extensions"],
   },
   {
     tool: "copilot",
     folder: ".github",
-    own: () => ".copilot",
-    settings: ["mcp-config.json", "mcp.json", "./.vscode/mcp.json", "hooks/*.json"],
+    own: (env) => env.COPILOT_HOME || ".copilot",
+    settings: [
+      "mcp-config.json",
+      "mcp.json",
+      "./.vscode/mcp.json",
+      "hooks/*.json",
+      "settings.json",
+      "copilot/settings.json",
+      "copilot/settings.local.json",
+    ],
     agents: ["agents"],
     skills: ["skills"],
     commands: ["prompts"],
@@ -118,6 +129,6 @@ export const TOOLS: readonly ToolLayout[] = [
     settings: ["mcp.json", "hooks.json", "cli.json", "cli-config.json"],
     instructions: ["./.cursorrules"],
     rules: ["rules"],
-    unsupported: ["./.cursorignore"],
+    ignores: ["./.cursorignore"],
   },
 ];

@@ -57,8 +57,22 @@ export function selectPathOrGlob(scope: Scope, text: string): Selection {
   return isGlob ? selectGlob(scope, ".", text) : selectPath(scope, text);
 }
 
-/** Has anything judged that was not when the call began, such as the new target of a link. */
+const ignoreFilesOf = ({ policy }: Scope): string[] =>
+  policy.layers.flatMap(({ source, lists }) => (lists ? source : []));
+
+/** Ignore files have rules for each file tool and none for `read`, which would bind commands too. */
+export function isIgnored(scope: Scope, path: string): boolean {
+  const { policy } = scope;
+  if (!policy.layers[0]?.lists) return false;
+  return ignoreFilesOf(scope).includes(policy.decide("read_file", path).rule?.source ?? "");
+}
+
+/** Has anything judged that was not when the call began, such as the new target of a link. Says what will be left out. */
 export async function confirm({ access }: Selection, context: ToolContext): Promise<void> {
+  const { caller } = context;
+  const names = ignoreFilesOf(caller.scope).map((path) => shownPath(caller.scope.checkout ?? caller.scope.root, path));
+  if (names.length > 0)
+    caller.note("ignore files", `Listings and searches leave out what is listed in ${names.join(" and ")}.`);
   for (const each of access) {
     if (!context.verdicts.some(({ subject }) => subject === each.subject)) await context.permit(each);
   }
@@ -67,7 +81,8 @@ export async function confirm({ access }: Selection, context: ToolContext): Prom
 /** Whether a file found on the way may be shown. Approving a folder covers the files that the same rule asks about. */
 export function isVisible(path: string, { caller, verdicts }: ToolContext): boolean {
   const { action, rule } = caller.scope.policy.decide("read", path);
-  if (action !== "ask") return action === "allow";
+  if (action === "deny" || isIgnored(caller.scope, path)) return false;
+  if (action === "allow") return true;
   return verdicts.some((approved) => isInside(approved.subject, path) && isDeepStrictEqual(approved.rule, rule));
 }
 

@@ -91,5 +91,6 @@ export const gemini: Adapter = (file) => {
     hooks: hooksIn(file, tool === "qwen" ? "claude" : "gemini"),
     disablesHooks: file.get("hooksConfig.enabled") === false || file.get("disableAllHooks") === true,
     instructionNames: file.texts("context.fileName", "contextFileName"),
+    ignoreFiles: file.texts("context.fileFiltering.customIgnoreFilePaths", "context.fileFiltering.customIgnoreFiles"),
   };
 };
