@@ -1,7 +1,7 @@
 /** The value of one file's `hooks` key, as written. Config finds it and settles trust; `src/hooks` gives it its meaning. */
 export interface HookBlock {
   /** The tool whose format it is in. Retinue's own config is in Claude Code's. */
-  tool: "retinue" | "claude" | "codex" | "gemini" | "cursor";
+  tool: "retinue" | "claude" | "codex" | "gemini" | "cursor" | "copilot";
   /** Its file, or a phrase for settings that a program gives. */
   path: string;
   /** The file's text, in which `lineOfKey` finds a key's line. */

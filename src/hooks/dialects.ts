@@ -1,6 +1,8 @@
 // How each tool's hooks differ from Claude Code's, which are Retinue's own.
 import { HOOK_EVENTS, type HookEvent } from "../api/hooks.js";
+import { isTable } from "../config/files.js";
 import type { HookBlock } from "../config/hook-blocks.js";
+import { quoted } from "../exec/quote.js";
 import { FOREIGN_TOOLS } from "../tools/lenient/names.js";
 
 type Fields = Record<string, unknown>;
@@ -24,6 +26,8 @@ interface Dialect {
   /** The unit of `timeout`, and its default. */
   unitMs: number;
   timeoutMs: number;
+  /** A handler's fields as Claude Code's. Both have their keys in one spelling. */
+  handler?(written: Fields, event: HookEvent): Fields;
   /** The occasion in the tool's words, or nothing if `ownEvent` is not about it. */
   adapt?(occasion: Occasion, ownEvent: string): Occasion | undefined;
 }
@@ -156,10 +160,73 @@ const cursor: Dialect = {
   },
 };
 
+const COPILOT_NAMES: Record<string, string> = {
+  Bash: "bash",
+  Read: "view",
+  Write: "create",
+  Edit: "edit",
+  Grep: "grep",
+  Agent: "task",
+  Skill: "skill",
+  TodoWrite: "update_todo",
+};
+
+const COPILOT_ARGUMENTS: Record<string, string> = {
+  file_path: "path",
+  content: "file_text",
+  old_string: "old_str",
+  new_string: "new_str",
+  subagent_type: "agent_type",
+};
+
+/** An event under Claude Code's name gets Claude Code's fields. Under Copilot's own, it gets them in camel case too. */
+const copilot: Dialect = {
+  events: {
+    ...Object.fromEntries(HOOK_EVENTS.map((event) => [event.replace(/^./, (first) => first.toLowerCase()), event])),
+    userPromptSubmitted: "UserPromptSubmit",
+    agentStop: "Stop",
+    ...claude.events,
+  },
+  unitMs: 1000,
+  timeoutMs: 30_000,
+  handler({ cwd, env, timeoutsec, timeout = 30, ...rest }, event) {
+    const line = rest.bash ?? rest[process.platform === "darwin" ? "osx" : "linux"] ?? rest.command ?? rest.exec;
+    // In double quotes, since a value may name other variables.
+    const variables = Object.entries(isTable(env) ? env : {}).map(
+      ([name, value]) => `export ${quoted(name)}="${String(value).replace(/["\\`]|\$(?=\()/g, "\\$&")}"`,
+    );
+    const setup = [...(cwd ? [`cd ${quoted(String(cwd))} || exit 127`] : []), ...variables];
+    return { ...rest, command: line, setup, timeout: timeoutsec ?? timeout, failclosed: event === "PreToolUse" };
+  },
+  adapt(occasion, ownEvent) {
+    const { fields, tool, names } = occasion;
+    const timestamp = /^[a-z]/.test(ownEvent) ? Date.now() : new Date().toISOString();
+    const common = {
+      timestamp,
+      sessionId: fields.session_id,
+      agentName: fields.agent_type,
+      agent_name: fields.agent_type,
+    };
+    if (!tool) return changed(occasion, common);
+    const toolName = mcpNameOf(occasion)?.join("-") ?? COPILOT_NAMES[String(fields.tool_name)] ?? tool;
+    const input = inputOf(occasion);
+    const args = Object.fromEntries(
+      Object.entries(input).map(([key, value]) => [COPILOT_ARGUMENTS[key] ?? key, value]),
+    );
+    const text = (fields.tool_response as Fields | undefined)?.output;
+    const results = text !== undefined && {
+      toolResult: { resultType: fields.error ? "failure" : "success", textResultForLlm: text },
+      tool_result: { result_type: fields.error ? "failure" : "success", text_result_for_llm: text },
+    };
+    const call = { toolName, toolArgs: JSON.stringify(args), tool_input: { ...input, ...args } };
+    return changed(occasion, { ...common, ...call, ...results }, [...(names ?? []), toolName]);
+  },
+};
+
 /** Retinue's own config can also match a tool by Retinue's name for it. */
 const retinue: Dialect = {
   ...claude,
   adapt: (occasion) => (occasion.tool ? changed(occasion, {}, [...(occasion.names ?? []), occasion.tool]) : occasion),
 };
 
-export const DIALECTS: Record<HookBlock["tool"], Dialect> = { retinue, claude, codex, gemini, cursor };
+export const DIALECTS: Record<HookBlock["tool"], Dialect> = { retinue, claude, codex, gemini, cursor, copilot };

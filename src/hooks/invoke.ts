@@ -95,6 +95,7 @@ async function runCommand(
   const stdin = {
     ...input,
     transcript_path,
+    ...(hook.block.tool === "copilot" && { transcriptPath: transcript_path }),
     ...(hook.event === "SubagentStop" && { agent_transcript_path: transcript_path }),
   };
 

@@ -34,7 +34,7 @@ const fieldsOf = (table: Table): Table =>
 function matcherOf(written: unknown, { tool, trusted }: HookBlock, ownEvent: string): Hook["matches"] {
   if (listOf(written).some((part) => typeof part !== "string")) throw new Unusable("has a matcher that is not text");
   const matcher = listOf(written).join("|").replaceAll("\u00a0", " ").trim();
-  if (matcher === "" || matcher === "*") return () => true;
+  if (/^\**$/.test(matcher)) return () => true;
   const isOnCommand = ownEvent.includes("Shell");
   const listed = !isOnCommand && /^[\w\s,|-]+$/.test(matcher) && matcher.toLowerCase().split(/\s*[,|]\s*/);
   const isListed = (name: string): boolean => listed !== false && listed.includes(name.toLowerCase());
@@ -55,7 +55,7 @@ const wordOf = (text: unknown): string =>
   quoted(String(text)).replace(/\$\{(\w*(?:PROJECT_DIR|PLUGIN_ROOT|PLUGIN_DATA))\}/g, `'"$$$1"'`);
 
 function actionOf(handler: Table): HookAction {
-  const { command, args, url, headers, allowedenvvars, outsidesandbox, run } = handler;
+  const { command, args, url, headers, allowedenvvars, outsidesandbox, run, setup } = handler;
   const type = spelling(String(handler.type ?? "command"));
   if (typeof run === "function") return { kind: "function", run: run as HookFunction };
   if (type === "http") {
@@ -69,7 +69,8 @@ function actionOf(handler: Table): HookAction {
   const words = Array.isArray(command) || args ? [...listOf(command), ...listOf(args)].map(wordOf).join(" ") : command;
   if (!command || typeof words !== "string" || words.trim() === "" || words.includes("\0"))
     throw new Unusable("has no command");
-  return { kind: "command", command: words.replaceAll("\r\n", "\n").trim(), outside: isTrue(outsidesandbox) };
+  const lines = [...listOf(setup), words.replaceAll("\r\n", "\n").trim()];
+  return { kind: "command", command: lines.join("\n"), outside: isTrue(outsidesandbox) };
 }
 
 /** Each handler with its matcher. A handler may stand in a group's place, as Cursor's do. */
@@ -85,7 +86,7 @@ function handlersIn(groups: unknown): Table[] {
 
 /** Never throws. */
 export function readBlock(block: HookBlock): { hooks: Hook[]; problems: HookProblem[] } {
-  const { events, guards = [], unitMs, timeoutMs } = DIALECTS[block.tool];
+  const { events, guards = [], unitMs, timeoutMs, handler: adapted } = DIALECTS[block.tool];
   const hooks: Hook[] = [];
   const problems: HookProblem[] = [];
   const guardEvent = Object.keys(events).find((name) => events[name] === "PreToolUse") as string;
@@ -104,7 +105,8 @@ export function readBlock(block: HookBlock): { hooks: Hook[]; problems: HookProb
   for (const [written, groups] of entries) {
     const line = lineOfKey(block.text ?? "", [written]);
     const report = (message: string) => problems.push({ event: oneLine(written), path: block.path, line, message });
-    const ownEvent = Object.keys(events).find((name) => spelling(name) === spelling(written));
+    const spelt = Object.keys(events).filter((name) => spelling(name) === spelling(written));
+    const ownEvent = spelt.includes(written) ? written : spelt[0];
     const event = ownEvent && events[ownEvent];
     if (!ownEvent || !event) {
       // Gemini keeps its switches beside its events.
@@ -118,7 +120,7 @@ export function readBlock(block: HookBlock): { hooks: Hook[]; problems: HookProb
       if (mayGuard) hold("is not run", line);
       continue;
     }
-    for (const handler of handlersIn(groups)) {
+    for (const handler of handlersIn(groups).map((each) => adapted?.(each, event) ?? each)) {
       const isAsync = isTrue(handler.async) || isTrue(handler.asyncrewake);
       const isGuard = event === "PreToolUse" && !isAsync;
       let matches: Hook["matches"] | undefined;

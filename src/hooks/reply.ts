@@ -51,7 +51,7 @@ function textOf(...values: unknown[]): string | undefined {
 
 function fromJson(json: Table, { event, block }: Hook): HookReply {
   const specific = tableOf(json.hookSpecificOutput) ?? {};
-  const onRequest = tableOf(specific.decision) ?? {};
+  const onRequest = tableOf(specific.decision) ?? (event === "PermissionRequest" ? json : {});
   const decisions = [
     specific.permissionDecision,
     json.permissionDecision,
@@ -61,12 +61,19 @@ function fromJson(json: Table, { event, block }: Hook): HookReply {
   ];
   const says = (...words: string[]) => decisions.some((decision) => words.includes(String(decision).toLowerCase()));
   const reason =
-    textOf(specific.permissionDecisionReason, json.reason, json.agent_message, json.user_message, onRequest.message) ??
-    "";
+    textOf(
+      specific.permissionDecisionReason,
+      json.permissionDecisionReason,
+      json.reason,
+      json.agent_message,
+      json.user_message,
+      onRequest.message,
+    ) ?? "";
   const halts = json.continue === false;
   // With this, Cursor turns a prompt down.
   const blocks = says("deny", "block") || (halts && event === "UserPromptSubmit");
-  const output = specific.updatedToolOutput ?? specific.updatedMCPToolOutput;
+  const output =
+    specific.updatedToolOutput ?? specific.updatedMCPToolOutput ?? tableOf(json.modifiedResult)?.textResultForLlm;
   return {
     block: blocks
       ? reason || (textOf(json.stopReason) ?? "")
@@ -78,7 +85,7 @@ function fromJson(json: Table, { event, block }: Hook): HookReply {
     allows: says("allow", "approve"),
     context: textOf(specific.additionalContext, json.additionalContext, json.additional_context),
     message: textOf(json.systemMessage),
-    input: tableOf(specific.updatedInput ?? json.updated_input),
+    input: tableOf(specific.updatedInput ?? json.updated_input ?? json.modifiedArgs),
     moreInput: tableOf(specific.tool_input),
     output: output === undefined || typeof output === "string" ? output : JSON.stringify(output),
   };

@@ -34,7 +34,9 @@ function mountsOf(block: HookBlock, command: string, scope: Scope): NonNullable<
         policy.decide("read", realPath(path)).action !== "deny",
     );
   const beside = block.scope === "user" && block.path.startsWith("/") ? ["hooks", "scripts"] : [];
-  const own = [...beside.map((name) => join(dirname(block.path), name)), ...named, ...(plugin ? [plugin.root] : [])];
+  // Copilot's files of hooks lie in that folder themselves.
+  const top = dirname(block.path).replace(/\/hooks$/, "");
+  const own = [...beside.map((name) => join(top, name)), ...named, ...(plugin ? [plugin.root] : [])];
   if (plugin) mkdirSync(plugin.data, { recursive: true });
   return (
     [

@@ -97,4 +97,6 @@ export const PROTECTED_PATHS: readonly string[] = [
   ".cursor/cli.json",
   ".cursor/cli-config.json",
   ".github/hooks",
+  ".github/copilot/settings.json",
+  ".github/copilot/settings.local.json",
 ];

@@ -45,7 +45,6 @@ test.each([
   ["opencode.json", json({ permission: { bash: { "*": "ask", "make test": "allow" } } }), "ask allow"],
   [".codeartsdoer/codearts_cli.jsonc", json({ tools: { bash: false } }), "deny deny"],
   [".cursor/cli.json", json({ permissions: { deny: ["Shell(make:docs*)"] } }), "deny allow"],
-  [".github/hooks/a.json", json({ version: 1, hooks: { preToolUse: [{ bash: "./guard" }] } }), "ask ask"],
 ])("the restrictions in %s hold without trust: %s", async (path, text, expected) => {
   expect(await verdicts({ project: { [path]: text } }, ...MAKES)).toBe(expected);
 });

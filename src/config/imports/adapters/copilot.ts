@@ -1,13 +1,11 @@
-import { dirname } from "node:path";
 import type { Adapter } from "../settings-file.js";
-import { askFirst, layersOf, serverList } from "./shared.js";
+import { hooksIn, serverList } from "./shared.js";
 
 export const copilot: Adapter = (file) => {
-  if (!dirname(file.location.path).endsWith("/hooks")) return serverList(file);
-  const guards = file.list("hooks.preToolUse").length > 0;
-  const effect = guards ? " One of them guards tools, so each edit and command asks." : "";
-  file.report(["hooks"], `Copilot's hooks are not run.${effect}`);
-  return {
-    layers: layersOf(guards ? askFirst(`A hook in ${file.location.path}, which is not run, guards this.`) : []),
-  };
+  const isOfHooks = /\/hooks\/[^/]+$/.test(file.location.path);
+  if (!isOfHooks && file.name.startsWith("mcp")) return serverList(file);
+  const isOff = file.get("disableAllHooks") === true;
+  // In a file of hooks, the switch is for that file alone.
+  if (isOfHooks && isOff) return {};
+  return { hooks: hooksIn(file, "copilot"), disablesHooks: isOff };
 };
