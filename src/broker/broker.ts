@@ -20,6 +20,8 @@ export interface Grant {
   caller: Caller;
   /** Throws a `ToolError` for a tool that the agent does not have. */
   toolNamed(name: string): Tool;
+  /** Throws if a file tool's write must wait until the model has read something. */
+  beforeWrite?(accesses: readonly Access[]): Promise<void>;
   /** Hears of each call that was allowed and has run, before its result is recorded. */
   workedOn?(accesses: readonly Access[], facts?: Facts): Promise<void>;
   /** By key, the results that the journal holds already. */
@@ -32,7 +34,6 @@ interface ActiveCall {
   json: string;
   /** Why it cannot be made, if that is known beforehand. */
   fault?: ToolError;
-  whenAllowed?(): Promise<void>;
   signal: AbortSignal;
   tool?: Tool;
   subject?: string;
@@ -157,8 +158,8 @@ export class Broker {
     call.subject = subject;
     const pending = { key, caller, tool, args, signal, beforeAsking: hooked?.beforeAsking };
     if (/^(read|edit)$/.test(accesses[0]?.key ?? "")) call.file = named;
+    if (call.file && tool.sideEffects) await this.grant.beforeWrite?.(accesses);
     const verdicts = await permit(pending, withToolName(tool.name, accesses).concat(hooked?.asks ?? []), this.requests);
-    if (call.whenAllowed) await call.whenAllowed();
     signal.throwIfAborted();
     const repeatable = !tool.sideEffects || tool.resumable === true;
     this.recorder.record({
@@ -210,7 +211,7 @@ export class Broker {
         signal.throwIfAborted();
         return answer?.decision === "reply" ? answer.text : undefined;
       },
-      call: (part, name, input, whenAllowed) => {
+      call: (part, name, input) => {
         if (!nested) {
           const controller = sharedController();
           nested = { controller, stopListening: onAbort(signal, () => controller.abort(REVOKED)) };
@@ -220,7 +221,6 @@ export class Broker {
           name,
           json: JSON.stringify(input),
           signal: nested.controller.signal,
-          whenAllowed,
         });
       },
     };

@@ -1,17 +1,13 @@
 // Tools that no model is shown. `apply_patch` is there because some call it by habit, and it needs the other two.
-import { rmSync } from "node:fs";
 import { basename, dirname } from "node:path";
 import * as z from "zod/mini";
-import { shownPath } from "../base/paths.js";
 import { look } from "../files/disk.js";
 import { pathAccess, realPathOf } from "../files/locate.js";
 import type { Scope } from "../policy/scope.js";
 import type { Access } from "../protocol/calls.js";
 import { judgedSubject, systemText } from "./arguments.js";
-import { explained, openFile, refuseTooLarge } from "./files/open.js";
-import { Pinned } from "./files/pinned.js";
-import { save } from "./files/save.js";
-import { defineTool, type Tool, type ToolContext, ToolError } from "./tool.js";
+import { makeChange } from "./files/change.js";
+import { defineTool, type Tool, ToolError } from "./tool.js";
 
 const applyPatch = defineTool({
   name: "apply_patch",
@@ -38,33 +34,6 @@ function writing(scope: Scope, path: string): Access[] {
   return ["edit", "write_file"].flatMap((key) => pathAccess(key, scope, path));
 }
 
-function remove(path: string): void {
-  const folder = new Pinned(dirname(path));
-  try {
-    rmSync(`${folder.handle}/${basename(path)}`);
-  } finally {
-    folder.close();
-  }
-}
-
-/** Runs `change` on the open file at the first of `paths`, as one change to all of them. */
-async function changing(paths: string[], { caller, observe }: ToolContext, change: (file: Pinned) => void) {
-  const [path = ""] = paths;
-  try {
-    await caller.workspace.changes.write(caller, paths, () => {
-      const file = openFile(caller.scope, path);
-      try {
-        change(file);
-      } finally {
-        file.close();
-      }
-    });
-  } catch (error) {
-    throw explained(error, caller.scope, path);
-  }
-  observe({ changed: paths.map((each) => shownPath(caller.scope.root, each)) });
-}
-
 const deleteFile = defineTool({
   name: "delete_file",
   description: "",
@@ -72,9 +41,16 @@ const deleteFile = defineTool({
   comesWith: "write_file",
   sideEffects: true,
   access: ({ path }, { scope }) => writing(scope, path),
-  async run({ path }, context) {
-    await changing([judgedSubject(context)], context, (file) => remove(file.path));
-    return `Deleted ${path}.`;
+  run({ path }, context) {
+    const real = judgedSubject(context);
+    return makeChange({
+      context,
+      paths: [real],
+      make(files) {
+        files.remove(real);
+        return { summary: `Deleted ${path}.` };
+      },
+    });
   },
 });
 
@@ -89,16 +65,17 @@ const moveFile = defineTool({
     ...writing(scope, from),
     ...pathAccess("read", scope, from),
   ],
-  async run({ path, from }, context) {
+  run({ path, from }, context) {
     const target = judgedSubject(context);
     const source = context.verdicts.find(({ key }) => key === "read")?.subject as string;
-    await changing([source, target], context, (file) => {
-      if (look(target)) throw new ToolError("exists", `${path} exists. Delete it first.`);
-      refuseTooLarge(file.stats.size, from);
-      save(target, file.read(0, file.stats.size), undefined, file.stats.mode);
-      remove(source);
+    return makeChange({
+      context,
+      paths: [source, target],
+      make(files) {
+        files.move(source, target);
+        return { summary: `Moved ${from} to ${path}.` };
+      },
     });
-    return `Moved ${from} to ${path}.`;
   },
 });
 

@@ -44,9 +44,9 @@ function editsOf({ edits = [], ...top }: Args): Edit[] {
 
 const editing =
   (args: Args, caller: Caller): EditPlan =>
-  ({ path, shown, old }) => {
+  ({ path, shown, bytes: old }) => {
     if (!old) throw notFound(caller.scope, path);
-    const file = new TextFile(old.bytes, encodingFor(caller, path, args.encoding), shown);
+    const file = new TextFile(old, encodingFor(caller, path, args.encoding), shown);
     const edits = editsOf(args);
     let text = file.utf8;
     const places = edits.map((each, index) => {

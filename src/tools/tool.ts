@@ -49,11 +49,8 @@ export interface ToolContext {
   permit(access: Access): Promise<void>;
   /** Asks the person. Resolves with nothing when there is nobody to ask, or they decline. */
   ask(question: string, options?: string[]): Promise<string | undefined>;
-  /**
-   * Makes a further call with the caller's rights. `key` tells it from the others, and is stable across a resume.
-   * Once hooks, rules and the person have allowed it, it waits for `whenAllowed`, and is not made if that rejects.
-   */
-  call(key: string, tool: string, args: unknown, whenAllowed?: () => Promise<void>): Promise<ToolResult>;
+  /** Makes a further call with the caller's rights. Its key is this one's, a slash and `part`, which must last a resume. */
+  call(part: string, tool: string, args: unknown): Promise<ToolResult>;
 }
 
 export type ToolOutput = string | ToolResult;

@@ -23,8 +23,8 @@ function inStyleOf(before: string, content: string): string {
 
 const writing =
   ({ content, encoding }: { content: string; encoding?: string }, caller: Caller): EditPlan =>
-  ({ path, shown, old, seen }) => {
-    const file = new TextFile(old?.bytes ?? Buffer.alloc(0), encodingFor(caller, path, encoding), shown);
+  ({ path, shown, bytes: old, seen }) => {
+    const file = new TextFile(old ?? Buffer.alloc(0), encodingFor(caller, path, encoding), shown);
     if (!old) return { ...file.changedTo(Buffer.from(content)), summary: `Created ${shown}.${file.remark}` };
     if (seen !== "whole") throw new ToolError("stale", `${shown} ${UNSEEN[seen]}, or use edit_file.`);
     if (!isUtf8(file.utf8)) {

@@ -1,4 +1,4 @@
-import { chmodSync, existsSync, statSync, symlinkSync } from "node:fs";
+import { chmodSync, existsSync, readdirSync, readFileSync, statSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import fc from "fast-check";
 import { expect, test } from "vitest";
@@ -196,6 +196,36 @@ test("a patch changes nothing if its last file is refused", async () => {
   }
   await call("apply_patch", { input: patch(...first, "*** Update File: new", "-n", "+N") });
   expect(["a", "new"].map(content)).toEqual(["A\n", "N\n"]);
+});
+
+test.each([
+  ["before any file is replaced", ["*** Add File: b/below-a-file", "+x"]],
+  ["after others are in place", ["*** Add File: both", "+x", "*** Add File: both/below", "+y"]],
+])("a patch whose write fails %s leaves all as it was", async (_, failing) => {
+  const { call, root, content } = await puppets({ a: "a\n", b: "b\n", gone: "g\n", moved: "m\n" });
+  const input = patch(
+    ...["*** Update File: a", "-a", "+A", "*** Delete File: gone", "*** Add File: new/deep/n", "+n"],
+    ...["*** Update File: moved", "*** Move to: there", "-m", "+M", ...failing],
+  );
+  expect((await call("apply_patch", { input })).text).toMatch(/^Error: Cannot use .* Nothing was changed\.$/);
+  const names = readdirSync(root).sort();
+  expect(names.map((name) => `${name} ${content(name)}`)).toEqual(["a a\n", "b b\n", "gone g\n", "moved m\n"]);
+});
+
+test("a patch can delete a file and add it anew, and the person sees each diff before any is made", async () => {
+  const input = patch("*** Delete File: a", "*** Add File: a", "+new", "*** Update File: a", "-new", "+newer");
+  const seen = [];
+  const { run, root } = await harness(
+    { lead: [calls("apply_patch", input), says("Done.")] },
+    { files: { a: "old\n" }, config: { permission: { edit: "ask" } } },
+  );
+  const onApproval = ({ diff }) => {
+    seen.push([diff?.match(/^[-+]\w+$/gm).join(), readFileSync(join(root, "a"), "utf8")]);
+    return { decision: "once" };
+  };
+  await run("Go.", { onApproval });
+  expect(seen).toEqual([undefined, "+new", "-new,+newer"].map((diff) => [diff, "old\n"]));
+  expect(readFileSync(join(root, "a"), "utf8")).toBe("newer\n");
 });
 
 test("a command in Codex's words keeps to its output limit, and becomes a job after its yield time", async () => {

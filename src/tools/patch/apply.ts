@@ -5,11 +5,13 @@ import { shownPath } from "../../base/paths.js";
 import { look } from "../../files/disk.js";
 import { pathAccess, realPathOf } from "../../files/locate.js";
 import type { ToolResult } from "../../protocol/events.js";
-import { refuseRedacted, targetOf } from "../files/change.js";
+import { type ChangeSet, type FileChange, makeChanges, openSets, refuseRedacted } from "../files/change.js";
 import { toLf } from "../files/line-ends.js";
 import { explained, notFound } from "../files/open.js";
+import { PendingFiles } from "../files/pending.js";
+import { isIgnored } from "../files/selection.js";
 import { encodingFor, TextFile } from "../files/text.js";
-import { type Caller, type ToolContext, ToolError } from "../tool.js";
+import { type Caller, type ToolContext, ToolError, type ToolOutput } from "../tool.js";
 import { parsePatch, patched, type Section } from "./format.js";
 
 interface Step {
@@ -17,8 +19,6 @@ interface Step {
   args: object;
   /** Its line in the result. */
   done: string;
-  /** It writes a file that an earlier step changes, so a person cannot be shown its diff before then. */
-  isLate?: boolean;
 }
 
 /** The whole lines that differ, with enough around them to occur once. */
@@ -46,18 +46,17 @@ class Plan {
   add(section: Section): void {
     const { path } = section;
     const real = this.#writable(path);
-    const isLate = this.#texts.has(real);
     if (section.kind === "add") {
       this.#checkWrite(real, section.content);
-      const isUnread = !this.#texts.has(real) && targetOf(real, this.caller).seen !== "whole";
+      const isUnread = !this.#texts.has(real) && new PendingFiles(this.caller).target(real).seen !== "whole";
       if (isUnread)
         throw new ToolError("stale", `${path} exists. Read it first, or use Update File. Nothing was changed.`);
       this.#texts.set(real, toLf(section.content));
-      this.steps.push({ tool: "write_file", args: { path, content: section.content }, done: `A ${path}`, isLate });
+      this.steps.push({ tool: "write_file", args: { path, content: section.content }, done: `A ${path}` });
       return;
     }
     if (!this.#exists(real)) throw notFound(this.caller.scope, real);
-    if (!isLate && look(real)?.isDirectory())
+    if (!this.#texts.has(real) && look(real)?.isDirectory())
       throw new ToolError("not_a_file", `${path} is a folder, so nothing was changed. Use a command.`);
     if (section.kind === "delete") {
       this.#texts.set(real, undefined);
@@ -76,7 +75,7 @@ class Plan {
       this.#texts.set(real, after);
       const [tool, args] =
         before === "" ? ["write_file", { content: after }] : ["edit_file", edits.length === 1 ? edits[0] : { edits }];
-      this.steps.push({ tool, args: { path, ...args }, done: `M ${path}`, isLate });
+      this.steps.push({ tool, args: { path, ...args }, done: `M ${path}` });
     }
     if (section.moveTo) this.#move(path, real, section.moveTo);
   }
@@ -117,7 +116,10 @@ class Plan {
   #read(real: string): string {
     const { caller } = this;
     const shown = shownPath(caller.scope.cwd, real);
-    const bytes = targetOf(real, caller).old?.bytes ?? Buffer.alloc(0);
+    // Before a hunk that does not fit can tell what it holds.
+    if (isIgnored(caller.scope, real))
+      throw new ToolError("refused", `${shown}: ${caller.scope.policy.decide("read_file", real).reason}`);
+    const bytes = new PendingFiles(caller).target(real).bytes ?? Buffer.alloc(0);
     const { utf8 } = new TextFile(bytes, encodingFor(caller, real), shown);
     if (!isUtf8(utf8)) throw new ToolError("not_utf8", `${shown} is not UTF-8. Use edit_file, with its encoding.`);
     return toLf(new TextDecoder().decode(utf8));
@@ -136,48 +138,67 @@ export function sectionsOf({ input, workdir }: { input: string; workdir?: string
 
 const NOT_MADE = new ToolError("cancelled", "It was not made, since another part of its patch failed.");
 
-interface HeldCall {
-  make(): Promise<ToolResult>;
-  drop(): Promise<ToolResult>;
+/** A call that is allowed, and waits for its change to be made. */
+interface WaitingCall {
+  change: FileChange;
+  /** Ends its wait: with its summary, or with none as not made. */
+  end(summary?: string): Promise<ToolResult>;
 }
 
-/** Resolves once the call is allowed and waits to be made, or with its result if it is not allowed. */
-function hold(key: string, { tool, args }: Step, context: ToolContext): Promise<HeldCall | ToolResult> {
-  return new Promise((allowed) => {
-    const whenAllowed = () =>
-      new Promise<void>((resolve, reject) => {
-        const after = (act: () => void) => () => {
-          act();
-          return result;
-        };
-        allowed({ make: after(resolve), drop: after(() => reject(NOT_MADE)) });
-      });
-    const result: Promise<ToolResult> = context.call(key, tool, args, whenAllowed);
-    void result.then(allowed);
+/** Resolves once the step's call waits, or with its result if it is refused. */
+function start({ tool, args }: Step, set: ChangeSet, context: ToolContext): Promise<WaitingCall | ToolResult> {
+  const part = String(set.changes.length);
+  return new Promise((started) => {
+    set.next = {
+      key: `${context.key}/${part}`,
+      join: (change) =>
+        new Promise((resolve, reject) => {
+          const end = (summary?: string) => {
+            if (summary === undefined) reject(NOT_MADE);
+            else resolve(summary);
+            return result;
+          };
+          started({ change, end });
+        }),
+    };
+    const result = context.call(part, tool, args);
+    void result.then(started);
   });
 }
 
-/** Has every call allowed before the first is made, so that a refusal leaves no half of a patch. */
-export async function applySections(sections: Section[], context: ToolContext) {
+/** Has every call allowed, and then makes all of their changes or none. */
+export async function applySections(sections: Section[], context: ToolContext): Promise<ToolOutput> {
   const plan = new Plan(context.caller);
   for (const section of sections) plan.add(section);
-  const held = new Map<Step, HeldCall>();
-  const done: string[] = [];
-  const stopAt = async (step: Step, { error, text }: ToolResult) => {
-    await Promise.all([...held.values()].map((call) => call.drop()));
-    const made = done.length > 0 ? `Only these were changed:\n${done.join("\n")}` : "Nothing was changed.";
-    return { error, text: `${text}\nThe patch stopped at: ${step.done}. ${made}` };
-  };
-  for (const [index, step] of plan.steps.entries()) {
-    if (step.isLate) continue;
-    const call = await hold(String(index), step, context);
-    if ("text" in call) return stopAt(step, call);
-    held.set(step, call);
+  if (plan.steps.length === 0) return "The patch changes nothing.";
+  const set: ChangeSet = { caller: context.caller, changes: [] };
+  const waiting: WaitingCall[] = [];
+  openSets.add(set);
+  try {
+    for (const step of plan.steps) {
+      const call = await start(step, set, context);
+      if ("text" in call)
+        return { error: call.error, text: `${call.text}\nThe patch stopped at: ${step.done}. Nothing was changed.` };
+      waiting.push(call);
+      set.changes.push(call.change);
+    }
+    const summaries = await makeChanges(set.changes, context).catch(withNothingChanged);
+    openSets.delete(set);
+    const lines = ["Success. Updated the following files:", ...plan.steps.map(({ done }) => done)];
+    for (const [at, call] of waiting.splice(0).entries()) {
+      const summary = summaries[at] as string;
+      const { text, error } = await call.end(summary);
+      const fromHooks = text.replace(summary, "").trim();
+      if (context.caller.hooks && fromHooks && !error) lines.push(fromHooks);
+    }
+    return lines.join("\n");
+  } finally {
+    openSets.delete(set);
+    await Promise.all(waiting.map((call) => call.end()));
   }
-  for (const [index, step] of plan.steps.entries()) {
-    const result = await (held.get(step)?.make() ?? context.call(String(index), step.tool, step.args));
-    if (result.error) return stopAt(step, result);
-    done.push(step.done);
-  }
-  return done.length > 0 ? `Success. Updated the following files:\n${done.join("\n")}` : "The patch changes nothing.";
+}
+
+function withNothingChanged(error: unknown): never {
+  const isWhole = error instanceof ToolError && error.code !== "half_written";
+  throw isWhole ? new ToolError(error.code, `${error.message} Nothing was changed.`) : error;
 }
