@@ -1,8 +1,8 @@
 // `.cursorignore` and its like. As in their own tools, they bind the file tools and not commands: most list `node_modules`.
+import { existsSync } from "node:fs";
 import { basename } from "node:path";
 import ignore from "ignore";
 import { isInside, shownPath } from "../../base/paths.js";
-import { look } from "../../files/disk.js";
 import { KEYED_TOOLS, keyOf, type Layer } from "../../policy/rules.js";
 import type { Notice } from "../../protocol/events.js";
 import { fatalNotice, readSettingsFile } from "../sources.js";
@@ -21,7 +21,7 @@ function layerOf({ path: source, level }: Pick<Location, "path" | "level">, text
       const name = path !== level && isInside(level, path) && shownPath(level, path);
       if (!name) return false;
       const [asFile, asFolder] = [list.ignores(name), list.ignores(`${name}/`)];
-      return asFile !== asFolder && look(path)?.isDirectory() ? asFolder : asFile;
+      return asFile !== asFolder && existsSync(`${path}/`) ? asFolder : asFile;
     },
   };
 }
