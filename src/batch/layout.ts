@@ -67,18 +67,21 @@ async function* records(columns: string[], fields: OutputColumn[], rows: Rows): 
   }
 }
 
-/** Text is typed as text, so it never runs as a formula, and keeps its zeros. */
+/** Text is typed as text, so it never runs as a formula, unless it is a number that Excel shows just as it is written. */
 function sheetCell(value: unknown): string | number | boolean {
   if (typeof value === "number" || typeof value === "boolean") return value;
   const text = textOf(value);
-  return text.length > MOST_CELL_LENGTH ? text.slice(0, MOST_CELL_LENGTH - CUT.length) + CUT : text;
+  if (text.length < 12 && /^-?\d+(\.\d+)?$/.test(text) && String(Number(text)) === text) return Number(text);
+  const fitted = text.length > MOST_CELL_LENGTH ? text.slice(0, MOST_CELL_LENGTH - CUT.length) + CUT : text;
+  // The format reads _x0041_ as a character's code, and the library does not escape it.
+  return fitted.replace(/_(?=x[\da-fA-F]{4}_)/g, "_x005F_");
 }
 
 async function workbookOf(table: AsyncIterable<unknown[]>): Promise<Buffer> {
-  const { writeExcelFile } = await import("./excel.js");
-  const sheet = [];
-  for await (const values of table) sheet.push(values.map(sheetCell));
-  return writeExcelFile(sheet, { stickyRowsCount: 1 }).toBuffer();
+  const { writeXlsx } = await import("./excel.js");
+  const rows = [];
+  for await (const values of table) rows.push(values.map(sheetCell));
+  return Buffer.from(await writeXlsx({ sheets: [{ name: "Results", rows, freezePane: { rows: 1 } }] }));
 }
 
 export async function* contentOf(plan: BatchPlan, extras: Extras, rows: Rows): AsyncGenerator<string | Buffer> {

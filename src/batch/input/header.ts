@@ -6,7 +6,7 @@ import { unknownColumn } from "../template.js";
 import { badInput, type InputFile, MOST_COLUMNS, textLines } from "./source.js";
 
 const SEPARATORS = [",", ";", "\t", "|"];
-const LINES_SEARCHED = 50;
+export const LINES_SEARCHED = 50;
 /** A column's name may hold line breaks. */
 const LINES_IN_A_HEADER = 10;
 

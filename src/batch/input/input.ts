@@ -1,11 +1,10 @@
 import { createHash } from "node:crypto";
-import { oneLine } from "../../base/text.js";
 import type { Notice } from "../../protocol/events.js";
 import { cellNamed, type Template, unknownColumn } from "../template.js";
-import { type Header, headerOf } from "./header.js";
+import { headerOf } from "./header.js";
 import { jsonRows } from "./json-lines.js";
 import { badInput, decoded, type InputFile, MOST_COLUMNS, MOST_ROW_BYTES, type Row } from "./source.js";
-import { tableRows } from "./table.js";
+import { csvRecords, type OpenedInput, tableRows } from "./table.js";
 
 const MOST_ROWS = 10_000_000;
 
@@ -36,44 +35,23 @@ function checkRow(source: InputFile, { line, cells }: Row, template: Template): 
     throw badInput(source, line, "This row's task is larger than 1 MB. Put long text in a file, and name the file.");
 }
 
-interface Opened {
-  source: InputFile;
-  /** Absent for JSON. */
-  header?: Header;
-  notices?: Notice[];
-}
-
-/** The first sheet that has the task's columns. */
-async function openWorkbook(file: InputFile, wanted: readonly string[]): Promise<Opened> {
-  const sheets = await (await import("./workbook.js")).sheetsOf({ ...file, isMarked: true });
-  let fault: unknown;
-  for (const source of sheets) {
-    const others = sheets.flatMap(({ sheet }) => (sheet === source.sheet ? [] : `"${sheet}"`)).join(", ");
-    const notices = others ? [{ message: `${source.shown} is read. Left out: ${oneLine(others, 300)}.` }] : [];
-    try {
-      return { source, header: await headerOf(source, wanted), notices };
-    } catch (error) {
-      fault ??= error;
-    }
-  }
-  throw fault ?? badInput(file, undefined, "The workbook is empty. It needs a header, and a row for each task.");
-}
-
-async function open(file: InputFile, wanted: readonly string[], encoding?: string): Promise<Opened> {
-  if (/\.xls[xm]$/i.test(file.shown)) return openWorkbook(file, wanted);
+async function open(file: InputFile, wanted: readonly string[], encoding?: string): Promise<OpenedInput> {
+  if (/\.xls[xm]$/i.test(file.shown)) return (await import("./workbook.js")).openWorkbook(file, wanted);
   if (/\.(xlsb?|ods|numbers)$/i.test(file.shown))
     throw badInput(file, undefined, "This kind of workbook cannot be read. Save it as .xlsx.");
   const source = decoded(file, encoding);
-  return /\.(jsonl?|ndjson)$/i.test(file.shown) ? { source } : { source, header: await headerOf(source, wanted) };
+  if (/\.(jsonl?|ndjson)$/i.test(file.shown)) return { source, notices: [], rows: () => jsonRows(source) };
+  const header = await headerOf(source, wanted);
+  return { source, header, notices: [], rows: () => tableRows(source, header, csvRecords(source, header)) };
 }
 
 export async function readInput(file: InputFile, template: Template, encoding?: string): Promise<BatchInput> {
-  const { source, header, notices = [] } = await open(file, template.names, encoding);
+  const { source, header, notices, rows: read } = await open(file, template.names, encoding);
   let digest: string | undefined;
 
   async function* rows(): AsyncGenerator<Row> {
     const hash = createHash("sha256");
-    for await (const row of header ? tableRows(source, header) : jsonRows(source)) {
+    for await (const row of read()) {
       hash.update(JSON.stringify(row.cells));
       yield row;
     }

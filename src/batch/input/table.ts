@@ -1,8 +1,23 @@
 import { pipeline } from "node:stream";
 import { CsvError, parse } from "csv-parse";
 import { oneLine, plural } from "../../base/text.js";
+import type { Notice } from "../../protocol/events.js";
 import type { Header } from "./header.js";
 import { badInput, type Cell, type InputFile, MOST_ROW_BYTES, type Row, TOO_LARGE, textLines } from "./source.js";
+
+export interface TableRecord {
+  /** Where it starts in the file, or its row in a sheet. */
+  line: number;
+  record: string[];
+}
+
+export interface OpenedInput {
+  source: InputFile;
+  /** Absent for JSON. */
+  header?: Header;
+  notices: Notice[];
+  rows(): AsyncGenerator<Row>;
+}
 
 const BAD_QUOTE = 'A quoted cell does not end where it should. Close the quote, and write a quote inside it as "".';
 const UNITS_ROW = "This looks like a row of units. Remove it, or move it down if it is a task.";
@@ -21,12 +36,22 @@ const MEASURE =
 const UNIT = new RegExp(`^(-|${MEASURE}|[(\\[（][^\\d\\s"'()\\[\\]]{1,10}[)\\]）])$`, "u");
 const TOTAL = /^((grand |sub-?)?total|totals|sum|summe|gesamt|合计|总计|合計):?$/i;
 
-const textsOf = ({ cells }: Row): string[] => cells.flatMap(([, text]) => text.trim() || []);
+const AMOUNT = /^\s*[+-]?\d[\d., ]*$/;
 
-const hasOnlyUnits = (row: Row): boolean => row.cells.length > 1 && textsOf(row).every((text) => UNIT.test(text));
+const textsOf = (record: string[]): string[] => record.flatMap((text) => text.trim() || []);
 
-function isTotals(row: Row): boolean {
-  const [label = "", ...sums] = textsOf(row);
+const hasOnlyUnits = (record: string[]): boolean => textsOf(record).every((text) => UNIT.test(text));
+
+/** Known units, unless the next row has them too; or short words above numbers, with nothing above the other cells. */
+function isUnits(record: string[], next: string[]): boolean {
+  if (hasOnlyUnits(record)) return !hasOnlyUnits(next);
+  const fits = (text: string, index: number): boolean =>
+    text.trim() === "" || (/^\D{1,12}$/.test(text) && AMOUNT.test(next[index] ?? ""));
+  return record[0]?.trim() === "" && record.every(fits);
+}
+
+function isTotals(record: string[]): boolean {
+  const [label = "", ...sums] = textsOf(record);
   return TOTAL.test(label) && sums.length > 0 && sums.every((text) => /\d/.test(text) && !/\p{L}{4}/u.test(text));
 }
 
@@ -42,13 +67,13 @@ function cellsOf(record: string[], names: string[]): Cell[] {
   );
 }
 
-/** The rows below a header. Blank ones are left out. */
-export async function* tableRows(source: InputFile, header: Header): AsyncGenerator<Row> {
+/** The records below a header, each with a cell for every column. */
+export async function* csvRecords(source: InputFile, header: Header): AsyncGenerator<TableRecord> {
   const { names, delimiter, trim } = header;
   const named = names.findLastIndex(Boolean) + 1;
   let next = header.line;
 
-  function rowOf({ record, raw }: { record: string[]; raw: string }): Row | null {
+  function recordOf({ record, raw }: { record: string[]; raw: string }): TableRecord | null {
     const line = next;
     next += raw.split("\n").length - 1;
     if (line === header.line || isBlank(record)) return null;
@@ -59,9 +84,7 @@ export async function* tableRows(source: InputFile, header: Header): AsyncGenera
       const problem = `This row has ${plural(record.length, "cell")}, but the header has ${expected}.`;
       throw badInput(source, line, `${problem} ${remedy} It reads: ${oneLine(raw)}`);
     }
-    if (named > 1 && record.every((text, index) => text.trim() === names[index]))
-      throw badInput(source, line, "The header appears again here. Remove this line.");
-    return { line, cells: cellsOf(record, names) };
+    return { line, record };
   }
 
   const parser = parse({
@@ -73,23 +96,38 @@ export async function* tableRows(source: InputFile, header: Header): AsyncGenera
     relax_column_count: true,
     max_record_size: MOST_ROW_BYTES,
     // The package's types do not describe `raw`.
-    on_record: rowOf as never,
+    on_record: recordOf as never,
   });
-  let count = 0;
-  let last: Row | undefined;
   try {
-    for await (const row of pipeline(fromLine(source, header.line), parser, () => {})) {
-      // A table of currencies has them in every row.
-      if (++count === 2 && last && hasOnlyUnits(last) && !hasOnlyUnits(row))
-        throw badInput(source, last.line, UNITS_ROW);
-      last = row;
-      yield row;
-    }
+    yield* pipeline(fromLine(source, header.line), parser, () => {});
   } catch (error) {
     if (!(error instanceof CsvError)) throw error;
     const tooLarge = `${TOO_LARGE} A quote that is never closed has the same effect.`;
     throw badInput(source, next, error.code === "CSV_MAX_RECORD_SIZE" ? tooLarge : BAD_QUOTE);
   }
-  if (last && isTotals(last))
-    throw badInput(source, last.line, "This looks like a row of totals. Remove it, or move it up if it is a task.");
+}
+
+/** Blank rows are left out, and those that are no tasks are refused. */
+export async function* tableRows(
+  source: InputFile,
+  { names }: Header,
+  records: AsyncIterable<TableRecord> | Iterable<TableRecord>,
+): AsyncGenerator<Row> {
+  const isWide = names.findLastIndex(Boolean) > 0;
+  let count = 0;
+  let first: TableRecord | undefined;
+  /** Notes may follow it. */
+  let lastFull: TableRecord | undefined;
+  for await (const each of records) {
+    const { line, record } = each;
+    if (isBlank(record)) continue;
+    if (isWide && record.every((text, index) => text.trim() === names[index]))
+      throw badInput(source, line, "The header appears again here. Remove this line.");
+    first ??= each;
+    if (++count === 2 && isWide && isUnits(first.record, record)) throw badInput(source, first.line, UNITS_ROW);
+    if (textsOf(record).length > 1) lastFull = each;
+    yield { line, cells: cellsOf(record, names) };
+  }
+  if (lastFull && isTotals(lastFull.record))
+    throw badInput(source, lastFull.line, "This looks like a row of totals. Remove it, or move it up if it is a task.");
 }
