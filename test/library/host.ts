@@ -1,7 +1,8 @@
 import { spawn } from "node:child_process";
-import { mkdirSync, symlinkSync } from "node:fs";
+import { mkdirSync, readFileSync, symlinkSync } from "node:fs";
 import { dirname, join, resolve } from "node:path";
 import { onTestFinished } from "vitest";
+import { calls, says } from "../../src/testing/index.js";
 import { folder } from "../support/files.js";
 
 export const PATIENTLY = { timeout: 30_000 };
@@ -28,3 +29,16 @@ export function startProgram(path, { root, env }) {
 }
 
 export const runProgram = (source, h) => startProgram(join(hostProject({ "main.js": source }), "main.js"), h).done;
+
+export const snippetsOf = (page) =>
+  [...readFileSync(page, "utf8").matchAll(/^```(js|ts)\n(.*?)^```/gms)].map(([, language, code], index) => ({
+    name: `${page}, snippet ${index + 1}`,
+    language,
+    code,
+  }));
+
+/** A model that uses the host's tool if it has one, and answers in the form that it is asked for. */
+export function obliging({ tools, turn, task }) {
+  if (tools.includes("refund") && turn === 0) return calls("refund", { order: 1042, cents: 500 });
+  return says(task.includes("schema") ? '{"risk":"low","files":["a.js"]}' : "Done.");
+}

@@ -3,25 +3,12 @@ import { readFileSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { transformSync } from "esbuild";
 import { expect, test } from "vitest";
-import { calls, says } from "../../src/testing/index.js";
+import { says } from "../../src/testing/index.js";
 import { script, scriptTest } from "../scripts/support.js";
 import { harness } from "../support/harness.js";
-import { hostProject, runProgram } from "./host.js";
-
-const snippetsOf = (page) =>
-  [...readFileSync(page, "utf8").matchAll(/^```(js|ts)\n(.*?)^```/gms)].map(([, language, code], index) => ({
-    name: `${page}, snippet ${index + 1}`,
-    language,
-    code,
-  }));
+import { hostProject, obliging, runProgram, snippetsOf } from "./host.js";
 
 const programs = ["README.md", "docs/library.md"].flatMap(snippetsOf);
-
-/** A model that uses the host's tool if it has one, and answers in the form that it is asked for. */
-function obliging({ tools, turn, task }) {
-  if (tools.includes("refund") && turn === 0) return calls("refund", { order: 1042, cents: 500 });
-  return says(task.includes("schema") ? '{"risk":"low","files":["a.js"]}' : "Done.");
-}
 
 test.each(programs)("$name runs", async ({ code, language }) => {
   const h = await harness({ "*": obliging });
