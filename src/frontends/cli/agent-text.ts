@@ -1,14 +1,13 @@
 // Agents as text for a terminal. Everything from a file goes through `inert` or `oneLine`.
-import stringWidth from "string-width";
+
 import type { AgentDefinition } from "../../agents/definition.js";
 import type { Project } from "../../api/types.js";
 import { isInside, shownPath } from "../../base/paths.js";
 import { inert, oneLine } from "../../base/text.js";
 import type { Place } from "../../policy/rules.js";
+import { pad, widthOf } from "../terminal/lines.js";
 
 const NAME_COLUMNS = 32;
-
-const pad = (text: string, columns: number): string => text + " ".repeat(Math.max(0, columns - stringWidth(text)));
 
 function pathText({ cwd, home }: Place, path: string): string {
   const shown = !isInside(cwd, path) && isInside(home, path) ? `~/${shownPath(home, path)}` : shownPath(cwd, path);
@@ -27,7 +26,7 @@ function marksOf(agent: AgentDefinition): string[] {
 /** The agents under the folders that they come from, one line each. */
 export function agentListText({ agents, place }: Project, columns = 100): string {
   if (agents.length === 0) return "There are no agents. Create one with `retinue agents new NAME`.";
-  const widest = agents.reduce((most, { name }) => Math.max(most, stringWidth(name)), 0);
+  const widest = agents.reduce((most, { name }) => Math.max(most, widthOf(name)), 0);
   const nameColumns = Math.min(widest, NAME_COLUMNS);
   const groups = new Map<string, string[]>();
   for (const agent of agents) {
@@ -36,10 +35,10 @@ export function agentListText({ agents, place }: Project, columns = 100): string
       : { "built-in": "Built in", code: "Defined in code" }[agent.origin as "built-in" | "code"];
     const marks = marksOf(agent);
     const start = `  ${pad(oneLine(agent.name), nameColumns)}  ${marks.length > 0 ? `[${marks.join(", ")}] ` : ""}`;
-    const width = Math.max(20, columns - stringWidth(start));
+    const width = Math.max(20, columns - widthOf(start));
     let description = oneLine(agent.description, width);
     // Chinese and Japanese characters take two columns.
-    while (stringWidth(description) > width) description = oneLine(description, description.length - 1);
+    while (widthOf(description) > width) description = oneLine(description, description.length - 1);
     const lines = groups.get(heading) ?? [];
     lines.push((start + description).trimEnd());
     groups.set(heading, lines);

@@ -11,6 +11,8 @@ declare const BUNDLES_HASH: string;
 const fs = process.getBuiltinModule("node:fs");
 const { join } = process.getBuiltinModule("node:path");
 
+const args = process.argv.slice(2);
+
 function runFromCache(command: string): void {
   const { RETINUE_HOME, HOME = process.getBuiltinModule("node:os").homedir() } = process.env;
   const folder = join(RETINUE_HOME?.startsWith("/") ? RETINUE_HOME : join(HOME, ".retinue"), "compiled", command);
@@ -19,7 +21,7 @@ function runFromCache(command: string): void {
   const cachedData = ifPossible(() => fs.readFileSync(cache));
   const { Script } = process.getBuiltinModule("node:vm");
   const script = new Script(fs.readFileSync(filename, "latin1"), { filename, cachedData });
-  if (!cachedData) {
+  if (!cachedData && !args.some((arg) => /^(--help|-h|--version)$/.test(arg))) {
     // After a whole run, the cache also holds the functions that were compiled on the way.
     process.once("exit", (code) => code === 0 && ifPossible(() => save(script.createCachedData(), folder, cache)));
   }
@@ -41,7 +43,6 @@ function ifPossible<T>(work: () => T): T | undefined {
   } catch {}
 }
 
-const args = process.argv.slice(2);
 if (args[0] === "run") runFromCache("run");
 else if (opensConversation(args)) runFromCache("interactive");
 else {

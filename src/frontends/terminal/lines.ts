@@ -1,6 +1,4 @@
 // Text as rows of a given width. `chop` and `fit` take only text that is not styled yet.
-import stringWidth from "string-width";
-import wrapAnsi from "wrap-ansi";
 import { inert, oneLine } from "../../base/text.js";
 import { plain, type Style } from "./style.js";
 
@@ -16,8 +14,14 @@ export interface Frame {
   isMoving?: boolean;
 }
 
+// Loaded on first use: their pattern of every emoji takes longer to compile than the rest of Retinue takes to load.
+const stringWidth = (text: string): number => (require("string-width") as typeof import("string-width")).default(text);
+const wrapAnsi: typeof import("wrap-ansi").default = (...args) => require("wrap-ansi").default(...args);
+
 /** Latin text, punctuation, arrows and box drawing: a column for each character. */
-const NARROW = /^[ -~\xa1-\xac\xae-\u024f\u2010-\u2027\u2030-\u205e\u2190-\u21ff\u2500-\u25fc✓✗]*$/;
+const NARROW = /^[ -~\xa1-\xac\xae-\u024f\u2010-\u2027\u2030-\u205e\u2190-\u21ff\u2500-\u25fc✓✗☐]*$/;
+/** The usual characters of Chinese, Japanese and Korean: two columns each. */
+const WIDE = /[\u3000-\u3029\u3041-\u3096\u30a1-\u30fc\u4e00-\u9fff\uac00-\ud7a3\uff01-\uff60]/g;
 /** A longer line is data rather than prose, and too slow to break between words. */
 const LONG_LINE = 5000;
 
@@ -25,7 +29,7 @@ let segmenter: Intl.Segmenter | undefined;
 
 /** What a person takes for single characters. */
 export function* graphemes(text: string): Generator<string> {
-  if (NARROW.test(text)) return yield* text;
+  if (NARROW.test(text.replace(WIDE, ""))) return yield* text;
   segmenter ??= new Intl.Segmenter();
   for (let start = 0; start < text.length; ) {
     const parts = Array.from(segmenter.segment(text.slice(start, start + 256)), ({ segment }) => segment);
@@ -38,7 +42,8 @@ export function* graphemes(text: string): Generator<string> {
 
 export function widthOf(text: string): number {
   const bare = text.includes("\x1b") ? inert(text) : text;
-  return NARROW.test(bare) ? bare.length : stringWidth(bare);
+  const narrowed = bare.replace(WIDE, "  ");
+  return NARROW.test(narrowed) ? narrowed.length : stringWidth(bare);
 }
 
 export const untabbed = (text: string): string => text.replaceAll("\t", "    ");

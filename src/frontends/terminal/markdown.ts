@@ -1,5 +1,5 @@
 // Markdown as styled rows. Every piece of the source is made inert where it becomes output.
-import { Lexer, type MarkedToken, type Token, type Tokens } from "marked";
+import type { Lexer, MarkedToken, Token, Tokens } from "marked";
 import { inert } from "../../base/text.js";
 import { diffRows } from "./diff.js";
 import { chopped, hang, pad, untabbed, widthOf, wrap } from "./lines.js";
@@ -102,17 +102,24 @@ export function blockRows(block: Token, columns: number): string[] {
   }
 }
 
-class BoundedLexer extends Lexer {
-  override inlineTokens(source: string, tokens: Token[] = []): Token[] {
-    if (source.length <= LONGEST_PARAGRAPH) return super.inlineTokens(source, tokens);
-    tokens.push({ type: "text", raw: source, text: source });
-    return tokens;
-  }
+let BoundedLexer: (new () => Lexer) | undefined;
+
+/** marked is loaded with the first reply, so that the prompt does not wait for it. */
+function newLexer(): Lexer {
+  BoundedLexer ??= class extends (require("marked") as typeof import("marked")).Lexer {
+    override inlineTokens(source: string, tokens: Token[] = []): Token[] {
+      if (source.length <= LONGEST_PARAGRAPH) return super.inlineTokens(source, tokens);
+      tokens.push({ type: "text", raw: source, text: source });
+      return tokens;
+    }
+  };
+  return new BoundedLexer();
 }
 
 export function blocksOf(source: string): Token[] {
+  const lexer = newLexer();
   try {
-    return new BoundedLexer().lex(source).filter(({ type }) => type !== "space");
+    return lexer.lex(source).filter(({ type }) => type !== "space");
   } catch {
     // Nested so deeply that the stack ran out.
     return [{ type: "unread", raw: source }];

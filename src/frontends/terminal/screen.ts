@@ -1,5 +1,3 @@
-import { Writable } from "node:stream";
-import { createLogUpdate } from "log-update";
 import { clipped, type Frame, type Size, widthOf } from "./lines.js";
 
 /** Events are drawn at this pace; keys at once. */
@@ -7,28 +5,25 @@ const FRAME_MS = 80;
 
 const HIDE_CURSOR = "\x1b[?25l";
 const SHOW_CURSOR = "\x1b[?25h";
+const ERASE_ROW = "\x1b[K";
 /** A terminal that knows these shows all that comes between them at once. */
 const BEGIN_UPDATE = "\x1b[?2026h";
 const END_UPDATE = "\x1b[?2026l";
 
-const move = (count: number, direction: "up" | "down" | "right"): string =>
-  count > 0 ? `\x1b[${count}${{ up: "A", down: "B", right: "C" }[direction]}` : "";
+const move = (count: number, direction: "up" | "right"): string =>
+  count > 0 ? `\x1b[${count}${{ up: "A", right: "C" }[direction]}` : "";
 
 /**
  * Erases the screen from this many rows above the cursor, and leaves the cursor there. It does so from the second column,
  * since tmux moves a screen that is erased from its top left corner into the scrollback.
  */
-const eraseFrom = (rowsAbove: number): string => `\r${move(rowsAbove, "up")}\x1b[K${move(1, "right")}\x1b[J\r`;
+const eraseFrom = (rowsAbove: number): string => `\r${move(rowsAbove, "up")}${ERASE_ROW}${move(1, "right")}\x1b[J\r`;
 
 const textOf = (lines: string[]): string => lines.map((line) => `${line}\n`).join("");
 
 /** The terminal: a scrollback that only grows, and below it a live area that is always shorter than the screen. */
 export class Screen {
-  /** Set while the live area is shown. */
-  #repaint: ReturnType<typeof createLogUpdate> | undefined;
-  #hasRepainted = false;
-  /** The new scrollback, the live area and the cursor's moves go out in one write, so that nothing flickers. */
-  #output = "";
+  #isOpen = false;
   #frame: Frame = { lines: [] };
   #unprinted: string[] = [];
   #timer: NodeJS.Timeout | undefined;
@@ -38,33 +33,21 @@ export class Screen {
 
   get size(): Size {
     const { columns, rows } = process.stdout;
-    // Terminals differ in what they do at the last column, and log-update ends on an empty row.
+    // Terminals differ in what they do at the last column, and the live area ends on an empty row.
     return { columns: (columns || 80) - 1, rows: Math.max(1, (rows || 24) - 1) };
   }
 
   open(): void {
-    const { columns, rows } = this.size;
-    const collector = new Writable({
-      decodeStrings: false,
-      write: (text, _, done) => {
-        this.#output += text;
-        done();
-      },
-    });
-    const options = { showCursor: true, defaultWidth: columns + 1, defaultHeight: rows + 1 };
-    this.#repaint = createLogUpdate(collector, options);
-    this.#hasRepainted = false;
+    this.#isOpen = true;
     process.stdout.on("resize", this.redraw);
-    // log-update's first use compiles a pattern of every emoji, so it takes over once the prompt is on the screen.
     const { lines } = this.#nextFrame();
     this.#write(textOf([...this.#unprinted.splice(0), ...lines]));
-    this.refresh(true);
   }
 
   /** Takes the live area away, and leaves the cursor where it began. */
   close(): void {
-    if (!this.#repaint) return;
-    this.#repaint = undefined;
+    if (!this.#isOpen) return;
+    this.#isOpen = false;
     clearTimeout(this.#timer);
     process.stdout.off("resize", this.redraw);
     process.stdout.write(eraseFrom(this.#rowsAboveCursor()) + SHOW_CURSOR + textOf(this.#unprinted.splice(0)));
@@ -81,7 +64,7 @@ export class Screen {
   }
 
   refresh(isUrgent = false): void {
-    if (!this.#repaint || this.#isUrgent || (this.#timer && !isUrgent)) return;
+    if (!this.#isOpen || this.#isUrgent || (this.#timer && !isUrgent)) return;
     clearTimeout(this.#timer);
     this.#isUrgent = isUrgent;
     this.#timer = setTimeout(() => this.#paint(), isUrgent ? 0 : FRAME_MS);
@@ -91,26 +74,18 @@ export class Screen {
     const before = this.#frame;
     const { lines } = this.#nextFrame();
     const cursorRow = before.cursor?.y ?? before.lines.length;
-    // log-update rewrites only the rows that changed, and loses its place if their number changes.
-    if (this.#hasRepainted && this.#unprinted.length === 0 && lines.length === before.lines.length) {
-      this.#output = `\r${move(lines.length - cursorRow, "down")}`;
-    } else {
-      // Its `persist` would cut the scrollback's new rows to the screen's height.
-      this.#output = eraseFrom(cursorRow) + textOf(this.#unprinted.splice(0));
-      this.#repaint?.done();
-    }
-    // It also loses its place if the last row that changed is empty.
-    this.#repaint?.(textOf(lines.map((line) => line || " ")));
-    this.#hasRepainted = true;
-    this.#write(this.#output);
-    if (this.#frame.isMoving) this.refresh();
+    if (this.#unprinted.length === 0 && lines.length === before.lines.length) {
+      const rows = lines.map((line, at) => (line === before.lines[at] ? "" : ERASE_ROW + line));
+      this.#write(`\r${move(cursorRow, "up")}${textOf(rows)}`);
+    } else this.#write(eraseFrom(cursorRow) + textOf([...this.#unprinted.splice(0), ...lines]));
   }
 
-  /** `text` ends below the frame. */
+  /** `text` ends below the frame. It goes out with the cursor's moves in one write, so that nothing flickers. */
   #write(text: string): void {
-    const { lines, cursor } = this.#frame;
+    const { lines, cursor, isMoving } = this.#frame;
     const toCursor = cursor ? move(lines.length - cursor.y, "up") + move(cursor.x, "right") + SHOW_CURSOR : "";
     process.stdout.write(BEGIN_UPDATE + HIDE_CURSOR + text + toCursor + END_UPDATE);
+    if (isMoving) this.refresh();
   }
 
   #nextFrame(): Frame {

@@ -27,7 +27,7 @@ function whole(text, columns = 40) {
 }
 
 test("the quick measure of width agrees with string-width on every character", () => {
-  const all = Array.from({ length: 0x2800 }, (_, code) => String.fromCharCode(code));
+  const all = Array.from({ length: 0x10000 }, (_, code) => String.fromCharCode(code));
   expect(all.filter((character) => widthOf(character) !== stringWidth(character))).toEqual([]);
 });
 

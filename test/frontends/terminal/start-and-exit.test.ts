@@ -28,7 +28,7 @@ test("a headless run does not load the terminal", async () => {
       .flatMap((file) => JSON.parse(readFileSync(join(NODE_V8_COVERAGE, file), "utf8")).result)
       .filter(({ url }) => url.includes("/dist/"));
     expect(loaded.length).toBeGreaterThan(1);
-    return loaded.some(({ url }) => readFileSync(url.replace("file://", ""), "utf8").includes("createLogUpdate"));
+    return loaded.some(({ url }) => readFileSync(url.replace("file://", ""), "utf8").includes("Ask for something"));
   };
   expect([await loadsTerminal("run", "Go"), await loadsTerminal("--yes", "run", "Go")]).toEqual([false, false]);
 });
