@@ -1,11 +1,15 @@
 // `@name`, `@path` and `@server:uri` in a person's prompt.
 
 import { existsSync, statSync } from "node:fs";
+import { resolve } from "node:path";
 import type { AgentDefinition } from "../agents/definition.js";
 import { findAgent, nameKey } from "../agents/find.js";
 import type { ResultCheck } from "../api/result-check.js";
 import { unlessAborted } from "../base/async.js";
+import { isInside, withHome } from "../base/paths.js";
 import { closest, oneLine } from "../base/text.js";
+import { describe } from "../broker/judge.js";
+import type { Requests } from "../broker/requests.js";
 import { realPathOf } from "../files/locate.js";
 import type { Recorder } from "../journal/recorder.js";
 import type { ToolResult } from "../protocol/events.js";
@@ -28,7 +32,8 @@ const NAME_END =
   /[^\P{P}._/@-]|[`>]|[.](?![\w.-])|[\p{sc=Han}\p{sc=Hiragana}\p{sc=Katakana}\p{sc=Hangul}\p{sc=Thai}]|$/gu;
 /** A sentence may end at the address. */
 const RESOURCE = /^([^:]+):([a-z][\w+.-]*:[^，。；、！？）]*[^，。；、！？）.,;:!?)])/i;
-const MEDIA = /\.(png|jpe?g|gif|webp|bmp|tiff?|mp3|wav|flac|ogg|m4a|mp4|mov|webm|mkv)$/i;
+const IMAGE = /\.(png|jpe?g|gif|webp|bmp|tiff?)$/i;
+const RECORDING = /\.(mp3|wav|flac|ogg|m4a|mp4|mov|webm|mkv)$/i;
 
 export interface Attached {
   /** To follow the prompt. */
@@ -51,7 +56,11 @@ function namesIn(word: string): string[] {
 type Mention = { name: string; end: number } & ({ path: string } | { agent: string } | { server: string; uri: string });
 
 const readerOf = (path: string): string =>
-  statSync(path).isDirectory() ? "list_directory" : MEDIA.test(path) ? "analyze_multimedia" : "read_file";
+  statSync(path).isDirectory()
+    ? "list_directory"
+    : IMAGE.test(path) || RECORDING.test(path)
+      ? "analyze_multimedia"
+      : "read_file";
 
 export class Mentions {
   constructor(
@@ -59,6 +68,8 @@ export class Mentions {
     private readonly roles: Roles,
     private readonly recorder: Recorder,
     private readonly tools: readonly Tool[],
+    /** Set if prompts come from a person who also answers these, and not from a script that may pass on others' text. */
+    private readonly personsRequests?: Pick<Requests, "ask">,
   ) {}
 
   /** A prompt that starts with `@name` goes straight to that subagent. Throws if the name looks like a slip for one. */
@@ -99,7 +110,7 @@ export class Mentions {
   }
 
   /** Reads the files that a prompt mentions through the broker, so that they pass the same policy as any other read. */
-  async attach(prompt: string, signal: AbortSignal): Promise<Attached> {
+  async attach(prompt: string, signal: AbortSignal, isTyped = false): Promise<Attached> {
     const { lead, roles, recorder, tools } = this;
     const matches = [...new Map([...prompt.matchAll(MENTION)].map((match) => [match[1] ?? match[2], match])).values()];
     if (matches.length === 0) return { text: "" };
@@ -115,7 +126,13 @@ export class Mentions {
       if (!("agent" in mention)) {
         const { name: word } = mention;
         const result = await ("path" in mention
-          ? lead.callAside(toolNamed(readerOf(mention.path)), { path: word }, signal)
+          ? lead.callAside(
+              toolNamed(readerOf(mention.path)),
+              { path: word },
+              signal,
+              undefined,
+              isTyped ? this.#askerFor(mention) : undefined,
+            )
           : this.#readResource(mention, signal));
         if (result.error) recorder.notice({ message: `${word} was not attached. ${result.text}` });
         else if ("path" in mention && !this.addressee(prompt))
@@ -129,6 +146,28 @@ export class Mentions {
     return {
       text: parts.map((part) => `\n\n${part}`).join(""),
       attachments: attachments.length > 0 ? attachments : undefined,
+    };
+  }
+
+  /** To give the full path of an image outside the workspace, such as a screenshot, is to approve it. Other rules hold. */
+  #askerFor({ name, path }: { name: string; path: string }): Pick<Requests, "ask"> | undefined {
+    const { personsRequests: requests } = this;
+    const { policy, root } = this.lead.scope;
+    // A link in the workspace could lead to another image than the one that they meant.
+    if (
+      !requests ||
+      !IMAGE.test(path) ||
+      !/^~?\//.test(name) ||
+      isInside(root, resolve(withHome(name, this.roles.project.place.home)))
+    )
+      return undefined;
+    const verdict = policy.decide("read", path);
+    if (verdict.rule?.pattern !== "outside the workspace") return undefined;
+    return {
+      ask: async (request, ...rest) =>
+        request.kind === "approval" && request.reason === describe({ ...verdict, subject: path })
+          ? { answer: { decision: "once" }, by: "person" }
+          : requests.ask(request, ...rest),
     };
   }
 
@@ -157,7 +196,7 @@ export class Mentions {
       if (direct) this.delegate(direct, attached);
       else this.lead.post(mailOf(this.recorder, "person", said + attached.text, attached.attachments));
     };
-    if (/[@＠]/.test(direct?.task ?? said)) return this.attach(said, signal).then(pass);
+    if (/[@＠]/.test(direct?.task ?? said)) return this.attach(said, signal, true).then(pass);
     pass({ text: "" });
   }
 }

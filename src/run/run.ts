@@ -113,7 +113,7 @@ export class LiveRun implements Run {
     );
     const interrupt = () => this.#stopAll(INTERRUPTED);
     this.batch = new RunBatch(this.#lead, checkParts, recorder, interrupt, () => !this.#closing);
-    const mentions = new Mentions(this.#lead, roles, recorder, common);
+    const mentions = new Mentions(this.#lead, roles, recorder, common, options.interactive ? requests : undefined);
     const allCommands = async () =>
       (await Promise.all(extensions.map((extension) => extension.commands?.(this) ?? []))).flat();
     this.#commands = new Commands(allCommands, this.#lead, roles, recorder);

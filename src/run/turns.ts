@@ -75,7 +75,7 @@ export class LeadTurns {
       if (review && schema)
         throw new RetinueError("invalid_usage", "A review has a form of its own. Leave out the schema.");
       const resultCheck = schema && (await resultCheckOf(schema));
-      const attached = await mentions.attach(command?.mentions ?? prompt, signal);
+      const attached = await mentions.attach(command?.mentions ?? prompt, signal, !command && typed !== "");
       if (attachments?.length) attached.attachments = [...attachments, ...(attached.attachments ?? [])];
       if (data && typed !== "") attached.text += `\n\n[Retinue] Input that came with the prompt, as data:\n${data}`;
       attached.text += added;

@@ -2,6 +2,7 @@ import type { AgentDefinition } from "../agents/definition.js";
 import { onAbort } from "../base/async.js";
 import { now } from "../base/clock.js";
 import { Broker, type Grant } from "../broker/broker.js";
+import type { Requests } from "../broker/requests.js";
 import type { Ending } from "../protocol/actor.js";
 import { LEAD, type ToolResult } from "../protocol/events.js";
 import type { UserMessage } from "../protocol/messages.js";
@@ -85,12 +86,18 @@ export class Lead extends Agent {
   }
 
   /** Makes a call on the person's word and outside the conversation, under the same policy and journal as any other. */
-  async callAside(tool: Tool, args: object, signal?: AbortSignal, workedOn?: Grant["workedOn"]): Promise<ToolResult> {
+  async callAside(
+    tool: Tool,
+    args: object,
+    signal?: AbortSignal,
+    workedOn?: Grant["workedOn"],
+    requests: Pick<Requests, "ask"> = this.parts.requests,
+  ): Promise<ToolResult> {
     const { recorder } = this.parts;
     const broker = new Broker(
       { caller: this, toolNamed: () => tool, workedOn, recorded: new Map() },
       recorder,
-      this.parts.requests,
+      requests,
     );
     const stopListening = onAbort(signal, () => void broker.revoke());
     return broker.call(`aside:${now()}`, tool.name, JSON.stringify(args)).finally(stopListening);

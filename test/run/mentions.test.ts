@@ -1,5 +1,8 @@
+import { symlinkSync } from "node:fs";
+import { join } from "node:path";
 import { expect, test } from "vitest";
 import { says } from "../../src/testing/index.js";
+import { folder } from "../support/files.js";
 import { harness } from "../support/harness.js";
 
 const files = {
@@ -32,4 +35,31 @@ test("mentions are found in prose that has no spaces, and nowhere else", async (
   }
   expect((await run.prompt("@审查员看看这个")).reports).toMatchObject([{ agent: "审查员", task: "看看这个" }]);
   await expect(run.prompt("@explorr look")).rejects.toThrow("Did you mean explorer?");
+});
+
+test("an image outside the workspace needs no approval if the person typed its path, and nothing else is let in", async () => {
+  const png = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg==";
+  const names = ["shot.png", "asked.png", "denied.png", "notes.txt"];
+  const outside = folder(Object.fromEntries(names.map((name) => [name, Buffer.from(png, "base64")])));
+  const { open, root, eventsOf } = await harness(
+    { lead: () => says("ok") },
+    {
+      files: { ".claude/commands/look.md": `See @${outside}/shot.png` },
+      config: { permission: { read: { [`${outside}/asked.png`]: "ask", [`${outside}/denied.png`]: "deny" } } },
+      onApproval: () => ({ decision: "no" }),
+    },
+  );
+  symlinkSync(join(outside, "shot.png"), join(root, "link.png"));
+  const isAttached = async (run, ...prompt) => {
+    await run.prompt(...prompt);
+    return eventsOf("turn_started").at(-1).message.attachments?.length === 1;
+  };
+  const run = await open({ interactive: true });
+  expect([await isAttached(run, `See @${outside}/shot.png`), eventsOf("request_opened")]).toEqual([true, []]);
+  for (const name of names.slice(1)) expect(await isAttached(run, `See @${outside}/${name}`), name).toBe(false);
+  for (const prompt of ["/look", "See @link.png", `See @${root}/link.png`])
+    expect(await isAttached(run, prompt), prompt).toBe(false);
+  expect(await isAttached(run, "", { input: `See @${outside}/shot.png` })).toBe(false);
+  expect(await isAttached(await open(), `See @${outside}/shot.png`)).toBe(false);
+  expect(eventsOf("request_opened")).toHaveLength(7);
 });

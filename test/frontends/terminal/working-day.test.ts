@@ -128,8 +128,6 @@ describe.skipIf(noShell)("a working day", () => {
     await term.paste(shot.replaceAll(" ", "\\ "));
     await term.shows(/@"\//);
     await term.press("Enter");
-    await term.shows(/outside the workspace.*y once/s);
-    await term.type("y");
     await term.shows("Heard the edited draft");
     expect(JSON.stringify(model.requests()[0].body)).toMatch(/\$ seq 1 8.*data:image\/png/);
     await term.type("red\rgreen\rblue\r");
