@@ -98,3 +98,10 @@ test("a plan is not checked, but work from before plan mode began is", async () 
   const turn = await run.prompt("Plan it.");
   expect([turn.plan, turn.check]).toEqual([true, undefined]);
 });
+
+test("a hook that the person let out of the sandbox runs in plan mode too, and what it changes is told", async () => {
+  const config = '[[hooks.Stop]]\nhooks = [{ type = "command", command = "touch hook.txt", outside_sandbox = true }]\n';
+  const { cli } = await harness({ lead: says(PLAN) }, { homeFiles: { ".retinue/config.toml": config } });
+  const { stderr } = await cli(["run", "--plan", "Plan it."]);
+  expect(stderr).toMatch(/Files changed: hook\.txt.*\nTo carry out the plan/s);
+});

@@ -65,7 +65,9 @@ export async function follow(
     const result = await handle.result;
     for (const line of summary(result)) errors.add(line);
     if (resumable && result.outcome !== "completed") errors.add(howToCarryOn(result));
-    if (result.plan) errors.add(`Nothing was changed. To carry out the plan: retinue run --resume ${result.run}`);
+    // A hook outside the sandbox can write even in plan mode.
+    const unchanged = result.filesChanged.length === 0 ? "Nothing was changed. " : "";
+    if (result.plan) errors.add(`${unchanged}To carry out the plan: retinue run --resume ${result.run}`);
     const answer = json ? "" : answerOf(result);
     if (answer) out.add(`${process.stdout.isTTY ? "\n" : ""}${inert(answer)}`);
     process.exitCode = exitCodeOf(result, signal);
