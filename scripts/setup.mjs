@@ -12,6 +12,7 @@ if (purpose === "tests" || purpose === "slow-tests") {
   await ensurePrograms(TO_TEST, "the tests that need them are skipped");
   ensureIsolatedVm();
   if (purpose === "slow-tests") {
+    await ensurePrograms(["zsh", "fish"], "their completion is not tested");
     ensureConformance();
     ensureToolchains();
   }

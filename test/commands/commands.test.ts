@@ -32,7 +32,7 @@ test("an argument stays text in a shell line, however the line quotes it, and ad
   const argument = fc.stringMatching(/^a[a$`'"\\;!{}() *#&|]{0,12}a$/);
   const property = fc.property(argument, (typed) => {
     const lines = fill({ syntax: "gemini", text }, typed).flatMap(({ command }) => command ?? []);
-    expect(execFileSync("bash", ["-c", lines.join("\n")], { encoding: "utf8" })).toBe(typed.repeat(4));
+    expect(execFileSync("bash", ["--norc", "-c", lines.join("\n")], { encoding: "utf8" })).toBe(typed.repeat(4));
   });
   fc.assert(property, { seed: 1, numRuns: 40 });
 });

@@ -1,11 +1,19 @@
 import { spawn } from "node:child_process";
-import { resolve } from "node:path";
+import { existsSync, mkdirSync, symlinkSync } from "node:fs";
+import { join, resolve } from "node:path";
 import { onTestFinished } from "vitest";
 import { createSupervisor } from "../../src/index.js";
 import { calls, says, scriptedServer } from "../../src/testing/index.js";
 import { folder, repository } from "./files.js";
 
 export const CLI = resolve("dist/cli.js");
+
+/** Gives a new home folder the code that earlier tests have compiled, which is a third of a short run. */
+export function shareCompiled(home) {
+  const [shared, own] = [resolve("node_modules/.cache/retinue-compiled"), join(home, ".retinue/compiled")];
+  for (const path of [shared, join(home, ".retinue")]) mkdirSync(path, { recursive: true, mode: 0o700 });
+  if (!existsSync(own)) symlinkSync(shared, own);
+}
 
 /** Starts the CLI. `done` resolves with `{ code, signal, stdout, stderr }`; the process is ended with the test. */
 export function startCli(args, { cwd, env, input } = {}) {
@@ -42,6 +50,10 @@ export async function harness(scripts = {}, { files, homeFiles, root, env: moreE
   });
   const events = [];
   const onEvent = (event) => void events.push(event);
+  function start(args, more = {}) {
+    if (args[0] === "run") shareCompiled(home);
+    return startCli(args, { cwd: root, env, ...more });
+  }
   return {
     root,
     home,
@@ -55,8 +67,8 @@ export async function harness(scripts = {}, { files, homeFiles, root, env: moreE
     delegate: (delegation, more = {}) =>
       supervisor.delegate({ task: "Go.", ...delegation }, { onEvent, ...more }).result,
     open: (more = {}) => supervisor.open({ onEvent, ...more }),
-    start: (args, more = {}) => startCli(args, { cwd: root, env, ...more }),
-    cli: (args, more = {}) => startCli(args, { cwd: root, env, ...more }).done,
+    start,
+    cli: (args, more) => start(args, more).done,
   };
 }
 

@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { createInterface } from "node:readline";
 import { expect, onTestFinished, vi } from "vitest";
 import { folder } from "./files.js";
-import { CLI, harness } from "./harness.js";
+import { CLI, harness, shareCompiled } from "./harness.js";
 
 /** Runs the CLI, says how it ended and whether the terminal's modes are as they were, and stays. */
 const WRAPPER = `before=$(stty -g); trap : INT; "$@"; code=$?
@@ -110,6 +110,7 @@ export async function inTmux(command, { cwd, env, columns = 80, rows = 24 }) {
 /** As `harness`, with `retinue` open in `term` and ready. `start` opens it again. */
 export async function conversation(scripts, { args = [], columns, rows, ready = "›", ...options } = {}) {
   const rig = await harness(scripts, options);
+  shareCompiled(rig.home);
   async function start(...given) {
     const command = ["sh", "-c", WRAPPER, "sh", process.execPath, CLI, ...given];
     const term = await inTmux(command, { cwd: rig.root, env: rig.env, columns, rows });

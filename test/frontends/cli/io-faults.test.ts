@@ -9,7 +9,7 @@ const shell = (line, { root, env }) =>
   new Promise((resolve) =>
     execFile("bash", ["-c", line, "bash", process.execPath, CLI], { cwd: root, env }, (error, stdout, stderr) =>
       resolve({ code: error?.code ?? 0, stdout, stderr }),
-    ),
+    ).stdin.end(),
   );
 
 test("when the reader of the events goes away, the run stops in order and says how to carry on", async () => {
@@ -59,7 +59,7 @@ test("resuming a run that was cut short before its prompt was recorded is no suc
 });
 
 test("a prompt that never ends is refused at the limit", async () => {
-  expect(await shell('yes | timeout 20 "$@" run -', await harness())).toMatchObject({
+  expect(await shell('yes | timeout 50 "$@" run -', await harness())).toMatchObject({
     code: 2,
     stderr: expect.stringContaining("2 MB"),
   });

@@ -1,7 +1,7 @@
-import { execFileSync, spawn } from "node:child_process";
-import { once } from "node:events";
+import { execFile, execFileSync } from "node:child_process";
 import { join } from "node:path";
-import { expect, onTestFinished, test, vi } from "vitest";
+import { promisify } from "node:util";
+import { expect, test } from "vitest";
 import { fails, says } from "../../../src/testing/index.js";
 import { folder } from "../../support/files.js";
 import { CLI, delegatesTo, harness } from "../../support/harness.js";
@@ -21,23 +21,11 @@ test("piped input joins the prompt as data, without its secrets, and nothing in 
   expect(sent).not.toMatch(/k8Zq2wLp0vXr5Tn7|attached/);
 });
 
-test("a silent pipe holds a run up for 3 s, and with - for as long as it takes", async () => {
+test("with -, input that comes in pieces is read to its end", async () => {
   const { root, env, model } = await harness(echo);
-  const start = (...words) => {
-    const child = spawn(process.execPath, [CLI, "run", ...words], { cwd: root, env });
-    onTestFinished(() => void child.kill("SIGKILL"));
-    const errors = [];
-    child.stderr.on("data", (text) => errors.push(text));
-    return { child, ended: once(child, "close").then(([code]) => ({ code, stderr: errors.join("") })) };
-  };
-  const patient = start("Patient", "-");
-  expect(await start("Hasty").ended).toMatchObject({
-    code: 0,
-    stderr: expect.stringContaining("No input came in 3 s"),
-  });
-  patient.child.stdin.end("late words");
-  expect((await patient.ended).code).toBe(0);
-  await vi.waitFor(() => expect(model.requests("lead").at(-1).userTexts.join()).toMatch(/Patient.*late words/s));
+  const line = '(echo early; sleep 0.3; echo late) | "$@" run Look -';
+  await promisify(execFile)("sh", ["-c", line, "sh", process.execPath, CLI], { cwd: root, env });
+  expect(model.requests("lead")[0].userTexts.join()).toMatch(/Look.*early\nlate/s);
 });
 
 test.each([

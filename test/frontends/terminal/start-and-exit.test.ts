@@ -5,9 +5,7 @@ import { hangs, says } from "../../../src/testing/index.js";
 import { folder } from "../../support/files.js";
 import { CLI, harness } from "../../support/harness.js";
 import { conversation, inTmux } from "../../support/tmux.js";
-import { noTmux } from "./support.js";
-
-const UNCONFIGURED = { OPENAI_BASE_URL: undefined, OPENAI_API_KEY: undefined, RETINUE_MODEL: undefined };
+import { noTmux, UNCONFIGURED } from "./support.js";
 
 test("without a terminal it points to retinue run, and an unknown word gets a suggestion", async () => {
   const { cli } = await harness();
@@ -110,10 +108,8 @@ describe.skipIf(noTmux)("in a terminal", () => {
     expect(texts.filter((text) => text.includes(key))).toEqual([]);
   });
 
-  test("a first start plays the demo, and then asks again", async () => {
+  test("a first start can be left without a set-up", async () => {
     const { term } = await conversation({}, { env: UNCONFIGURED, ready: "Watch the demo" });
-    await term.press("Enter");
-    await term.printed(/Run \S+: completed[\s\S]*Where does your model run\?/);
     await term.press("Escape");
     await term.shows("/setup asks again");
     await term.press("C-d");

@@ -41,3 +41,5 @@ export function stallingAt(text) {
     },
   };
 }
+
+export const UNCONFIGURED = { OPENAI_BASE_URL: undefined, OPENAI_API_KEY: undefined, RETINUE_MODEL: undefined };

@@ -7,13 +7,20 @@ complete -o default -F _retinue retinue`,
   zsh: `#compdef retinue
 _retinue() { local -a found; found=(\${(f)"$(retinue complete -- "\${(@)words[2,CURRENT]}" 2>/dev/null)"}); (( $#found )) && compadd -a found || _files; }
 compdef _retinue retinue`,
-  fish: `complete -c retinue -a '(retinue complete -- (commandline -opc)[2..] (commandline -ct | string collect -a) 2>/dev/null)'`,
+  fish: `function __retinue_complete
+  retinue complete -- (commandline -opc)[2..] (commandline -ct | string collect -a) 2>/dev/null | string match '*'
+  or __fish_complete_path (commandline -ct)
+end
+complete -c retinue -f -a '(__retinue_complete)'`,
 };
 
 /** What may stand in the place of the last word. */
 function candidates(program: Command, words: string[]): string[] {
   const last = words.at(-1) ?? "";
-  const before = words.slice(0, -1);
+  // bash splits --name=value into three words.
+  const before = words.slice(0, -1).filter((word) => word !== "=");
+  const [, name = ""] = /^(--[\w-]+)=/.exec(last) ?? [];
+  if (name) return candidates(program, [...before, name, ""]).map((value) => `${name}=${value}`);
   const command = before.reduce(
     (parent, word) => parent.commands.find((child) => child.name() === word) ?? parent,
     program,
