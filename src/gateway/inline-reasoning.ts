@@ -2,9 +2,17 @@
 import type { Draft } from "./adapter.js";
 import type { Listeners } from "./session.js";
 
+const CHANNEL = "<|channel|>";
+
 const TAGS = [
   ...["think", "thinking", "thought", "reasoning", "seed:think"].map((name) => [`<${name}>`, `</${name}>`] as const),
   ["[THINK]", "[/THINK]"] as const,
+  // In gpt-oss's Harmony format, all that comes before the final channel's text.
+  ...[CHANNEL, `<|start|>assistant${CHANNEL}`].flatMap((start) => [
+    [`${start}analysis<|message|>`, "<|end|>"] as const,
+    [`${start}commentary<|message|>`, "<|end|>"] as const,
+    [`${start}final<|message|>`, ""] as const,
+  ]),
 ];
 /** Some templates put the opening tag in the prompt. A tag that is quoted, or stands in a sentence, is only mentioned. */
 const LONE_CLOSING = /(?:^|\n|[.!?。])<\/think>|(?<![`"' (])<\/think>[ \t]*(?:\n|$)/;
@@ -68,7 +76,7 @@ export class ReasoningFilter implements Listeners {
 function afterTagged(text: string): string {
   let rest = text;
   for (let tags = tagsAt(rest.trimStart()); tags; tags = tagsAt(rest)) {
-    const at = rest.indexOf(tags[1]);
+    const at = rest.indexOf(tags[1], tags[0].length);
     rest = at < 0 ? "" : rest.slice(at + tags[1].length).trimStart();
   }
   return rest;
@@ -85,5 +93,6 @@ export function takeOutReasoning(draft: Draft): void {
   const { text } = draft;
   const tagged = afterTagged(text);
   draft.text = tagged === text && !draft.carry ? afterUnopened(text) : tagged;
-  if (draft.text !== text) draft.thought = text.slice(0, text.length - draft.text.length);
+  // gpt-oss's template refuses a history with channels in its text.
+  if (draft.text !== text && !text.includes(CHANNEL)) draft.thought = text.slice(0, text.length - draft.text.length);
 }

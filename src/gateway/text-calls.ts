@@ -11,21 +11,24 @@ type Pairs = [name: string, value: string][];
 const WRAPPER = String.raw`(?:\w+:|｜DSML｜)?(?:tool_calls?|function_calls)`;
 /** Kimi's and DeepSeek's special tokens around calls. */
 const token = (side: string): string => `<[|｜]tool[_▁]calls?[_▁](?:section_)?${side}[|｜]>`;
+/** In gpt-oss's Harmony format, the tool's name stands before or after the channel. */
+const HARMONY = String.raw`(?:<\|start\|>assistant(?: |<\|channel\|>\w+ )|<\|channel\|>\w+ )to=functions\.`;
 /** At the start of a line, or of a sentence that follows another. */
 const OPENING = new RegExp(
-  String.raw`(?<=^[ \t]{0,3}|[.:!。：] ?)(?:<${WRAPPER}>|${token("begin")}|<function=|<(?:｜DSML｜)?invoke name=|\[TOOL_CALLS\])`,
+  String.raw`(?<=^[ \t]{0,3}|[.:!。：] ?)(?:<${WRAPPER}>|${token("begin")}|<function=|<(?:｜DSML｜)?invoke name=|\[TOOL_CALLS\]|${HARMONY})`,
   "gm",
 );
-const END_TOKEN = `(?:\`\`\`\\s*)?${token("end")}`;
+const END_TOKEN = `(?:\`\`\`\\s*)?${token("end")}|<\\|call\\|>`;
 const CLOSING = new RegExp(`</(?:${WRAPPER}|function|invoke)>|${END_TOKEN}`, "g");
 const WRAPPERS = new RegExp(String.raw`^(?:\s*(?:</?${WRAPPER}>|${token("begin")}|${END_TOKEN}))*\s*`);
 
-/** What may stand before a call's JSON, with the tool's name: Mistral's, Kimi's, and DeepSeek's two. */
+/** What may stand before a call's JSON, with the tool's name: Mistral's, Kimi's, DeepSeek's two and Harmony's. */
 const JSON_PREFIXES = [
   /^(?:\[TOOL_CALLS\]\s*(?:([\w.-]+)(?:\[ARGS\])?)?)?(?=[{[])/,
   /^(?:functions\.)?([\w.-]+)(?::\w+)?\s*<\|tool_call_argument_begin\|>\s*(?=\{)/,
   /^([\w.-]+)<｜tool▁sep｜>\s*(?=\{)/,
   /^function<｜tool▁sep｜>([\w.-]+)\s*```json\s*(?=\{)/,
+  new RegExp(String.raw`^${HARMONY}([\w.-]+)[^{]{0,60}<\|message\|>\s*(?=\{)`),
 ];
 
 /** Each notation: what opens a call and gives its name, what closes it, and what marks an argument. */

@@ -28,6 +28,9 @@ describe("calls written as text", () => {
     '<｜tool▁calls▁begin｜><｜tool▁call▁begin｜>read<｜tool▁sep｜>{"path": "12", "limit": 3}<｜tool▁call▁end｜><｜tool▁calls▁end｜>',
     '<｜tool▁calls▁begin｜><｜tool▁call▁begin｜>function<｜tool▁sep｜>read\n```json\n{"path": "12", "limit": 3}\n```<｜tool▁call▁end｜><｜tool▁calls▁end｜>',
     '<｜DSML｜tool_calls>\n<｜DSML｜invoke name="read">\n<｜DSML｜parameter name="path" string="true">12</｜DSML｜parameter>\n<｜DSML｜parameter name="limit" string="false">3</｜DSML｜parameter>\n</｜DSML｜invoke>\n</｜DSML｜tool_calls>',
+    '<|channel|>commentary to=functions.read <|constrain|>json<|message|>{"path": "12", "limit": 3}<|call|>',
+    '<|start|>assistant<|channel|>commentary to=functions.read json<|message|>{"path": "12", "limit": 3}',
+    '<|start|>assistant to=functions.read<|channel|>commentary json<|message|>{"path": "12", "limit": 3}<|call|>',
   ];
   const read = (text) => {
     const found = callsInText(text, TOOLS);
@@ -90,13 +93,15 @@ describe("reasoning in the content", () => {
     ["\n<think>a</think>\n\nb", "b"],
     ["[THINK]a[/THINK]b", "b"],
     ["<think>never closed", ""],
+    ["<|channel|>analysis<|message|>a<|end|><|start|>assistant<|channel|>final<|message|>b", "b"],
+    ["<|channel|>final<|message|>b", "b"],
     ["The template opened it.\n</think>\n\nb", "b"],
     ["Strip `</think>` and </think> tags.", "Strip `</think>` and </think> tags."],
     ["Use <think>a</think> here.", "Use <think>a</think> here."],
   ])("%j leaves %j", (text, left) => expect(cleaned(text)).toBe(left));
 
   test("what streams as text is the final text, however the reply is split", () => {
-    const pieces = fc.array(fc.constantFrom("<think>", "</think>", "<", "a", " ", "\n"));
+    const pieces = fc.array(fc.constantFrom("<think>", "</think>", "<|channel|>final<|message|>", "<", "a", " ", "\n"));
     const property = fc.property(
       fc.constantFrom("<think>", " <thinking>"),
       pieces,
