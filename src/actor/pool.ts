@@ -8,7 +8,8 @@ import type { StepTaken, StepToTake } from "../protocol/actor.js";
 import { serve } from "./port.js";
 
 const CORES = availableParallelism();
-const SHARED_MS = 1000;
+/** Starting a thread takes about 2% of this. */
+const SHARED_MS = 2000;
 const IDLE_MS = 30_000;
 /** Steps are timed in ticks, so that a main thread that was blocked, or a machine that slept, blames no actor. */
 const TICK_MS = 250;
