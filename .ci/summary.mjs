@@ -17,8 +17,12 @@ const explained = suites
   .filter((suite) => suite.tests.some(({ status }) => status === "failed"))
   .map(({ step }) => step);
 
+// The end of the output may be all that is kept, so it has each failure's cause too.
+const described = ({ status, fullName, failureMessages }) =>
+  [`${status}: ${fullName}`, ...(failureMessages ?? []).map((message) => message.slice(0, 2000))].join("\n");
+
 const failures = [
-  ...tests.filter(({ status }) => status !== "passed").map(({ status, fullName }) => `${status}: ${fullName}`),
+  ...tests.filter(({ status }) => status !== "passed").map(described),
   ...failedSteps.filter((step) => !explained.includes(step)).map((step) => `failed step: ${step}`),
   ...suites.filter((suite) => suite.tests.length === 0).map(({ step }) => `no test ran: ${step}`),
 ];
