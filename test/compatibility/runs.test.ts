@@ -19,8 +19,10 @@ test("every run of 0.1.0 is listed, and its audit trail is shown", async () => {
   const lineOf = (id) => stdout.split("\n").find((line) => line.includes(id));
   expect(lineOf(RUNS.finished)).toContain("completed");
   for (const id of [RUNS.worktree, RUNS.background, RUNS.compacted]) expect(lineOf(id)).toContain("unfinished");
-  for (const id of Object.values(RUNS)) expect(await cli(["runs", "show", id])).toMatchObject({ code: 0 });
-  expect((await cli(["runs", "show", RUNS.worktree])).stdout).toContain("rm old.txt");
+  for (const id of Object.values(RUNS)) {
+    const stdout = expect.stringContaining(id === RUNS.worktree ? "rm old.txt" : "");
+    expect(await cli(["runs", "show", id])).toMatchObject({ code: 0, stdout });
+  }
 });
 
 test("a finished run of 0.1.0 gives its answer again, and asks nothing", async () => {

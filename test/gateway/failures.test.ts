@@ -31,11 +31,11 @@ describe("passing faults", () => {
     expect([agent.shown, agent.waits.length]).toEqual(["whole", 1]);
   });
 
-  test("one that never passes fails with its cause after five attempts", async () => {
-    const { agent, model } = await setUp(raw([partial, BUSY]));
+  test("one that never passes fails with its cause and the number of attempts", async () => {
+    const { agent, model } = await setUp(raw([partial, BUSY]), { provider: { max_retries: 1 } });
     const { failure } = await agent.ask();
-    expect(failure).toEqual({ kind: "unavailable", message: expect.stringMatching(/upstream busy \(5 attempts\)/) });
-    expect(model.requestCount()).toBe(5);
+    expect(failure).toEqual({ kind: "unavailable", message: expect.stringMatching(/upstream busy \(2 attempts\)/) });
+    expect(model.requestCount()).toBe(2);
   });
 
   test.each([

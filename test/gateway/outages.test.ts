@@ -19,6 +19,7 @@ test.each([
   expect(seconds).toBeGreaterThanOrEqual(least);
   expect(seconds).toBeLessThanOrEqual(most);
   expect(retries.attempts).toBeLessThan(20);
+  if (status === 500) expect(retries.attempts).toBe(5);
 });
 
 test.each([

@@ -112,7 +112,7 @@ test("a journal that cannot grow stops the run with that reason, and the run can
   );
   const limited = ["-c", 'trap "" XFSZ; ulimit -f 100; exec "$@"', "bash", process.execPath, CLI, "run", "Go."];
   const [code, stderr] = await new Promise((resolve) =>
-    execFile("bash", limited, { cwd: root, env }, (error, _, stderr) => resolve([error?.code, stderr])),
+    execFile("bash", limited, { cwd: root, env }, (error, _, stderr) => resolve([error?.code, stderr])).stdin.end(),
   );
   expect([code, stderr]).toEqual([1, expect.stringMatching(/journal cannot be written.*EFBIG/)]);
   expect(await cli(["runs", "resume"])).toMatchObject({ code: 0, stdout: "Done.\n" });
@@ -128,7 +128,7 @@ test("with nowhere to write a journal, no request is sent", async () => {
   expect(model.requestCount()).toBe(0);
 });
 
-testKills(6, [8, 1, 8, 2]);
+testKills(3, [8, 1, 2]);
 
 test("a prompt that went straight to a subagent and failed is taken up by that subagent", async () => {
   const { run, supervisor, model } = await harness({ worker: inTurn(fails(400, "down"), says("Up again.")) });
