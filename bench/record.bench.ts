@@ -37,22 +37,26 @@ function inTurns(times: number[]) {
   };
 }
 
+const median = (times: number[]): number => times.slice(1).sort((a, b) => a - b)[COMMANDS / 2] ?? Number.NaN;
+
+function report(small: number[], large: number[]): void {
+  for (const [files, times] of [
+    [SMALL, small],
+    [LARGE, large],
+  ] as const) {
+    figure(`first command among ${files} files, ms`, times[0] ?? Number.NaN);
+    figure(`median of the next ${COMMANDS}, ms`, median(times));
+    figure("slowest of them, ms", Math.max(...times.slice(1)));
+  }
+  figure("large against small, median", median(large) / median(small), 1.5);
+}
+
 const [small, large]: [number[], number[]] = [[], []];
 await withRig(tree(LARGE), { lead: inTurns(large) }, (one) =>
   withRig(tree(SMALL), { lead: inTurns(small) }, async (other) => {
     // Files as new as this are not trusted to be unchanged.
     await setTimeout(3000);
     await Promise.all([one, other].map(({ cli }) => cli("run", "Go.")));
+    report(small, large);
   }),
 );
-
-const median = (times: number[]): number => times.slice(1).sort((a, b) => a - b)[COMMANDS / 2] ?? Number.NaN;
-for (const [files, times] of [
-  [SMALL, small],
-  [LARGE, large],
-] as const) {
-  figure(`first command among ${files} files, ms`, times[0] ?? Number.NaN);
-  figure(`median of the next ${COMMANDS}, ms`, median(times));
-  figure("slowest of them, ms", Math.max(...times.slice(1)));
-}
-figure("large against small, median", median(large) / median(small), 1.5);

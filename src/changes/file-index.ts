@@ -108,8 +108,8 @@ export class FileIndex {
   readonly repositories = new Set<string>();
   /** Those that have been found since a reader last emptied this list. */
   readonly newlyLeftOut: string[] = [];
-  /** Rises when a folder comes or goes, or an ignore file changes. */
-  shape = 0;
+  /** The folders that have come since a reader set this. It is unset when an ignore file or a repository changes. */
+  newFolders: string[] | undefined;
   readonly #top: Folder;
   readonly #entries: Entries = new Map();
   readonly #takeEvents: () => string[] | undefined;
@@ -288,7 +288,7 @@ export class FileIndex {
         place.entries.set(place.name, { version: folderVersion(0) });
         this.leftOut.add(pathOf(place));
         this.newlyLeftOut.push(pathOf(place));
-        this.shape++;
+        this.newFolders?.push(pathOf(place));
       }
     }
   }
@@ -316,12 +316,12 @@ export class FileIndex {
     if (old?.children !== entry?.children) {
       for (const [name, child] of old?.children ? unpack(old.children) : [])
         this.#note(`${path}/${name}`, child, undefined, pass, at);
-      this.shape++;
+      if (entry?.children) this.newFolders?.push(path);
     }
     if (old && !isUnsaved(entry?.version)) this.unsaved.delete(path);
     const known = old && this.leftOut.delete(path) ? undefined : old?.version;
     if (sameVersion(known, entry?.version)) return;
-    if (path.endsWith("/.gitignore")) this.shape++;
+    if (path.endsWith("/.gitignore") || path.endsWith("/.git")) this.newFolders = undefined;
     if (path.endsWith("/.git")) this.repositories[entry ? "add" : "delete"](path.slice(0, -"/.git".length));
     const { before } = pass.changes.get(path) ?? { before: known };
     if (sameVersion(before, entry?.version)) pass.changes.delete(path);

@@ -1,4 +1,4 @@
-import { basename, dirname, resolve } from "node:path";
+import { basename, dirname } from "node:path";
 import { messageOf } from "../base/errors.js";
 import { isInside, shownPath } from "../base/paths.js";
 import { TimeSlice } from "../files/disk.js";
@@ -11,7 +11,7 @@ import { type Checkpoints, orRefuse } from "./checkpoints.js";
 import { CommandSteps, canWrite, credited, type OpenCommand, type WriteArea } from "./credit.js";
 import { FileIndex, type SeenChange, type SeenChanges } from "./file-index.js";
 import { Head } from "./head.js";
-import { ignoredIn } from "./ignored.js";
+import { ignoredFoldersOf } from "./ignored.js";
 import { KnownVersions } from "./known-versions.js";
 import { type Change, isFileChange, sameVersion } from "./versions.js";
 
@@ -63,7 +63,7 @@ interface TrackedTree {
   isRecorded: boolean;
   /** Its first pass has been made. */
   isKnown?: boolean;
-  ignored?: { shape: number; folders: Promise<string[]> };
+  ignored?: Promise<string[]>;
 }
 
 const BETWEEN_TURNS = "it was changed between turns, while only a job ran";
@@ -240,16 +240,13 @@ export class Tracker {
     const { root, retinueHome } = scope;
     await orRefuse(() => this.#update(scope, [root], () => {}));
     const tree = this.#treeAt(root) as TrackedTree;
-    const ask = async (repository: string) =>
-      (await ignoredIn(this.workspace.git, repository).catch(() => []))
-        .flatMap((name) => (name.endsWith("/") ? resolve(repository, name) : []))
-        .filter((path) => path !== retinueHome);
-    if (tree.ignored?.shape !== tree.index.shape) {
-      const repositories = [root, ...tree.index.repositories].filter(gitDirsOf);
-      const folders = Promise.all(repositories.map(ask)).then((lists) => lists.flat());
-      tree.ignored = { shape: tree.index.shape, folders };
-    }
-    return tree.ignored.folders;
+    const { git } = this.workspace;
+    const repositories = [root, ...tree.index.repositories].filter(gitDirsOf);
+    const added = tree.index.newFolders;
+    tree.index.newFolders = [];
+    const earlier = added && tree.ignored?.then((folders) => ({ folders, added }));
+    tree.ignored = Promise.resolve(earlier).then((known) => ignoredFoldersOf(git, repositories, known));
+    return (await tree.ignored).filter((path) => path !== retinueHome);
   }
 
   #treeAt(root: string): TrackedTree | undefined {

@@ -17,10 +17,10 @@ import {
   startOf,
   type TreeChange,
   treeChanges,
+  treeWith,
   type Work,
   type Worktree,
   withContents,
-  withIndex,
   workOf,
 } from "./worktree-state.js";
 import { type Maker, withCopy } from "./worktrees.js";
@@ -39,16 +39,12 @@ async function writeConflicts(git: Git, { path }: Worktree, conflicts: Conflict[
   return open;
 }
 
-function treeWith(git: Git, worktree: Worktree, tree: string, changes: TreeChange[]): Promise<string> {
-  return withIndex(worktree, async (index) => {
-    const env = { ...snapshotEnv(worktree), GIT_INDEX_FILE: index };
-    const entries = changes.toSorted((a, b) => a.after.mode - b.after.mode);
-    const input = entries.map(({ name, after }) => `${after.mode.toString(8)} ${after.id}\t${name}\0`).join("");
-    await git.text(worktree.path, ["read-tree", tree], { env });
-    await git.text(worktree.path, ["update-index", "-z", "--index-info"], { env, input });
-    return git.text(worktree.path, ["write-tree"], { env });
-  });
-}
+/** Deletions come first. */
+const indexInfoOf = (changes: TreeChange[]): string =>
+  changes
+    .toSorted((a, b) => a.after.mode - b.after.mode)
+    .map(({ name, after }) => `${after.mode.toString(8)} ${after.id}\t${name}\0`)
+    .join("");
 
 /** Merges all that the checkout has gained into a worktree, which then counts as having begun there. */
 export function rebaseWorktree(workspace: Checkout, maker: Maker, worktree: Worktree): Promise<void> {
@@ -61,7 +57,7 @@ export function rebaseWorktree(workspace: Checkout, maker: Maker, worktree: Work
     const byproducts = new Set(work.byproducts);
     const gained = await treeChanges(git, { ...work, from: start.beforeSetup ?? start.tree, to: current });
     const taken = gained.filter(({ name }) => !byproducts.has(name) && !isSecretFile(name));
-    const moved = { ...work, to: await treeWith(git, worktree, start.tree, taken) };
+    const moved = { ...work, to: await treeWith(git, worktree, start.tree, indexInfoOf(taken)) };
     const changes = await changesOf(git, { ...moved, files: await treeChanges(git, moved) }, copy.path);
     const { edits, conflicts } = planMerge(worktree.path, changes);
     writeEdits(worktree.path, edits);

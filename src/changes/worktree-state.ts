@@ -1,7 +1,7 @@
 // Retinue's own record of a worktree: where it began, and what has changed in it since.
 import { randomUUID } from "node:crypto";
-import { appendFileSync, cpSync, readdirSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
-import { join, relative } from "node:path";
+import { appendFileSync, cpSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
+import { dirname, join, relative } from "node:path";
 import { RetinueError } from "../base/errors.js";
 import { readBlobs } from "../files/blobs.js";
 import { look } from "../files/disk.js";
@@ -9,7 +9,7 @@ import type { Trees } from "../files/folder.js";
 import { type Git, gitDirsOf } from "../files/git.js";
 import type { PathLocks } from "../files/locks.js";
 import { isSecretFile } from "../secrets/names.js";
-import { type Content, contentAt, isPlainWay } from "./versions.js";
+import { type Content, contentAt, isLink, isPlainWay } from "./versions.js";
 import { filesBelow, ignoredEntries, type Output, outputsSince, stagedSubmodules } from "./worktree-files.js";
 
 /** The part of a workspace that the record of changes and worktrees use. */
@@ -80,11 +80,6 @@ export interface Snapshot {
   omitted: string[];
 }
 
-/** Release 0.1.0 filled a submodule with links, and its snapshots do not look inside. */
-const holdsMoreThanLinks = (folder: string): boolean =>
-  look(folder)?.isDirectory() === true &&
-  readdirSync(folder, { withFileTypes: true }).some((entry) => !entry.isSymbolicLink());
-
 /**
  * Brings `index` up to date with the worktree's files, and `also`. Ignored files and those of submodules and nested
  * repositories count like any other. Only package and build folders are left out.
@@ -97,13 +92,12 @@ export async function snapshotInto(
 ): Promise<Snapshot> {
   const { path } = worktree;
   const env = { ...snapshotEnv(worktree), GIT_INDEX_FILE: index };
-  const [staged, present, ignored, submodules] = await Promise.all([
+  const [staged, present, ignored] = await Promise.all([
     git.fields(path, ["ls-files", "-z", "--cached"]),
     git.fields(path, ["ls-files", "-z", "--cached", "--others", "--exclude-standard"], { env }),
     ignoredEntries(git, path, env),
-    stagedSubmodules(git, path, env),
   ]);
-  const omitted = submodules.filter((name) => holdsMoreThanLinks(join(path, name)));
+  const omitted: string[] = [];
   const filesOf = (entry: string): string[] => [...filesBelow(path, entry, (name) => omitted.push(name))];
   const fits = (name: string): boolean =>
     (look(join(path, name))?.size ?? 0) <= MOST_IGNORED_FILE_BYTES || !omitted.push(name);
@@ -117,7 +111,9 @@ export async function snapshotInto(
   const update = (flags: string[], names: string[]) =>
     git.text(path, ["update-index", ...flags, "-z", "--stdin"], { env, input: withNuls(names) });
   // Unlike `git add`, this runs no git inside a nested repository. It fails on a path behind a link, though.
-  const displaced = new Set([...names].filter((name) => !isPlainWay(path, join(path, name))));
+  const folders = [...new Set([...names].map((name) => dirname(name)))];
+  const behindLinks = new Set(folders.filter((folder) => !isPlainWay(path, join(path, folder, "any"))));
+  const displaced = new Set([...names].filter((name) => behindLinks.has(dirname(name))));
   if (displaced.size > 0) await update(["--force-remove"], [...displaced]);
   await update(
     ["--add", "--remove", "--replace"],
@@ -145,6 +141,16 @@ export async function withIndex<T>({ path }: Worktree, use: (index: string) => P
   } finally {
     rmSync(index, { force: true });
   }
+}
+
+/** A tree with some entries changed, which are given as `update-index -z --index-info` takes them. */
+export function treeWith(git: Git, worktree: Worktree, tree: string, input: string): Promise<string> {
+  return withIndex(worktree, async (index) => {
+    const env = { ...snapshotEnv(worktree), GIT_INDEX_FILE: index };
+    await git.text(worktree.path, ["read-tree", tree], { env });
+    await git.text(worktree.path, ["update-index", "-z", "--index-info"], { env, input });
+    return git.text(worktree.path, ["write-tree"], { env });
+  });
 }
 
 /** The worktree's files as they are now, committed or not, with those of `outputs`. */
@@ -221,9 +227,36 @@ export interface Work extends TreePair, Pick<Snapshot, "omitted"> {
   built: string[];
 }
 
+/**
+ * Release 0.1.0 filled a submodule with links into the checkout, and its snapshots did not look inside. This makes the
+ * links part of the start, and the checkout's version of each file that has replaced one, unless that has changed since.
+ */
+async function upgradeSubmodules(git: Git, worktree: Worktree): Promise<void> {
+  const { path } = worktree;
+  const env = { ...snapshotEnv(worktree), GIT_INDEX_FILE: recordOf(path, "index") };
+  const madeAt = look(recordOf(path, "objects/info/alternates"))?.mtimeMs ?? 0;
+  for (const submodule of await stagedSubmodules(git, path, env)) {
+    const files = [...filesBelow(path, submodule)].map((name) => ({ name, now: contentAt(join(path, name)) }));
+    const link = files.find(({ name, now }) => now && isLink(now.mode) && `${now.bytes}`.endsWith(`/${name}`));
+    const checkout = link && `${link.now?.bytes}`.slice(0, -link.name.length);
+    const oldAt = (file: string) => ((look(file)?.ctimeMs ?? madeAt) < madeAt ? contentAt(file) : undefined);
+    let input = `0 ${"0".repeat(startOf(worktree).tree.length)}\t${submodule}\0`;
+    for (const { name, now } of files) {
+      const base = now && isLink(now.mode) ? now : checkout && oldAt(checkout + name);
+      if (!base) continue;
+      const id = await git.text(path, ["hash-object", "-w", "--stdin"], { env, input: base.bytes });
+      input += `${base.mode.toString(8)} ${id}\t${name}\0`;
+    }
+    const start = startOf(worktree);
+    setStart(worktree, { ...start, tree: await treeWith(git, worktree, start.tree, input) });
+    await git.text(path, ["update-index", "-z", "--index-info"], { env, input });
+  }
+}
+
 /** What commands wrote in `dist` or `build` is work if no build explains it, or if there is no other. */
 export async function workOf(git: Git, worktree: Worktree): Promise<Work> {
   const { path } = worktree;
+  if (!look(recordOf(path, "origin.json"))) await upgradeSubmodules(git, worktree);
   const outputs = await outputsSince(git, path, look(recordOf(path, "ready"))?.ctimeMs ?? 0);
   const [ofBuild, others] = [outputs.filter((each) => each.isOfBuild), outputs.filter((each) => !each.isOfBuild)];
   const work = await workWith(git, worktree, others);

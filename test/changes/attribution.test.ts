@@ -121,3 +121,19 @@ test("watching a command does not write git's index, and runs nothing that git c
   expect(readFileSync(join(root, ".git/index"))).toEqual(index);
   expect(existsSync(join(root, ".git/ran"))).toBe(false);
 });
+
+test("the list of ignored folders follows folders and ignore files as they come and go", async () => {
+  const root = repository({ ".gitignore": "out/\n", "src/a": "" });
+  const { workspace, agent } = workspaceAt(root);
+  const lead = agent();
+  for (const [line, expected] of [
+    ["mkdir out; touch out/a", ["out"]],
+    ["mkdir src/new out/more; touch src/new/a", ["out"]],
+    ["mkdir -p src/deep/out; touch src/deep/a src/deep/out/a", ["out", "src/deep/out"]],
+    ["rm -r out", ["src/deep/out"]],
+    ["echo new > src/.gitignore", ["src/deep/out", "src/new"]],
+  ]) {
+    await lead.run(line);
+    expect(await workspace.ignoredFolders(lead.scope)).toEqual(expected.map((name) => `${root}/${name}`));
+  }
+});

@@ -1,6 +1,7 @@
 import { existsSync, realpathSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { expect, test } from "vitest";
+import { setStart } from "../../src/changes/worktree-state.js";
 import { removeWorktree, settleWorktree, worktreePatch } from "../../src/changes/worktrees.js";
 import { folder, git, repository, writeFiles } from "../support/files.js";
 import { owner, picture, read, shell, workspaceAt } from "../workspace/setup.js";
@@ -167,6 +168,24 @@ test("work in a submodule is kept, and lands in it", async () => {
   expect(await settleWorktree(workspace, worktree)).toEqual({ kept: true, filesChanged });
   await apply();
   expect(git(join(root, "lib"), "status", "--short")).toBe("D gone\n M lib.c\n?? new.c");
+});
+
+test("so does work in a submodule that 0.1.0 filled with links, unless the person has changed the same file", async () => {
+  const root = withSubmodule();
+  writeFiles(root, { "lib/both.c": "code" });
+  const { workspace, worktree, path, apply } = await start(root);
+  const asReleased = `rm lib/* ${path}.record/origin.json; ln -s ${root}/lib/* lib; cp "$(git rev-parse --git-path index)" ${path}.record/index`;
+  await shell(path, asReleased);
+  setStart(worktree, { head: git(path, "rev-parse", "HEAD"), tree: git(path, "rev-parse", "HEAD^{tree}") });
+  await shell(path, "sed -i s/code/mended/ lib/lib.c lib/both.c; echo new > lib/new.c");
+  writeFiles(root, { "lib/both.c": "mine" });
+  expect((await settleWorktree(workspace, worktree)).filesChanged).toEqual(["lib/both.c", "lib/lib.c", "lib/new.c"]);
+  expect((await apply()).conflicts).toEqual(["lib/both.c"]);
+  writeFiles(path, { "lib/both.c": "mine" });
+  await apply();
+  expect(git(join(root, "lib"), "status", "--short")).toBe("M lib.c\n?? both.c\n?? new.c");
+  expect(read(root, "lib/lib.c")).toBe("mended");
+  expect(existsSync(path)).toBe(false);
 });
 
 test("a worktree lies beside the checkout or, if that is below a dot folder, in the home folder", async () => {
