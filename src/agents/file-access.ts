@@ -106,7 +106,7 @@ export class FileAccess {
     return this.buffer.subarray(0, size);
   }
 
-  read({ path, real }: FoundFile, origin: SourceFile["origin"]): SourceFile {
+  read({ path, real }: FoundFile, origin: SourceFile["origin"], location?: Location): SourceFile {
     // TOML and JSON are UTF-8 whatever the project's sources are.
     const encoding = /\.(toml|jsonc?)$/i.test(path) ? undefined : this.encodings.of(real);
     const text = decodeText(this.bytesAt(real), encoding, { fatal: false });
@@ -116,7 +116,7 @@ export class FileAccess {
       const message = `Some characters are not valid ${(encoding ?? UTF8).toUpperCase()}, and were replaced. ${NAME_THE_ENCODING}`;
       this.notices.push({ path, line: lineAt(text, damage), message, fault: true });
     }
-    return { path, origin, text: text.includes("\r") ? text.replace(/\r\n?/g, "\n") : text };
+    return { path, origin, location, text: text.includes("\r") ? text.replace(/\r\n?/g, "\n") : text };
   }
 
   /** A path as `holder` writes it, made absolute. */

@@ -74,13 +74,12 @@ async function gather(locations: Location[], access: FileAccess, settings: Confi
 
   const byName = new Map<string, NamedDeclaration[]>();
   for (const location of locations) {
+    const isOfSettings = isConfig(location);
     for (const found of access.filesIn(location)) {
       if (!access.firstVisit(found.real)) continue;
       try {
-        const file = { ...access.read(found, location.origin), location };
-        const declared = isConfig(location)
-          ? await inConfig(file, location)
-          : await declaredInFile(file, location, access);
+        const file = access.read(found, location.origin, location);
+        const declared = isOfSettings ? await inConfig(file, location) : await declaredInFile(file, location, access);
         for (const candidate of declared.map((declaration) => withName(declaration, location))) {
           const namesakes = byName.get(candidate.key) ?? [];
           namesakes.push(candidate);

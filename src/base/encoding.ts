@@ -8,7 +8,12 @@ export const UTF8 = "utf-8";
 export const NAME_THE_ENCODING =
   'Name its encoding in .editorconfig (charset = gbk) or in Retinue\'s config (encoding = "gbk"), or save it as UTF-8.';
 
-const MARKS = Object.entries({ "utf-32le": "fffe0000", [UTF8]: "efbbbf", "utf-16le": "fffe", "utf-16be": "feff" });
+const MARKS = Object.entries({
+  "utf-32le": [0xff, 0xfe, 0, 0],
+  [UTF8]: [0xef, 0xbb, 0xbf],
+  "utf-16le": [0xff, 0xfe],
+  "utf-16be": [0xfe, 0xff],
+});
 
 export interface TextFormat {
   encoding: string;
@@ -30,9 +35,9 @@ export const isEncoding = (name: string): boolean => {
 
 /** The format of bytes that start with `head`. With no bytes, that of a new file, where `-bom` in the name asks for a mark. */
 export function formatOf(head: Buffer, name = UTF8): TextFormat {
-  const start = head.toString("hex", 0, 4);
-  const marked = MARKS.find(([, mark]) => start.startsWith(mark));
+  const marked = MARKS.find(([, mark]) => mark.every((byte, at) => head[at] === byte));
   if (marked) return { encoding: marked[0], bom: true };
+  if (name === UTF8) return { encoding: UTF8, bom: false };
   const spelt = name
     .trim()
     .toLowerCase()
@@ -43,7 +48,7 @@ export function formatOf(head: Buffer, name = UTF8): TextFormat {
 }
 
 function known(encoding: string): string {
-  if (isEncoding(encoding)) return encoding;
+  if (encoding === UTF8 || isEncoding(encoding)) return encoding;
   throw new EncodingError(`is said to be in "${encoding}", which is no known encoding`);
 }
 

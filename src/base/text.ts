@@ -59,9 +59,9 @@ export function meantWord(written: string, words: Iterable<string>): string | un
     if (Math.abs(word.length - written.length) > 2) continue;
     const edits = distance(written, word);
     if (edits <= 1) return word;
+    if (edits > 2) continue;
     // With another start it may be the opposite, as `unallowed` is.
-    const isClose = letters(word) === letters(written) || (word.length >= 8 && word[0] === written[0]);
-    if (edits === 2 && isClose) twoEditsAway ??= word;
+    if (letters(word) === letters(written) || (word.length >= 8 && word[0] === written[0])) twoEditsAway ??= word;
   }
   return twoEditsAway;
 }

@@ -14,7 +14,7 @@ export const realPath = (path: string): string =>
 /** In a linked worktree or a submodule, `.git` is a file. */
 function isRepository(folder: string): boolean {
   const git = join(folder, ".git");
-  return existsSync(git) && (statSync(git).isFile() || existsSync(join(git, "HEAD")));
+  return existsSync(join(git, "HEAD")) || (existsSync(git) && statSync(git).isFile());
 }
 
 /** `folder` and those above it, nearest first, as far as `top`. */
@@ -26,7 +26,7 @@ export function foldersUp(folder: string, top?: string): string[] {
 export function placeOf(options: { cwd: string; env: Environment; home?: string }): Place {
   const { env } = options;
   const cwd = realPath(resolve(options.cwd));
-  if (!existsSync(cwd) || !statSync(cwd).isDirectory()) {
+  if (!existsSync(`${cwd}/`)) {
     throw new RetinueError("invalid_usage", `${options.cwd} is not a folder. Start from one that exists.`);
   }
   const home = realPath(resolve(env.HOME || homedir()));

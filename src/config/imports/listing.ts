@@ -7,6 +7,12 @@ const NOTHING: ReadonlySet<string> = new Set();
 export class Listing {
   /** `undefined` for a folder that is there and cannot be listed. */
   readonly #names = new Map<string, ReadonlySet<string> | undefined>();
+  readonly #exists = new Map<string, boolean>();
+
+  exists(path: string): boolean {
+    if (!this.#exists.has(path)) this.#exists.set(path, existsSync(path));
+    return this.#exists.get(path) === true;
+  }
 
   names(folder: string): ReadonlySet<string> | undefined {
     if (!this.#names.has(folder)) this.#names.set(folder, namesIn(folder));
@@ -14,7 +20,7 @@ export class Listing {
   }
 
   has(folder: string, name: string): boolean {
-    return this.names(folder)?.has(name) ?? existsSync(`${folder}/${name}`);
+    return this.names(folder)?.has(name) ?? this.exists(`${folder}/${name}`);
   }
 
   hasAny(folder: string, names: Iterable<string>): boolean {

@@ -1,4 +1,3 @@
-import { existsSync } from "node:fs";
 import { basename, dirname, resolve } from "node:path";
 import type { Place } from "../../policy/rules.js";
 import { foldersUp } from "../place.js";
@@ -85,10 +84,10 @@ export class Locations {
     for (const layout of this.#tools) {
       const { tool, ownFolder } = layout;
       layout.isThere ??=
-        dirname(ownFolder) === place.home ? listing.has(place.home, basename(ownFolder)) : existsSync(ownFolder);
+        dirname(ownFolder) === place.home ? listing.has(place.home, basename(ownFolder)) : listing.exists(ownFolder);
       for (const entry of layout[kind] ?? []) {
         let paths: string[] = [];
-        if (entry.startsWith("/")) paths = existsSync(entry) ? [entry] : [];
+        if (entry.startsWith("/")) paths = listing.exists(entry) ? [entry] : [];
         else if (entry.startsWith("~/")) paths = listing.find(place.home, entry.slice(2));
         else if (layout.isThere && !entry.startsWith("./")) paths = listing.find(ownFolder, entry);
         for (const path of paths) found.push({ path, tool, origin: "user", level: place.root });

@@ -25,6 +25,8 @@ const MOST_PAGES = 200;
 const FLOOD_WINDOW_MS = 10_000;
 /** What a line that answers no request counts for, however short it is. */
 const STRAY_BYTES = 2048;
+/** A server has few questions to ask, and each costs an answer. */
+const REQUEST_BYTES = 65_536;
 /** How long a program that closed its output has to exit, so that the exit can be given as the cause. */
 const EXIT_MS = 2000;
 /** Deadlines are Retinue's own. */
@@ -177,7 +179,8 @@ export class ServerConnection {
     this.#link = await this.#opening;
     this.#closed.signal.throwIfAborted();
     const { transport } = this.#link;
-    transport.onmessage = (message) => "method" in message && this.#heard(STRAY_BYTES);
+    transport.onmessage = (message) =>
+      "method" in message && this.#heard("id" in message ? REQUEST_BYTES : STRAY_BYTES);
     this.#client.onerror = () => this.#heard(STRAY_BYTES);
     await this.#client.connect(transport, PATIENT).catch((error) => {
       const next = this.options.opening === "initialize" && openingAfter(error);
