@@ -2,7 +2,8 @@ import type { Rule } from "../../../policy/rules.js";
 import { isTable, lineAt, SyntaxFault } from "../../files.js";
 import { dotted } from "../../schema.js";
 import type { Adapter } from "../settings-file.js";
-import { agentSettings, askFirst, hooksIn, layersOf, servers } from "./shared.js";
+import { permissionProfile } from "./codex-profiles.js";
+import { agentSettings, hooksIn, layersOf, servers } from "./shared.js";
 
 const AGENT_KEYS = {
   enabled: "enabled",
@@ -44,28 +45,30 @@ function prefixRules(text: string): Rule[] {
   });
 }
 
+const NO_SEARCH: Rule = { key: "websearch", pattern: "*", action: "deny" };
+
+const askFirst = (reason: string): Rule[] =>
+  ["edit", "bash"].map((key) => ({ key, pattern: "*", action: "ask", reason }));
+
 export const codex: Adapter = (file) => {
   if (file.name.endsWith(".rules")) return { layers: layersOf(prefixRules(file.text)) };
   const profile = dotted(["profiles", String(file.get("profile"))]);
   /** The chosen profile's value beats the one at the top. */
   const inForce = (key: string): string => (file.get(`${profile}.${key}`) === undefined ? key : `${profile}.${key}`);
   const asks = file.keySetTo("untrusted", inForce("approval_policy"));
-  const permissions = String(file.get(inForce("default_permissions")) ?? ":");
-  if (!permissions.startsWith(":"))
-    file.report(["default_permissions"], "A permission profile of your own is not read. Write its limits as rules.");
+  const permissionsKey = inForce("default_permissions");
+  const { rules, isReadOnly } = permissionProfile(file, String(file.get(permissionsKey) ?? ":workspace"));
   const plugins = Object.entries(file.table("plugins") ?? {});
   return {
     agents: agentSettings(file, AGENT_KEYS),
     mcp_servers: servers(file, file.get("mcp_servers")),
-    readOnly: file.readOnlyKey(inForce("sandbox_mode")) ?? file.keySetTo("read-only", inForce("default_permissions")),
+    readOnly: file.readOnlyKey(inForce("sandbox_mode")) ?? (isReadOnly ? permissionsKey : undefined),
     layers: layersOf([
       ...(asks ? askFirst(`${file.location.path} sets ${asks} to "untrusted".`) : []),
       ...(file.keySetTo("disabled", inForce("web_search")) ? [NO_SEARCH] : []),
-    ]),
+    ]).concat({ rules }),
     hooks: hooksIn(file, "codex"),
     plugins: Object.fromEntries(plugins.map(([id, plugin]) => [id, isTable(plugin) && plugin.enabled !== false])),
     instructionNames: file.texts("project_doc_fallback_filenames"),
   };
 };
-
-const NO_SEARCH: Rule = { key: "websearch", pattern: "*", action: "deny" };

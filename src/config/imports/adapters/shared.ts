@@ -6,7 +6,7 @@ import { CLAUDE_RULE, fromClaudeRule, mcpServerOf } from "../../foreign.js";
 import type { HookBlock } from "../../hook-blocks.js";
 import { AGENT_RANGES, type Range } from "../../limits.js";
 import { checkSettings } from "../../schema.js";
-import type { Settings } from "../../settings.js";
+import type { McpServerSettings, Settings } from "../../settings.js";
 import type { Imported, SettingsFile } from "../settings-file.js";
 
 /** Each value stands or falls alone. `keys` gives Retinue's name for each of the tool's. */
@@ -33,6 +33,13 @@ export function agentSettings(file: SettingsFile, keys: Record<string, string>):
 export const mapTexts = <Value>(value: Value, change: (text: string) => string): Value =>
   JSON.parse(JSON.stringify(value), (_, it) => (typeof it === "string" ? change(it) : it));
 
+function faultIn(server: McpServerSettings): string | undefined {
+  const [problem] = checkSettings({ mcp_servers: { server } }).problems;
+  if (problem) return `${problem.path.at(-1)} ${problem.message}`;
+  if (Object.keys(server).length === 0) return "it has no command or url.";
+  if (JSON.stringify(server).includes("${input:")) return "its inputs are not asked for. Use ${env:NAME}.";
+}
+
 /** The servers of a list. Those named in `off` are turned off, wherever they are defined. */
 export function servers(file: SettingsFile, table: unknown, off: string[] = []): Settings["mcp_servers"] {
   const { place, location } = file;
@@ -43,10 +50,8 @@ export function servers(file: SettingsFile, table: unknown, off: string[] = []):
   if (table != null && !isTable(table)) file.report([], "Its MCP servers are ignored: they must be listed by name.");
   const entries = Object.entries(isTable(table) ? table : {}).flatMap(([name, raw]) => {
     const server = mapTexts(mcpServerOf(raw), withFolders);
-    const [problem] = checkSettings({ mcp_servers: { server } }).problems;
-    const isEmpty = Object.keys(server).length === 0;
-    if (!problem && !isEmpty) return [[name, server]];
-    const reason = problem ? `${problem.path.at(-1)} ${problem.message}` : "it has no command or url.";
+    const reason = faultIn(server);
+    if (!reason) return [[name, server]];
     file.report([name], `The MCP server "${oneLine(name)}" is ignored: ${reason}`);
     return [];
   });
@@ -95,6 +100,3 @@ export function listedRules(
 /** Within one layer the narrower rule wins. In these tools a deny always does, so asks get a layer of their own. */
 export const layersOf = (rules: Rule[]): { rules: Rule[] }[] =>
   ["deny", "ask"].map((action) => ({ rules: rules.filter((rule) => rule.action === action) }));
-
-export const askFirst = (reason: string): Rule[] =>
-  ["edit", "bash"].map((key) => ({ key, pattern: "*", action: "ask", reason }));
