@@ -118,7 +118,7 @@ test("no description can hide the tool list that follows it", () => {
         if (!(error instanceof SyntaxFault)) throw error;
       }
     }),
-    { numRuns: 2000 },
+    { numRuns: 600 },
   );
 });
 

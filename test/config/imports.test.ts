@@ -5,7 +5,7 @@ import { placeOf } from "../../src/config/place.js";
 import { says } from "../../src/testing/index.js";
 import { folder, writeFiles } from "../support/files.js";
 import { harness } from "../support/harness.js";
-import { OWN, setting } from "./support.js";
+import { OWN, setting, trustAll } from "./support.js";
 
 const CLAUDE = ".claude/settings.json";
 const json = (value) => JSON.stringify(value, null, 2);
@@ -108,7 +108,8 @@ test.each([
   ["a named folder", "kit", { [OWN]: 'plugins = ["~/kit"]', ...pluginIn("kit") }],
 ])("a plugin of %s brings its agents, skills, commands, hooks and servers", async (_, at, homeFiles) => {
   const { supervisor, home, cli } = await harness({}, { homeFiles });
-  expect((await cli(["trust", "--personal", "--yes"])).code).toBe(0);
+  if (at === "kit") expect((await cli(["trust", "--personal", "--yes"])).code).toBe(0);
+  else await trustAll(supervisor);
   const project = await supervisor.project();
   const root = join(home, at);
   expect(project.agents.find(({ name }) => name === "kit:critic")).toMatchObject({ prompt: `See ${root}/notes.` });

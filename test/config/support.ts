@@ -15,6 +15,12 @@ export function setting({ user = {}, project = {}, env = {}, cwd = "." } = {}) {
   return { home, root, place, load, trust: async () => acceptPending(place, (await load()).trust) };
 }
 
+/** Accepts all that waits, as `retinue trust` does. */
+export async function trustAll(supervisor) {
+  const { place, trust } = await supervisor.project();
+  acceptPending(place, trust);
+}
+
 export const configOf = async (toml, env = {}) => (await setting({ user: { [OWN]: toml }, env }).load()).config;
 
 export const faultOf = (promise) =>

@@ -4,7 +4,7 @@ import { says } from "../../src/testing/index.js";
 import { writeFiles } from "../support/files.js";
 import { CLI, harness } from "../support/harness.js";
 import { has } from "../support/programs.js";
-import { OWN } from "./support.js";
+import { OWN, trustAll } from "./support.js";
 
 const SCOUT = `---
 name: scout
@@ -37,12 +37,12 @@ test("without a terminal, trust needs --yes to accept the config's and the agent
 test("a project's provider gets no request until it is trusted", async () => {
   const theirs = await harness({ lead: [says("theirs")] });
   const toml = `[providers.openai]\nbase_url = "${theirs.model.url}"`;
-  const { cli } = await harness({ lead: [says("mine")] }, { files: { [OWN]: toml } });
+  const { cli, run, supervisor } = await harness({ lead: [says("mine")] }, { files: { [OWN]: toml } });
   const before = await cli(["run", "Go."]);
   expect([before.stdout, theirs.model.requestCount()]).toEqual(["mine\n", 0]);
   expect(before.stderr).toMatch(/providers.openai.*retinue trust/);
-  await cli(["trust", "--yes"]);
-  expect((await cli(["run", "Go."])).stdout).toBe("theirs\n");
+  await trustAll(supervisor);
+  expect((await run()).answer).toBe("theirs");
 });
 
 test("a file cannot hide what it asks for behind control characters", async () => {
@@ -54,14 +54,14 @@ test("a file cannot hide what it asks for behind control characters", async () =
 });
 
 test.skipIf(!has("python3"))("at a terminal, only a yes accepts", async () => {
-  const { cli, root, env } = await harness({}, { files });
+  const { supervisor, root, env } = await harness({}, { files });
   const atTerminal = ["-c", "import pty, sys; pty.spawn(sys.argv[1:])", process.execPath, CLI, "trust"];
-  for (const [input, code] of [
-    ["\n", 1],
+  for (const [input, waiting] of [
+    ["\n", 2],
     ["y\n", 0],
   ]) {
     expect(spawnSync("python3", atTerminal, { cwd: root, env, input, encoding: "utf8" }).stdout).toContain("[y/N]");
-    expect((await cli(["trust", "--check"])).code).toBe(code);
+    expect((await supervisor.project()).trust.pending).toHaveLength(waiting);
   }
 });
 

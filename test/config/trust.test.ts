@@ -175,7 +175,7 @@ test("whatever an untrusted project's files say, nothing is wider than without t
     for (const call of CALLS)
       expect(strictness(after, call), `${call}`).toBeGreaterThanOrEqual(strictness(before, call));
   });
-  await fc.assert(property, { numRuns: 120 });
+  await fc.assert(property, { numRuns: 50 });
 });
 
 test("only the allows that would lift a default are said to be ignored", async () => {

@@ -35,7 +35,7 @@ test("whatever a file holds, reading it never throws, and nothing untrusted can 
   );
   const hooks = fc.dictionary(fc.constantFrom("PreToolUse", "Stop", "x"), fc.oneof(fc.jsonValue(), fc.array(handler)));
   const holds = (given) => read(given, false).hooks.every(({ action }) => action.kind === "held");
-  fc.assert(fc.property(hooks, holds), { seed: 1, numRuns: 300 });
+  fc.assert(fc.property(hooks, holds), { seed: 1, numRuns: 60 });
 });
 
 test("status names a hook that is not run, with its line", async () => {

@@ -1,6 +1,6 @@
 import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
-import { acceptPending } from "../../src/index.js";
+import { trustAll } from "../config/support.js";
 import { harness } from "../support/harness.js";
 
 export const on = (matcher, command, more = {}) => ({ matcher, hooks: [{ type: "command", command, ...more }] });
@@ -13,8 +13,7 @@ export const shell = (command) => ["run_shell_command", { command }];
 /** A project whose files have been accepted, as by `retinue trust`, unless `trusted` is false. */
 export async function withFiles(scripts, files, { trusted = true, ...options } = {}) {
   const rig = await harness(scripts, { files, ...options });
-  const { place, trust } = await rig.supervisor.project();
-  if (trusted) acceptPending(place, trust);
+  if (trusted) await trustAll(rig.supervisor);
   const read = (name) => (existsSync(join(rig.root, name)) ? readFileSync(join(rig.root, name), "utf8") : undefined);
   return { ...rig, read, notices: () => rig.eventsOf("notice").map(({ message }) => message) };
 }

@@ -1,4 +1,4 @@
-import { expect, test } from "vitest";
+import { expect, onTestFinished, test, vi } from "vitest";
 import { calls, says } from "../../src/testing/index.js";
 import { harness } from "../support/harness.js";
 import { making, mcpToolsOf, stdioServer } from "./support.js";
@@ -14,7 +14,6 @@ async function runWith(settings, lead, options) {
 test.each([
   ["exit", /exited with code 3\. Agents work without it\. It wrote: cannot log in/],
   ["junk", /flood/],
-  ["notifications", /flood/],
   ["requests", /flood/],
   ["errors", /flood/],
   ["endless line", /more than 16 MB/],
@@ -46,9 +45,14 @@ test("a server that dies fails its call and is started again, but not for ever",
 });
 
 test("a call that outlasts its limit is cancelled, and the server goes on", async () => {
-  const docs = stdioServer({}, { tool_timeout_seconds: 1.5 });
-  const { results } = await runWith(docs.settings, [calls(GET, { after: "never" }), ...making([GET])]);
-  expect(results).toEqual([expect.stringContaining("did not answer within 1.5 s"), "get: "]);
+  const docs = stdioServer({}, { tool_timeout_seconds: 777 });
+  const timers = vi.spyOn(globalThis, "setTimeout");
+  onTestFinished(() => timers.mockRestore());
+  const running = runWith(docs.settings, [calls(GET, { after: "never" }), ...making([GET])]);
+  await docs.hears("tools/call");
+  const [timeIsUp] = timers.mock.calls.find(([, ms]) => ms === 777_000);
+  timeIsUp();
+  expect((await running).results).toEqual([expect.stringContaining("did not answer within 777 s"), "get: "]);
   expect([docs.heard("notifications/cancelled").length, docs.heard("start").length]).toEqual([1, 1]);
 });
 

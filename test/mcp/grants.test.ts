@@ -1,5 +1,6 @@
 import { expect, test } from "vitest";
 import { callsAll, says } from "../../src/testing/index.js";
+import { trustAll } from "../config/support.js";
 import { delegation, harness } from "../support/harness.js";
 import { claudeAgent, codexRole, making, mcpToolsOf, stdioServer } from "./support.js";
 
@@ -56,13 +57,13 @@ test.each([
   ],
 ])("a %s file's own server waits for trust, and is then that agent's alone", async (_, filesFor) => {
   const docs = stdioServer();
-  const { run, cli, model } = await harness(
+  const { run, supervisor, model } = await harness(
     { lead: making(delegation("a")), a: making(GET) },
     { files: filesFor(JSON.stringify(docs.settings.command), JSON.stringify(docs.settings.args)) },
   );
   await run();
   expect([mcpToolsOf(model, "a"), docs.heard("start")]).toEqual([[], []]);
-  expect(await cli(["trust", "--yes"])).toMatchObject({ code: 0 });
+  await trustAll(supervisor);
   await run();
   expect([mcpToolsOf(model, "lead"), model.toolResults("a")]).toEqual([[], ["get: hello"]]);
 });

@@ -20,6 +20,8 @@ async function httpServer() {
     const { id, method, params } = await json(request);
     if (id === undefined) return response.writeHead(202).end();
     const { fault } = params.arguments ?? {};
+    const sessions = requests.filter(({ headers }) => !headers["mcp-session-id"]).length;
+    if (fault === "forget" && sessions === 1) return response.writeHead(404).end();
     if (fault === "drop") return response.writeHead(200, STREAM).write("data: {", () => response.destroy());
     if (fault === "endless") return pour(response.writeHead(200, STREAM));
     const result = {
@@ -68,6 +70,14 @@ test.each(["drop", "endless"])("a reply that fails (%s) fails its own call alone
   );
   await run();
   expect(model.toolResults("lead")).toEqual([expect.stringContaining("broke off"), expect.stringMatching(/^sent/)]);
+});
+
+test("a session that the server has forgotten is renewed", async () => {
+  const { url } = await httpServer();
+  const settings = { url, bearer_token_env_var: "DOCS" };
+  const { run, model } = await withDocs({ lead: making([GET, { fault: "forget" }]) }, settings);
+  await run();
+  expect(model.toolResults("lead")).toEqual([expect.stringMatching(/^sent/)]);
 });
 
 test("a server is reached through the proxy that the environment names", async () => {

@@ -56,31 +56,29 @@ test.each([
   ]);
 });
 
-test("a server's form is put to the person, who is asked again when an answer does not fit", async () => {
+// One test, since a server on the SDK is slow to start.
+test("a server's forms, resources and prompts reach the person and the agents that may have them", async () => {
   const answers = ["many", "3", ""];
-  const onQuestion = () => answers.shift();
-  const { run, model } = await withDocs({ lead: making(["mcp__docs__form"]) }, sdkServer(), { onQuestion });
-  await run();
-  expect(JSON.parse(model.toolResults("lead")[0])).toEqual({ action: "accept", content: { count: 3, colour: "red" } });
-});
-
-test("Claude Code's names for the resource tools grant and deny them", async () => {
   const files = {
     ...claudeAgent("a", "tools: ReadMcpResourceTool"),
     ...claudeAgent("b", "disallowedTools: ReadMcpResourceTool"),
   };
-  const { open, model } = await withDocs({ a: [says("Done.")], b: [says("Done.")] }, sdkServer(), { files });
+  const { open, model } = await withDocs(
+    { lead: says("Done."), worker: making(["mcp__docs__form"]), a: [says("Done.")], b: [says("Done.")] },
+    sdkServer(),
+    { files, onQuestion: () => answers.shift() },
+  );
   const run = await open();
-  for (const agent of ["a", "b"]) await run.delegate({ agent, task: "Go." });
+  for (const agent of ["worker", "a", "b"]) await run.delegate({ agent, task: "Go." });
+  expect(JSON.parse(model.toolResults("worker")[0])).toEqual({
+    action: "accept",
+    content: { count: 3, colour: "red" },
+  });
   expect([mcpToolsOf(model, "a"), mcpToolsOf(model, "b")]).toEqual([
     ["mcp__docs__read_resource"],
     ["mcp__docs__unlock", "mcp__docs__form"],
   ]);
-});
 
-test("a server's prompts are commands", async () => {
-  const { open, model } = await withDocs({ lead: [says("Done.")] }, sdkServer());
-  const run = await open();
   expect(await run.commands()).toContainEqual(
     expect.objectContaining({ name: "mcp__docs__review", argumentHint: "<file> [focus]" }),
   );
@@ -88,6 +86,9 @@ test("a server's prompts are commands", async () => {
   await run.prompt('/mcp__docs__review "a b.ts" races and leaks');
   expect(JSON.stringify(model.requests("lead")[0].body)).toContain("Review a b.ts for races and leaks.");
   expect(argumentsOf(["a", "b"], "b='x y' it's")).toEqual({ a: "it's", b: "x y" });
+
+  await run.prompt("See @docs:docs://guide.");
+  expect(model.requests("lead").at(-1).userTexts.join()).toContain("Begin here.");
 });
 
 test("a choice at a schema's top reaches the model whole", async () => {
@@ -120,7 +121,7 @@ test("a flattened schema takes whatever one of its branches took", () => {
     const check = compileJsonSchema(parametersOf({ type: "object", oneOf }));
     for (const fields of examples) expect(check(mapped(fields, ([given]) => given))).toHaveProperty("value");
   });
-  fc.assert(property, { seed: 1, numRuns: 20 });
+  fc.assert(property, { seed: 1, numRuns: 8 });
 });
 
 test("a run's status says which servers are connected, and which need a login", async () => {

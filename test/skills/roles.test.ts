@@ -2,6 +2,7 @@ import { symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { says } from "../../src/testing/index.js";
+import { trustAll } from "../config/support.js";
 import { claudeAgent, codexRole, making } from "../mcp/support.js";
 import { harness } from "../support/harness.js";
 import { loading, skill } from "./support.js";
@@ -43,7 +44,9 @@ test("one role's switches leave the others alone, and a path brings in a skill f
 test("a project's path to a skill outside it waits for trust", async () => {
   const options = { agent: "a", files: switches('path = "~/far"\nenabled = true'), homeFiles: skill("far") };
   expect((await loading([], options)).listed).toEqual([]);
-  expect((await loading([], { ...options, prepare: ({ cli }) => cli(["trust", "--yes"]) })).listed).toEqual(["far"]);
+  expect((await loading([], { ...options, prepare: ({ supervisor }) => trustAll(supervisor) })).listed).toEqual([
+    "far",
+  ]);
 });
 
 test("a link that appears after the agent's file was read is not followed out of the project", async () => {

@@ -105,7 +105,7 @@ test("streamed output reads the same wherever it is split", () => {
 test("commands and jobs print in the project's encoding", async () => {
   const { text } = await puppets({ "a.cs": gbk(SOURCE) }, { config: { encoding: "gbk" } });
   expect(await text("run_shell_command", { command: "cat a.cs" })).toContain("// 錦囊\n");
-  await text("run_shell_command", { command: "read; cat a.cs; sleep 60", background: true });
+  await text("run_shell_command", { command: "read; cat a.cs; read", background: true });
   expect(await text("shell_job", { id: "job-1", input: "go", until: "path" })).toContain("// 錦囊\n");
 });
 

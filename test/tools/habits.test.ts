@@ -273,13 +273,14 @@ test("search gives context, files, counts and any case, and shows the hit in a l
 
 test("what a patch deleted or moved can be undone", async () => {
   const input = patch("*** Delete File: a", "*** Update File: b", "*** Move to: c");
-  const { cli, root } = await harness(
+  const { open, root } = await harness(
     { lead: [calls("apply_patch", input), says("Done.")] },
     { files: { a: "a", b: "b" } },
   );
   const present = () => ["a", "b", "c"].filter((path) => existsSync(join(root, path)));
-  await cli(["run", "Go."]);
+  const run = await open();
+  await run.prompt("Go.");
   expect(present()).toEqual(["c"]);
-  await cli(["runs", "undo", "--yes"]);
+  await run.undo();
   expect(present()).toEqual(["a", "b"]);
 });

@@ -3,8 +3,8 @@ import { once } from "node:events";
 import { resolve } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { calls, says } from "../../src/testing/index.js";
+import { making, mcpToolsOf, stdioServer } from "../mcp/support.js";
 import { harness } from "../support/harness.js";
-import { making, mcpToolsOf } from "./support.js";
 
 const EVERYTHING = resolve("node_modules/@modelcontextprotocol/server-everything/dist/index.js");
 
@@ -92,4 +92,13 @@ test("@server:uri attaches a resource", async () => {
   await run("@all:demo://resource/dynamic/text/1，and @all:demo://gone. Tell @all: thanks");
   expect(model.requests().at(-1).userTexts.join()).toMatch(/text\/1, which the person mentioned:.*Resource 1/s);
   expect(eventsOf("notice")).toMatchObject([{ message: expect.stringContaining("all:demo://gone was not attached") }]);
+});
+
+test("a server that floods with notifications is ended, with one warning", async () => {
+  const docs = stdioServer({ fault: "notifications" });
+  const config = { mcp_servers: { docs: docs.settings } };
+  const { run, model, eventsOf } = await harness({ lead: [says("Done.")] }, { config });
+  await run();
+  expect(eventsOf("notice")).toMatchObject([{ message: expect.stringContaining("flood") }]);
+  expect([mcpToolsOf(model, "lead"), docs.processes(), docs.heard("start").length]).toEqual([[], [], 1]);
 });
