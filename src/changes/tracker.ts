@@ -29,6 +29,8 @@ export interface CommandTraits {
   gitWrite?: boolean;
   /** It is a job: it keeps no owner waiting, and all that it changes is `changedMeanwhile`. */
   background?: boolean;
+  /** Hears of each change that it is credited with, when that is found. */
+  onChange?(path: string): void;
 }
 
 /** What the record needs to know of a live run. */
@@ -337,7 +339,8 @@ export class Tracker {
       if (slice.isDue) await slice.pause();
       const commands = credited(ableAt(path, change));
       const isShared = commands.some(({ owner, background }) => background || !isSameOwner(owner, commands[0]?.owner));
-      for (const { changes } of commands) {
+      for (const { changes, onChange } of commands) {
+        if (isListed(path, change)) onChange?.(path);
         const earlier = changes.get(path) ?? { before: change.before, isShared };
         changes.set(path, { before: earlier.before, after: change.after, isShared: isShared || earlier.isShared });
       }

@@ -6,9 +6,7 @@ import { OutputDecoder, type ProjectEncoding } from "./decode.js";
 import { Output } from "./output.js";
 import type { InputPipe, OutputPipe, PipeEnd, Pipes } from "./pipes.js";
 import { startTree } from "./process-tree.js";
-
-/** How long processes have between SIGTERM and SIGKILL, to take back their locks and half-written files. */
-export const GRACE_MS = 2000;
+import { GRACE_MS } from "./waits.js";
 
 /** A job is read at about 20 MB a second at most, so that one which prints without end cannot hold up the agents. */
 const [BURST_BYTES, PAUSE_MS] = [1 << 20, 50];
@@ -60,6 +58,8 @@ export interface JobLink {
   detach(changes: { changed: string[]; changedMeanwhile: string[] }): void;
   /** What its agent is told when it goes to the background. */
   firstNotes?: () => string[];
+  /** Tells its agent and the person of something that cannot wait for its end. */
+  onWarning?: (text: string) => void;
   started(running: Running, input: Writable | undefined): void;
 }
 

@@ -55,6 +55,7 @@ export class Job implements JobLink {
   readonly changed = new Condition();
   firstNotes: (() => string[]) | undefined;
   onPorts: (() => void) | undefined;
+  onWarning: ((text: string) => void) | undefined;
   readonly #controller = new AbortController();
   #background!: () => void;
   #running: Running | undefined;

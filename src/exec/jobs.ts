@@ -85,6 +85,11 @@ export class Jobs {
     owner.record({ type: "job_started", ...about, command: job.spec.command });
     job.onPorts = () => job.ports.length > 0 && owner.record({ type: "job_listening", ...about, ports: job.ports });
     job.onPorts();
+    job.onWarning = (text) => {
+      const message = `${job.id} is still running: ${oneLine(job.spec.command, 200)}. ${text}`;
+      owner.record({ type: "notice", agent: owner.id, message });
+      owner.tell(message);
+    };
     const settled: Promise<void> = ending
       .then(async (ending) => {
         job.end(ending);

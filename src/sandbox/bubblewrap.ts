@@ -1,9 +1,10 @@
 import { constants, statSync } from "node:fs";
 import { delimiter, isAbsolute, join } from "node:path";
 import type { Environment } from "../config/settings.js";
-import { type ExitStatus, GRACE_MS, LEFT_RUNNING, type Running, type ShellLaunch, tell } from "../exec/execute.js";
+import { type ExitStatus, LEFT_RUNNING, type Running, type ShellLaunch, tell } from "../exec/execute.js";
 import type { InputPipe, Pipes } from "../exec/pipes.js";
 import { quoted } from "../exec/quote.js";
+import { GRACE_MS } from "../exec/waits.js";
 import type { Backend, Confinement, Sandbox } from "./backend.js";
 import { isShared, layout } from "./bubblewrap-layout.js";
 import { hostSockets, noUnixSockets } from "./host-sockets.js";

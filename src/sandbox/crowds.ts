@@ -1,6 +1,7 @@
 // Each masked file is a mount, and bubblewrap's time grows with the square of the mounts. Test fixtures come in thousands.
 import { dirname } from "node:path";
 import { isInside } from "../base/paths.js";
+import { isDotenv, isSecretFile } from "../secrets/names.js";
 import type { Masks } from "./masks.js";
 import { parentsOf } from "./mounts.js";
 
@@ -9,6 +10,11 @@ export const MOST_KEY_FILES = 48;
 /** So many keys in one folder are not a service's own. */
 const CROWD = 8;
 const FOR_TESTS = /\/(tests?|spec|fixtures?|testdata|__\w+__|examples?|node_modules|site-packages)\//i;
+
+export const isKeyFile = (path: string): boolean => isSecretFile(path) && !isDotenv(path);
+
+export const isForTests = (path: string, root: string): boolean =>
+  isInside(root, path) && FOR_TESTS.test(path.slice(root.length));
 
 export interface Thinned {
   /** They need no mount. */
@@ -24,17 +30,16 @@ function countBy(paths: string[], keysOf: (path: string) => Iterable<string>): M
 }
 
 /**
- * Brings the files that are named like keys down to a number that is quick to mount. It shows those that hold no
+ * Brings key files and tests' settings down to a number that is quick to mount. It shows key files that hold no
  * private key, and the fixtures that git holds, since `git show` gives those to any command.
  */
-export function thin(keys: string[], root: string, tracked: ReadonlySet<string>, masks: Masks): Thinned {
+export function thin(keys: string[], root: string, committed: ReadonlySet<string>, masks: Masks): Thinned {
   const perFolder = countBy(keys, (path) => [dirname(path)]);
-  const isFixture = (path: string) =>
-    (perFolder.get(dirname(path)) ?? 0) > CROWD || FOR_TESTS.test(path.slice(root.length));
+  const isFixture = (path: string) => (perFolder.get(dirname(path)) ?? 0) > CROWD || isForTests(path, root);
   const shown = new Set(
     keys.filter((path) => {
-      if (isFixture(path) && tracked.has(path)) return true;
-      const kind = masks.kindOfKey(path);
+      if (isFixture(path) && committed.has(path)) return true;
+      const kind = isKeyFile(path) && masks.kindOfKey(path);
       return kind === "public" || (kind === "unknown" && path.endsWith(".pem") && isFixture(path));
     }),
   );

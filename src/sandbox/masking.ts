@@ -6,7 +6,7 @@ import type { Scope } from "../policy/scope.js";
 import { HOME_CREDENTIALS } from "../policy/secrets.js";
 import type { Command } from "../policy/shell/command.js";
 import { isDotenv, isSecretFile } from "../secrets/names.js";
-import { MOST_KEY_FILES, type Thinned, thin } from "./crowds.js";
+import { isForTests, isKeyFile, MOST_KEY_FILES, type Thinned, thin } from "./crowds.js";
 import type { Masks, StandIn } from "./masks.js";
 import { likelyIn } from "./mounts.js";
 import type { PathRights } from "./path-rights.js";
@@ -37,7 +37,8 @@ export interface MaskingInput {
   released: string[];
   /** The command would store what it reads, in an archive or in git. */
   stores: boolean;
-  tracked(): Promise<ReadonlySet<string>>;
+  /** The files that git holds as they are. */
+  committed(): Promise<ReadonlySet<string>>;
 }
 
 export interface Masking {
@@ -51,7 +52,7 @@ export interface Masking {
 }
 
 /** While a tree is unchanged, so is the list of its denied paths. */
-const thinnedLists = new WeakMap<readonly string[], { keys: string[]; thinned?: Thinned; until: number }>();
+const thinnedLists = new WeakMap<readonly string[], { thinned?: Thinned; until: number }>();
 const THINNED_FOR_MS = 30_000;
 
 export async function maskingOf(input: MaskingInput): Promise<Masking> {
@@ -64,15 +65,17 @@ export async function maskingOf(input: MaskingInput): Promise<Masking> {
   const isHomeSettings = (path: string) => isInside(home, path) && HOME_SETTINGS.includes(shownPath(home, path));
 
   let { unreadable, unwritable } = input.rights;
+  const asFound = unreadable;
+  unreadable = [...unreadable, ...sensitive];
   if (unreadable.length > MOST_KEY_FILES) {
-    let known = thinnedLists.get(unreadable);
+    let known = thinnedLists.get(asFound);
     if (!known || known.until < performance.now()) {
-      const isKey = (path: string) =>
-        isSecretFile(path) && !isDotenv(path) && isByDefault(path) && look(path)?.isFile();
-      const keys = unreadable.filter(isKey);
-      const thinned = keys.length > MOST_KEY_FILES ? thin(keys, root, await input.tracked(), masks) : undefined;
-      known = { keys, thinned, until: performance.now() + THINNED_FOR_MS };
-      thinnedLists.set(unreadable, known);
+      const mayThin = (path: string) =>
+        (isKeyFile(path) || isForTests(path, root)) && isByDefault(path) && look(path)?.isFile();
+      const files = unreadable.filter(mayThin);
+      const thinned = files.length > MOST_KEY_FILES ? thin(files, root, await input.committed(), masks) : undefined;
+      known = { thinned, until: performance.now() + THINNED_FOR_MS };
+      thinnedLists.set(asFound, known);
     }
     const { shown, folders = [] } = known.thinned ?? {};
     const needsMount = (path: string) => !shown?.has(path) && !folders.some((folder) => isInside(folder, path));
@@ -81,13 +84,15 @@ export async function maskingOf(input: MaskingInput): Promise<Masking> {
   }
   const { checkout } = scope;
   const ofCheckout =
-    checkout && !scope.reads ? unreadable.filter((path) => isDotenv(path) && isInside(checkout, path)) : [];
+    checkout && !scope.reads
+      ? unreadable.filter((path) => isDotenv(path) && !sensitive.has(path) && isInside(checkout, path))
+      : [];
   const borrowed = ofCheckout
     .map((path) => [root + path.slice(checkout?.length), path] as const)
     .filter(([twin, path]) => !isInside(root, path) && look(path)?.isFile() && !look(twin)?.size);
   const isKept = (path: string) => !released.includes(path);
   return {
-    rights: { ...input.rights, unreadable: [...unreadable, ...sensitive].filter(isKept), unwritable },
+    rights: { ...input.rights, unreadable: unreadable.filter(isKept), unwritable },
     borrowed: new Map(borrowed),
     inHome: likelyIn(home, KEPT_IN_HOME).filter(isKept),
     standIn(path) {

@@ -41,11 +41,10 @@ export class Masks {
         const mask = maskOf(basename(path), bytes.toString("latin1").replace(/^\xef\xbb\xbf/, ""));
         if (bytes.includes(0)) return this.sealed;
         if (mask.withheld.join() === UNNAMED && !/^[^#\s]/m.test(mask.text)) return this.notice;
+        if (mask.withheld.length === 0) return { by: path, mask };
         const by = join(this.folder, `mask-${hash("sha1", path)}`);
         // A running command may have the old one mounted.
-        writeFileSync(`${by}.new`, mask.withheld.length > 0 ? Buffer.from(mask.text, "latin1") : bytes, {
-          mode: 0o600,
-        });
+        writeFileSync(`${by}.new`, mask.text, { encoding: "latin1", mode: 0o600 });
         renameSync(`${by}.new`, by);
         return { by, mask };
       }) ?? this.sealed

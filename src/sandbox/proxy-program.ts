@@ -34,7 +34,7 @@ export interface ProxyProgram {
   /** Holds the stand-in, and nothing else that can be run. */
   folder: string;
   mounts: Mount[];
-  close(): void;
+  close(): void | Promise<void>;
 }
 
 const MOST_REQUEST_BYTES = 2 ** 22;

@@ -1,5 +1,4 @@
-import { join } from "node:path";
-import { isInside } from "../base/paths.js";
+import { isInside, shownPath } from "../base/paths.js";
 import type { JobLink } from "../exec/execute.js";
 import { isSameOwner, type ScopedAgent } from "../policy/scope.js";
 import type { Changes } from "../workspace/changes.js";
@@ -12,38 +11,74 @@ type How = Parameters<Changes["during"]>[3];
  * owner waiting. What it changed until then is told to its call, and the rest is returned.
  */
 export async function recorded<T extends object>(
-  { changes, ownership }: Workspace,
+  workspace: Workspace,
   agent: ScopedAgent,
   { writable, job, ...how }: How & { writable: readonly string[]; job: JobLink | undefined },
   run: () => Promise<T>,
 ): Promise<T & { changed: string[]; changedMeanwhile: string[]; warning?: string }> {
+  const { changes } = workspace;
   let asJob: ReturnType<typeof changes.during<T>> | undefined;
-  let claimsSince: ReturnType<typeof ownership.follow> | undefined;
+  let strays: ReturnType<typeof watchStrayWrites> | undefined;
   const inForeground = async () => {
     const ending = run();
     const value = await (job ? Promise.race([ending, job.backgrounded]) : ending);
     if (value) return value;
-    claimsSince = ownership.follow();
+    strays = watchStrayWrites(workspace, agent, (text) => job?.onWarning?.(text));
     // The two overlap, so that no change falls between them.
     await new Promise<void>((begun) => {
       const carryOn = () => {
         begun();
         return ending;
       };
-      asJob = changes.during(agent, writable, carryOn, { ...how, background: true });
+      asJob = changes.during(agent, writable, carryOn, { ...how, background: true, onChange: strays?.onChange });
       asJob.catch(() => begun());
     });
   };
   const { value, ...first } = await changes.during(agent, writable, inForeground, how);
   if (!asJob) return { ...(value as T), ...first };
   job?.detach(first);
-  const { value: ending, ...rest } = await asJob.finally(claimsSince);
-  // A job keeps the mounts that it started with, so nothing kept it out of what others came to own.
-  const others = (claimsSince?.() ?? []).filter(({ owner }) => !isSameOwner(owner, agent.owner));
-  const owned = [...rest.changed, ...rest.changedMeanwhile].flatMap((name) => {
-    const claim = others.find(({ paths }) => paths.some((path) => isInside(path, join(agent.scope.root, name))));
-    return claim ? `${name} (${claim.owner.agent})` : [];
-  });
-  const warning = `It may have changed files that other agents owned: ${owned.slice(0, 20).join(", ")}`;
-  return { ...ending, ...rest, ...(owned.length > 0 && { warning }) };
+  const { value: ending, ...rest } = await asJob.finally(strays?.stop);
+  const warning = strays?.summary();
+  return { ...ending, ...rest, ...(warning && { warning }) };
+}
+
+const LOOK_MS = 500;
+
+/** A job keeps the mounts that it started with, so nothing keeps it out of what others come to own. */
+function watchStrayWrites(workspace: Workspace, { owner, scope }: ScopedAgent, warn: (text: string) => void) {
+  const { ownership } = workspace;
+  const strays = new Map<string, string>();
+  const warned = new Set<string>();
+  const claims = ownership.follow();
+  const worded = (found: [path: string, agent: string][]) => {
+    const names = found.slice(0, 20).map(([path, agent]) => `${shownPath(scope.root, path)} (${agent})`);
+    return `It may have changed files that other agents owned: ${names.join(", ")}`;
+  };
+  let isOver = false;
+  const look = async () => {
+    const start = performance.now();
+    const released = [...claims.made].filter((claim) => !ownership.holds(claim));
+    if (claims.made.size > 0) await workspace.loadedTracker?.catchUp().catch(() => {});
+    for (const claim of released) claims.made.delete(claim);
+    if (isOver) return;
+    // Once for each owner, as a watcher may write on and on.
+    const news = [...strays].filter(([, agent]) => !warned.has(agent));
+    for (const [, agent] of news) warned.add(agent);
+    if (news.length > 0) warn(worded(news));
+    // A tree that is not watched has to be swept.
+    timer = setTimeout(look, Math.max(LOOK_MS, 20 * (performance.now() - start))).unref();
+  };
+  let timer = setTimeout(look, LOOK_MS).unref();
+  return {
+    onChange(path: string) {
+      const claim = [...claims.made].findLast(({ paths }) => paths.some((owned) => isInside(owned, path)));
+      if (claim && !isSameOwner(claim.owner, owner)) strays.set(path, claim.owner.agent);
+    },
+    stop() {
+      isOver = true;
+      clearTimeout(timer);
+      claims.stop();
+    },
+    summary: () => (strays.size > 0 ? worded([...strays]) : undefined),
+  };
 }

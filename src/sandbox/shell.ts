@@ -112,8 +112,10 @@ export class Shell {
         if (job) job.firstNotes = () => withheld().map(({ note }) => note);
         return this.#withParts(script, '"$TMPDIR"', (script) => this.#confined({ ...command, script }, view));
       },
-      prepare: (view, script) =>
-        this.#confined({ ...command, script, bounds: { timeoutMs, outputBytes, signal } }, view),
+      prepare: (view, script, until) => {
+        const limits = until ? { timeoutMs: Number.POSITIVE_INFINITY, signal: until } : { timeoutMs, signal };
+        return this.#confined({ ...command, script, bounds: { ...limits, outputBytes } }, view);
+      },
     });
   }
 

@@ -48,8 +48,8 @@ export interface ViewedCommand<Ended extends Execution, Result> {
   record(writable: string[], work: () => Promise<Ended & { notes: SandboxNote[] }>): Promise<Result>;
   /** `withheld` is for a job, whose agent cannot wait for its end to be told. */
   start(view: View, withheld: () => SandboxNote[]): Promise<Ended>;
-  /** Runs a script of Retinue's own, whose output nobody sees. */
-  prepare(view: View, script: string): Promise<Execution>;
+  /** Runs a script of Retinue's own, whose output nobody sees. With `until`, that takes the time limit's place. */
+  prepare(view: View, script: string, until?: AbortSignal): Promise<Execution>;
 }
 
 const UNREADABLE: Line = { commands: [], files: [] };
@@ -118,6 +118,8 @@ export class CommandViews {
           gitWrite: grants.gitWrite,
           replacesFiles: command.backend.replacesFiles,
           env,
+          runBeside: (script: string, mount: Mount, until: AbortSignal) =>
+            command.prepare({ mounts: [...plan.table.list(), mount], env, cwd: scope.root }, script, until),
         };
         const settle = this.#watch({ ...plan, writable });
         const writeBack = stageFiles(owned, plan.table, { scope, scratch: this.scratch, keepIn: state.keepIn });
@@ -158,9 +160,13 @@ export class CommandViews {
     const { scope, workspace, config } = this.agent;
     const { secrets } = workspace;
     const rights = await pathRightsOf(scope, workspace, config, grants, this.#state.inHome(this.agent));
-    const tracked = async () => {
-      const names = git.dirs ? await workspace.git.fields(scope.root, ["ls-files", "-z"], { accepts: () => true }) : [];
-      return new Set(names.map((name) => join(scope.root, name)));
+    const listed = async (...options: string[]) =>
+      git.dirs ? workspace.git.fields(scope.root, ["ls-files", "-z", ...options], { accepts: () => true }) : [];
+    const committed = async () => {
+      const tagged = await listed("-v", "-c", "-m");
+      const pathsWith = (tag: string) => tagged.flatMap((it) => (it[0] === tag ? join(scope.root, it.slice(2)) : []));
+      const changed = new Set(pathsWith("C"));
+      return new Set(pathsWith("H").filter((path) => !changed.has(path)));
     };
     let sensitive = secrets.sensitiveFiles(scope);
     const released = grants.credentials ? credentialFilesOf(line.commands, scope, sensitive) : [];
@@ -170,12 +176,12 @@ export class CommandViews {
       : {};
     if (sensitive.length > 0 && git.calls.length > 0 && isOnlyGit(line)) {
       // The agent may have edited such a file, and git holds its secrets already.
-      const inGit = await tracked();
+      const inGit = new Set((await listed()).map((name) => join(scope.root, name)));
       sensitive = sensitive.filter((path) => !inGit.has(path));
     }
     const stores = line.commands.some(packsFiles) || (grants.gitWrite && git.calls.some(forcesStaging));
     const { masks } = this.#state;
-    const masking = await maskingOf({ scope, rights, masks, sensitive, released, stores, tracked });
+    const masking = await maskingOf({ scope, rights, masks, sensitive, released, stores, committed });
     return { masking, released, credentials };
   }
 

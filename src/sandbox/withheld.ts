@@ -5,6 +5,7 @@ import type { Execution } from "../exec/execute.js";
 import type { Scope } from "../policy/scope.js";
 import type { Command } from "../policy/shell/command.js";
 import type { SandboxNote } from "./explain.js";
+import { mayVerify } from "./git/line.js";
 import { limitOf, mayUseNetwork } from "./grants.js";
 import type { StandIn } from "./masks.js";
 import { existing, type MountTable } from "./mounts.js";
@@ -20,6 +21,7 @@ const REFUSED_LOGIN =
 /** pip takes a refusal for an empty index, or tries to ask for a password. */
 const PIP_REFUSED = /User for .*:|No matching distribution/;
 const GIT_LOGIN = /could not read (Username|Password)|Permission denied \(publickey|Host key verification failed/;
+const NO_KEYRING = /^gpg: .*(No (public|secret) key|can't create directory|keyblock resource)/m;
 const MAY_LACK_A_VALUE = /password|secret|token|api.?key|environment variable|\.env\b|undefined|KeyError|not set/i;
 
 export interface Withholding {
@@ -63,6 +65,9 @@ export class WithheldNotes {
     const wayOut = limitOf(scope) ? "say so in your answer" : "ask for outside_sandbox: true";
     if (named.length > 0) {
       notes.push(`The sandbox withholds secrets from commands: ${listOf(named)}. If a command needs them, ${wayOut}.`);
+    }
+    if (NO_KEYRING.test(output) && !commands.some(({ git }) => git && mayVerify(git.args))) {
+      notes.push(`The sandbox withholds the person's GPG keyring. To use it, ${wayOut}.`);
     }
     if (failed && GIT_LOGIN.test(output)) {
       notes.push(`The sandbox withholds the person's SSH keys and git credentials. To use them, ${wayOut}.`);

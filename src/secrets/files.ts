@@ -10,7 +10,8 @@ import { passwordsOfConfig, type Secret, secretsOfFile } from "./values.js";
 const SETTINGS_FILE =
   /^\.|^[^.]*$|\.(env|json|ya?ml|toml|ini|conf|cfg|properties|tfvars|txt|pem|key|ppk)$|secret|credential|passw|token|config|settings/i;
 
-const MOST_FOLDERS = 20_000;
+/** Until a command needs them all. A file tool learns of the file that it reads. */
+const FIRST_FOLDERS = 20_000;
 export const MOST_SECRET_BYTES = 256 * 1024;
 
 /** In a tree that is not watched, how many times as long as the last search took must pass before the next. */
@@ -34,6 +35,8 @@ export class SecretFiles {
   #topListing: Listing | undefined;
   #searchMs = 0;
   #activity = -1;
+  #mostFolders = FIRST_FOLDERS;
+  #isPartial = false;
 
   constructor(
     private readonly top: Folder,
@@ -61,6 +64,13 @@ export class SecretFiles {
     this.#activity = activity;
     this.searchedAt = start;
     this.#searchMs = performance.now() - start;
+  }
+
+  /** From now on, however large the tree is. */
+  searchWhole(): void {
+    this.#mostFolders = Number.POSITIVE_INFINITY;
+    if (this.#isPartial) this.#search(this.top);
+    this.#isPartial = false;
   }
 
   #follow(path: string): void {
@@ -92,8 +102,9 @@ export class SecretFiles {
         this.#searched.add(listing);
       }
       for (const child of listing.folders) {
-        if (!isSkipped(child.name) && child.path !== this.retinueHome && folders.length < MOST_FOLDERS)
-          folders.push(child);
+        if (isSkipped(child.name) || child.path === this.retinueHome) continue;
+        if (folders.length < this.#mostFolders) folders.push(child);
+        else this.#isPartial = true;
       }
     }
   }

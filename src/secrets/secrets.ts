@@ -13,8 +13,11 @@ import { type Secret, secretsOfVariable, showsSecretVariable } from "./values.js
 
 type Variables = Record<string, string | undefined>;
 
-/** Of each kind in a tree. A rule may deny a whole folder of data, and fixtures come in thousands. */
-const MOST_FILES = 300;
+/**
+ * Of a kind in a tree. A rule may deny a whole folder of data, and keys and plain config come in thousands: keys are
+ * known by their shape, and config is learned when it is read.
+ */
+const MOST_FILES: Partial<Record<Kind, number>> = { secret: 300, config: 300, ruled: 300 };
 
 const BURST_MS = 50;
 
@@ -80,7 +83,7 @@ class KnownSecrets {
       const mayBeRuled = scope.policy.layers.some(({ rules, limit }) => !limit && rules.length > 0);
       for (const path of files.paths.slice(kept.sorted)) {
         const kind = kindOf(scope, path, mayBeRuled);
-        if (!kind || kept.byKind[kind].length >= MOST_FILES) continue;
+        if (!kind || kept.byKind[kind].length === MOST_FILES[kind]) continue;
         kept.byKind[kind].push(path);
         this.learnFile(path, kind);
       }
@@ -156,7 +159,7 @@ export class Secrets {
 
   /** The files that agents may read, and whose secrets commands must not. */
   sensitiveFiles(scope: Scope): string[] {
-    return this.#learnTrees(this.#views.of(scope), scope).flatMap(({ byKind }) => byKind.sensitive);
+    return this.#learnTrees(this.#views.of(scope), scope, true).flatMap(({ byKind }) => byKind.sensitive);
   }
 
   /** For files outside the workspace that a command is about to be shown. */
@@ -164,12 +167,13 @@ export class Secrets {
     for (const path of paths) this.#views.of(scope).learnFile(path, "secret");
   }
 
-  #learnTrees(view: KnownSecrets, scope: Scope): KeptFiles[] {
+  #learnTrees(view: KnownSecrets, scope: Scope, whole = false): KeptFiles[] {
     view.freshUntil = performance.now() + BURST_MS;
     view.activity = this.activity();
     view.roots ??= [scope.root, ...neighboursOf(scope)];
     return view.roots.map((root) => {
       const files = this.#filesOf(root, scope);
+      if (whole) files.searchWhole();
       files.update(this.activity());
       return view.learnFiles(files, scope);
     });

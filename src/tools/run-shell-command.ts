@@ -6,6 +6,7 @@ import { shownPath } from "../base/paths.js";
 import { described } from "../base/schema.js";
 import { Job, type JobEnding } from "../exec/job.js";
 import { quoted } from "../exec/quote.js";
+import { STARTING_MS } from "../exec/waits.js";
 import { realPathOf } from "../files/locate.js";
 import { policyOf } from "../policy/policy.js";
 import type { Scope } from "../policy/scope.js";
@@ -22,9 +23,6 @@ import { type Caller, defineTool, type ToolContext, ToolError, type ToolOutput }
 
 /** Linux takes 128 KiB in one argument. */
 const LONGEST_COMMAND_BYTES = 120_000;
-
-/** A job that fails this soon is reported by its call, like any command. */
-const STARTING_MS = 1000;
 
 const NO_LASTING_LOCALHOST =
   "On this machine each command has a localhost of its own. To reach a server, start it and call it with network: true";

@@ -16,7 +16,7 @@ const reaches = ({ paths, except }: HeldPaths, path: string): boolean =>
 export class Ownership {
   readonly #owned = new Set<HeldPaths>();
   readonly #inUse = new Set<HeldPaths>();
-  readonly #followers = new Set<HeldPaths[]>();
+  readonly #followers = new Set<Set<HeldPaths>>();
   readonly #listeners = new Set<() => void>();
 
   /** Takes all of `paths` and returns their release, unless another agent owns or is writing any of them. */
@@ -26,18 +26,19 @@ export class Ownership {
     );
     if (isTaken) return undefined;
     const claim = { owner, paths, except: [] };
-    for (const claims of this.#followers) claims.push(claim);
+    for (const claims of this.#followers) claims.add(claim);
     return this.#hold(this.#owned, claim);
   }
 
-  /** Collects the claims that are made from now until the returned function is called. */
-  follow(): () => { owner: Owner; paths: readonly string[] }[] {
-    const claims: HeldPaths[] = [];
-    this.#followers.add(claims);
-    return () => {
-      this.#followers.delete(claims);
-      return claims;
-    };
+  /** Collects the claims that are made from now until `stop` is called. */
+  follow(): { made: Set<HeldPaths>; stop(): void } {
+    const made = new Set<HeldPaths>();
+    this.#followers.add(made);
+    return { made, stop: () => void this.#followers.delete(made) };
+  }
+
+  holds(claim: HeldPaths): boolean {
+    return this.#owned.has(claim);
   }
 
   /** Keeps others from claiming what a write or a command in progress can change. */

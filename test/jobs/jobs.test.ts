@@ -10,6 +10,8 @@ import { writeFiles } from "../support/files.js";
 import { gate, harness } from "../support/harness.js";
 import { background, job, resultsOf, shell } from "./support.js";
 
+vi.mock("../../src/exec/waits.js", async (real) => ({ ...(await real()), STARTING_MS: 50 }));
+
 const appears = (...path) => vi.waitUntil(() => existsSync(join(...path)), 30_000);
 const UNTIL_GO = "until [ -e go ]; do sleep 0.05; done";
 
@@ -135,8 +137,8 @@ test("a command that is moved to the background keeps no owner waiting, and ends
   expect(processesWith(word)).toEqual([]);
 });
 
-test("a job's write into what another agent came to own is reported", async () => {
-  const lead = [background(`${UNTIL_GO}; echo job > src/b.txt`), says("Started.")];
+test("a job's write into what another agent came to own is reported while both run, and at its end", async () => {
+  const lead = [background(`${UNTIL_GO}; echo job > src/b.txt; sleep 600`), says("Started.")];
   const done = gate();
   const { open, root, eventsOf } = await harness(
     { lead, worker: [() => done.opened.then(() => says("Done."))] },
@@ -147,9 +149,14 @@ test("a job's write into what another agent came to own is reported", async () =
   const report = run.delegate({ agent: "worker", task: "Go.", owns: ["src"] });
   await vi.waitUntil(() => eventsOf("agent_started", "worker-1").length > 0, 30_000);
   writeFiles(root, { go: "" });
-  await vi.waitUntil(() => eventsOf("job_ended").length > 0, 30_000);
+  await vi.waitUntil(() => eventsOf("mail_posted").length > 0, 30_000);
+  const warning = /job-1 is still running.*other agents owned: src\/b.txt \(worker-1\)/;
+  expect(eventsOf("mail_posted")[0].message.text).toMatch(warning);
+  expect(eventsOf("notice").at(-1).message).toMatch(warning);
   done.open();
   await report;
+  run.jobs.stop("job-1");
+  await vi.waitUntil(() => eventsOf("job_ended").length > 0, 30_000);
   expect(eventsOf("job_ended")[0].ending).toContain("other agents owned: src/b.txt (worker-1)");
 });
 

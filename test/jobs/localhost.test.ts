@@ -10,6 +10,8 @@ import { listening, processesWith } from "../sandbox/rig.js";
 import { CLI, gate, harness } from "../support/harness.js";
 import { background, job, resultsOf, SERVER, shell } from "./support.js";
 
+vi.mock("../../src/exec/waits.js", async (real) => ({ ...(await real()), STARTING_MS: 50 }));
+
 const textAt = async (url) => (await fetch(url)).text();
 
 test("workers each serve port 3000, reach only their own without asking, and the person reaches each", async () => {
@@ -17,7 +19,7 @@ test("workers each serve port 3000, reach only their own without asking, and the
   const names = ["one", "two", "three"];
   const worker = [
     ({ task }) => background(`node server.cjs ${names.find((name) => task.includes(`Serve ${name}`))}`),
-    shell("curl -s --retry 30 --retry-connrefused --retry-delay 1 localhost:3000"),
+    shell("until curl -s localhost:3000; do sleep 0.05; done"),
     () => done.opened.then(() => says("Done.")),
   ];
   const { open, eventsOf } = await harness({ worker }, { files: SERVER });

@@ -11,6 +11,8 @@ import { folder, git, repository, writeFiles } from "../support/files.js";
 import { has } from "../support/programs.js";
 import { listening, processesWith, project, read, stubborn } from "./rig.js";
 
+vi.mock("../../src/exec/waits.js", async (real) => ({ ...(await real()), GRACE_MS: 100 }));
+
 const BACKENDS = [bubblewrap(process.env), bubblewrap(process.env).fallback, sandboxRuntime];
 
 describe.skipIf(!has("bwrap", "rg", "socat")).each(BACKENDS)("$name, localhost of the $localhost", (backend) => {

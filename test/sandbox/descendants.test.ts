@@ -9,6 +9,8 @@ import { delegatesTo, harness } from "../support/harness.js";
 import { has } from "../support/programs.js";
 import { listening, processesWith, read, runs } from "./rig.js";
 
+vi.mock("../../src/exec/waits.js", async (real) => ({ ...(await real()), GRACE_MS: 100 }));
+
 const HOLDER = `
   process.on("SIGTERM", () => {});
   const server = require("net").createServer().listen(0, "127.0.0.1", () => {

@@ -6,6 +6,8 @@ import { folder, git, repository, writeFiles } from "../support/files.js";
 import { has } from "../support/programs.js";
 import { project, read, sh } from "./rig.js";
 
+vi.mock("../../src/exec/waits.js", async (real) => ({ ...(await real()), GRACE_MS: 100 }));
+
 const MAIN = {
   ".claude/settings.json": "main",
   ".claude/same.md": "",
@@ -139,10 +141,7 @@ describe.skipIf(!has("bwrap"))("everyday git", () => {
     for (const line of ["git config core.fsmonitor evil", "git config alias.st '!evil'"]) {
       await expect(sh(line)).rejects.toThrow(/Only the person/);
     }
-    hook(root, "post-checkout", "git config core.pager evil");
-    for (const line of ["git switch -q main", "git remote add mine ./inside"]) {
-      expect((await sh(line)).refusal.reason).toContain("undid a change to .git/config");
-    }
+    expect((await sh("git remote add mine ./inside")).refusal.reason).toContain("undid a change to .git/config");
     expect(read(root, ".git/config")).not.toMatch(/evil|inside/);
   });
 

@@ -58,6 +58,21 @@ describe.skipIf(!has("bwrap"))("masks", () => {
     expect(text).toContain("made/keys");
   });
 
+  test("however many files of settings there are, each secret is masked and redacted", async () => {
+    const many = (count, file) => Object.fromEntries(Array.from({ length: count }, (_, n) => file(n)));
+    const root = repository({
+      ...many(320, (n) => [`deploy/${n}.env`, "PORT=1\n"]),
+      ...many(60, (n) => [`test/${n}.env`, "DB_PASS=fixture1\n"]),
+      "zone/eu/prod.env": "DB_PASS=plum42\n",
+    });
+    writeFiles(root, { "test/7.env": "DB_PASS=pear77\n" });
+    const { sh, lead, workspace } = await project(root);
+    const { text } = await sh("cat zone/eu/*.env test/*.env | uniq");
+    expect(text).toContain("DB_PASS=fixture1");
+    expect(text).not.toMatch(/plum42|pear77/);
+    expect(await workspace.secrets.redact("plum42", lead, {})).toBe("[retinue-redacted:DB_PASS]");
+  });
+
   test("a protected path is protected in any letter case", async () => {
     const { root, lead, sh } = await project(folder());
     for (const path of [".MCP.json", ".Retinue/config.toml", "web/.ENV"]) {

@@ -38,7 +38,11 @@ export async function project(root, { home = folder(), env = {}, settings = {} }
 }
 
 /** Calls the tool as the broker does once every ask has been approved. */
-export async function sh(caller, command, { signal = new AbortController().signal, needs, ...more } = {}) {
+export async function sh(
+  caller,
+  command,
+  { signal = new AbortController().signal, needs, stream = () => {}, ...more } = {},
+) {
   const args = runShellCommand.input.parse({ command, ...more });
   const access = await runShellCommand.access(args, caller);
   const verdicts = access.map((entry) => ({
@@ -47,7 +51,7 @@ export async function sh(caller, command, { signal = new AbortController().signa
   }));
   const facts = {};
   const observe = (seen) => Object.assign(facts, seen);
-  const result = await runShellCommand.run(args, { caller, signal, verdicts, observe, stream() {} });
+  const result = await runShellCommand.run(args, { caller, signal, verdicts, observe, stream });
   return { ...result, ...facts, access, exitCode: facts.command?.exitCode };
 }
 

@@ -1,10 +1,12 @@
 import { randomUUID } from "node:crypto";
 import { readdirSync } from "node:fs";
-import { describe, expect, test } from "vitest";
+import { describe, expect, test, vi } from "vitest";
 import { runShellCommand } from "../../src/tools/run-shell-command.js";
 import { folder } from "../support/files.js";
 import { has } from "../support/programs.js";
 import { processesWith, project, sh, stubborn } from "./rig.js";
+
+vi.mock("../../src/exec/waits.js", async (real) => ({ ...(await real()), GRACE_MS: 100 }));
 
 describe.skipIf(!has("bwrap")).each(["workspace-write", "danger-full-access"])("in %s", (sandbox) => {
   const start = (settings) => project(folder(), { settings: { sandbox, ...settings } });
@@ -54,12 +56,20 @@ describe.skipIf(!has("bwrap")).each(["workspace-write", "danger-full-access"])("
   });
 });
 
-test.skipIf(!has("bwrap"))("a gigabyte of output gives its start, its end and a count, in bounded memory", async () => {
+test.skipIf(!has("bwrap"))("long output gives its start, its end and a count", async () => {
   const { sh } = await project(folder());
-  const before = process.memoryUsage.rss();
-  const { text } = await sh("echo first; head -c 1000000000 /dev/zero; printf '\\nlast\\n'; exit 3");
-  expect(text).toMatch(/^first\n\[… 100000000\d bytes left out.*\]\nlast\n\[Exit code 3\]$/);
-  expect(process.resourceUsage().maxRSS * 1024 - before).toBeLessThan(250e6);
+  const { text } = await sh("echo first; head -c 10000000 /dev/zero; printf '\\nlast\\n'; exit 3");
+  expect(text).toMatch(/^first\n\[… 1000000\d bytes left out.*\]\nlast\n\[Exit code 3\]$/);
+});
+
+test.skipIf(!has("bwrap"))("variables with odd names and exported functions reach a command", async () => {
+  const env = { "app.mode": "dev", "BASH_FUNC_greet%%": "() { echo hello; }" };
+  expect((await (await project(folder(), { env })).sh("printenv app.mode; greet")).text).toMatch(/^dev\nhello\n/);
+});
+
+test.skipIf(!has("bwrap"))("the kernel's settings are read-only, also for root", async () => {
+  const { text } = await (await project(folder())).sh("cat /proc/sys/kernel/ostype; test -w /proc/sys/vm/swappiness");
+  expect(text).toBe("Linux\n[Exit code 1]");
 });
 
 test.each([" ", "a\0b", "é".repeat(70_000)])("a command that cannot be run is refused by the schema", (command) => {

@@ -4,12 +4,22 @@ import { describe, expect, test } from "vitest";
 import { fillWorktree } from "../../src/changes/worktree-fill.js";
 import { project, sh } from "../sandbox/rig.js";
 import { folder, git, repository } from "../support/files.js";
-import { crate, LOGIN, PASSWORD, pom, registry } from "./registry.js";
+import { certificate, crate, LOGIN, PASSWORD, pom, registry } from "./registry.js";
 import { environmentFor, hasToolchains } from "./toolchains.js";
 
 const npmrc = (url) => ({ ".npmrc": `registry=${url}/\n${url.slice(5)}/:_authToken=${PASSWORD}\n` });
 const withLogin = (url) => url.replace("//", `//me:${PASSWORD}@`);
 const NODE = { "package.json": '{"name": "app"}', ".gitignore": "node_modules\n.yarn\n.pnp.*" };
+
+const go = (home) => ({
+  kind: "go",
+  // Go sends credentials only over HTTPS.
+  needsTls: true,
+  home,
+  files: () => ({ "go.mod": "module app\n" }),
+  add: (name) => `go get example.invalid/${name}@v1.0.0`,
+  use: (name) => `go build example.invalid/${name}`,
+});
 
 /** `add` installs a package into the project, and `use` passes only where it is installed. */
 const MANAGERS = {
@@ -68,15 +78,11 @@ const MANAGERS = {
     add: (name) => `cargo add --registry own ${name} && cargo fetch`,
     use: (name) => `cargo check --offline -p ${name}`,
   },
-  go: {
-    kind: "go",
-    // Go sends credentials only over HTTPS.
-    open: true,
-    home: (url) => ({ ".config/go/env": `GOPROXY=${url}\n` }),
-    files: () => ({ "go.mod": "module app\n" }),
-    add: (name) => `go get example.invalid/${name}@v1.0.0`,
-    use: (name) => `go build example.invalid/${name}`,
-  },
+  "go, with .netrc": go((url) => ({
+    ".config/go/env": `GOPROXY=${url}\n`,
+    ".netrc": `machine ${new URL(url).host} login me password ${PASSWORD}\n`,
+  })),
+  "go, with a password in its proxy's address": go((url) => ({ ".config/go/env": `GOPROXY=${withLogin(url)}\n` })),
   maven: {
     kind: "maven",
     home: (url) => ({
@@ -122,12 +128,13 @@ const filesIn = (home) =>
 
 describe.skipIf(!hasToolchains)("package managers", () => {
   test.for(Object.keys(MANAGERS))("%s", { timeout: 600_000 }, async (name) => {
-    const { kind, open, first, add, use, ...made } = MANAGERS[name];
-    const url = await registry(kind, { open });
-    const home = folder(made.home(url));
+    const { kind, needsTls, first, add, use, ...made } = MANAGERS[name];
+    const tls = needsTls && certificate();
+    const url = await registry(kind, tls);
+    const home = folder({ ...made.home(url), ...(tls && { "certs/company.pem": tls.cert }) });
     const { root, lead, agent, workspace } = await project(repository(made.files(url)), {
       home,
-      env: environmentFor(home),
+      env: { ...environmentFor(home), ...(tls && { SSL_CERT_FILE: join(home, "certs/company.pem") }) },
     });
     const run = async (who, line, options) => {
       const result = await sh(who, line, options);
@@ -136,7 +143,7 @@ describe.skipIf(!hasToolchains)("package managers", () => {
     };
     const passes = async (...call) => expect((await run(...call)).text, call[1]).toContain("[Exit code 0");
     const asPerson = (line) => passes(lead, line, { outside_sandbox: true });
-    const online = { network: true, credentials: !open };
+    const online = { network: true, credentials: true };
 
     await asPerson([first ?? ":", add("one")].join(" && "));
     const before = filesIn(home);
@@ -148,8 +155,7 @@ describe.skipIf(!hasToolchains)("package managers", () => {
     const worker = agent({ worktree });
     const checkout = filesIn(root);
     if (name !== "gradle") await passes(worker, use("one"));
-    if (!open)
-      expect((await run(worker, add("two"), { network: true })).text).toMatch(/Exit code [1-9].*credentials: true/s);
+    expect((await run(worker, add("two"), { network: true })).text).toMatch(/Exit code [1-9].*credentials: true/s);
     await passes(worker, add("two"), online);
     if (name !== "gradle") await passes(worker, use("two"));
     expect(filesIn(root)).toEqual(checkout);

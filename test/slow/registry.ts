@@ -3,6 +3,7 @@ import { execFileSync } from "node:child_process";
 import { createHash } from "node:crypto";
 import { readFileSync } from "node:fs";
 import { createServer } from "node:http";
+import { createServer as createTlsServer } from "node:https";
 import { join } from "node:path";
 import { listening } from "../sandbox/rig.js";
 import { folder } from "../support/files.js";
@@ -90,17 +91,29 @@ const FILES = {
   },
 };
 
-/** Gives its address. Unless it is `open`, it answers 401 without the password. */
-export async function registry(kind, { open = false } = {}) {
+/** A key and a certificate of its own for 127.0.0.1. */
+export function certificate() {
+  const request =
+    "req -x509 -newkey rsa:2048 -nodes -keyout key -out cert -subj /CN=test -addext subjectAltName=IP:127.0.0.1";
+  const cwd = folder();
+  execFileSync("openssl", request.split(" "), { cwd, stdio: "ignore" });
+  return { key: readFileSync(join(cwd, "key"), "utf8"), cert: readFileSync(join(cwd, "cert"), "utf8") };
+}
+
+/** Gives its address. It answers 401 without the password. */
+export async function registry(kind, tls) {
   const files = {};
-  const server = createServer(({ url, headers: { authorization = "" } }, response) => {
-    if (!open && !authorization.includes(PASSWORD) && !authorization.includes(LOGIN)) {
-      return response.writeHead(401, { "www-authenticate": 'Basic realm="private"' }).end();
-    }
-    const type = kind === "python" && url.endsWith("/") ? "text/html" : "application/json";
-    response.writeHead(files[url] ? 200 : 404, { "content-type": type }).end(files[url]);
-  });
-  const url = `http://127.0.0.1:${(await listening(server, 0, "127.0.0.1")).address().port}`;
+  const server = (tls ? createTlsServer : createServer)(
+    tls ?? {},
+    ({ url, headers: { authorization = "" } }, response) => {
+      if (!authorization.includes(PASSWORD) && !authorization.includes(LOGIN)) {
+        return response.writeHead(401, { "www-authenticate": 'Basic realm="private"' }).end();
+      }
+      const type = kind === "python" && url.endsWith("/") ? "text/html" : "application/json";
+      response.writeHead(files[url] ? 200 : 404, { "content-type": type }).end(files[url]);
+    },
+  );
+  const url = `http${tls ? "s" : ""}://127.0.0.1:${(await listening(server, 0, "127.0.0.1")).address().port}`;
   for (const name of ["one", "two"]) Object.assign(files, FILES[kind](name, url));
   return url;
 }

@@ -18,7 +18,8 @@ import type { ProxyProgram } from "../proxy-program.js";
 import type { SandboxState, ShellAgent } from "../state.js";
 import { isHarmlessSetting } from "./config.js";
 import { blobsOnDisk, forecast, rewritesTree } from "./forecast.js";
-import { gitCallsOf, isOnlyGit, maySign, mayWriteConfig, mustWriteConfig, settingOf } from "./line.js";
+import { hookNamesOf, openHooks } from "./hooks.js";
+import { gitCallsOf, isOnlyGit, maySign, mayVerify, mayWriteConfig, mustWriteConfig, settingOf } from "./line.js";
 import { removeLeftoverLocks } from "./locks.js";
 import { type GitMasking, MaskedGit } from "./masked.js";
 import type { GitDirs } from "./mounts.js";
@@ -30,6 +31,8 @@ export interface GitPlan {
   dirs: GitDirs | undefined;
   calls: Words[];
   opensConfig: boolean;
+  /** The hooks to keep from the open config. */
+  hooks: string[];
   /** Every file that git is expected to rewrite. */
   rewritten: string[];
   opening?: Opening;
@@ -37,6 +40,15 @@ export interface GitPlan {
   remotes?: { folders: string[]; arePushedTo: boolean };
   /** Protected files with changes of the person's, which a stash or a reset must pass over. */
   leftAlone: string[];
+}
+
+interface GitUse {
+  masked: string[];
+  gitWrite: boolean;
+  replacesFiles: boolean;
+  env: Environment;
+  /** Runs a script beside the command, with its view and one more mount. */
+  runBeside(script: string, mount: Mount, signal: AbortSignal): Promise<Execution>;
 }
 
 const ASK_OUTSIDE = "ask for outside_sandbox: true, which a person has to approve";
@@ -82,6 +94,7 @@ export class GitAccess {
       dirs: gitDirsOf(root),
       calls: gitCallsOf(line),
       opensConfig: false,
+      hooks: [],
       rewritten: [],
       leftAlone: [],
     };
@@ -110,6 +123,10 @@ export class GitAccess {
       );
     }
 
+    if (plan.opensConfig && plan.calls.some(([name]) => name !== "config" && name !== "remote")) {
+      plan.hooks = await hookNamesOf(workspace.git, root, plan.dirs);
+    }
+
     const { names, needsPerson } = await protectedChangesOf(expected, scope, this.#old);
     if (needsPerson && !grants.personAgreedTo?.includes(needsPerson)) {
       const way = fetching
@@ -132,23 +149,25 @@ export class GitAccess {
 
   /** Runs a command so that git takes none of the `masked` files for a change. */
   async around<T extends Execution>(
-    { dirs, calls, opensConfig, opening, leftAlone }: GitPlan,
-    how: { masked: string[]; gitWrite: boolean; replacesFiles: boolean; env: Environment },
+    { dirs, calls, opensConfig, hooks, opening, leftAlone }: GitPlan,
+    how: GitUse,
     run: (mounts: Mount[], env: Environment) => Promise<T>,
   ): Promise<{ execution: T; notes: SandboxNote[] }> {
     const { scope, workspace, config } = this.agent;
     const { root } = scope;
     const masked = [...new Set([...how.masked, ...leftAlone])];
     let env = how.env;
-    let proxy: ProxyProgram | undefined;
+    const signs = how.gitWrite && calls.some(maySign);
+    const proxies: ProxyProgram[] = [];
     if (dirs && scope.reads && calls.length > 0) {
-      proxy = (await import("./limited.js")).openLimitedGit(workspace.git, scope, this.scratch, masked);
+      const proxy = (await import("./limited.js")).openLimitedGit(workspace.git, scope, this.scratch, masked);
+      proxies.push(proxy);
       env = { ...env, PATH: `${proxy.folder}:${env.PATH}` };
-    } else if (dirs && how.gitWrite && calls.some(maySign)) {
+    } else if (dirs && (signs || calls.some(mayVerify))) {
       const outside = commandEnvironment(this.agent.env, config, false);
-      const signer = { git: workspace.git, place: scope, env: outside, scratch: this.scratch };
+      const signer = { git: workspace.git, place: scope, env: outside, scratch: this.scratch, maySign: signs };
       const signing = (await import("./signing.js")).openSigning(signer);
-      proxy = signing;
+      proxies.push(signing);
       env = { ...env, ...settingsAfter(env, signing.settings) };
     }
     // File times come from a clock that lags by a tick.
@@ -164,9 +183,16 @@ export class GitAccess {
           ? this.#masked.forReading(dirs, masked, env)
           : this.#masked.forWriting(dirs, masked, env));
       }
-      execution = await run([...masking.mounts, ...(proxy?.mounts ?? [])], { ...env, ...masking.env });
+      env = { ...env, ...masking.env };
+      if (dirs && hooks.length > 0) {
+        const closed: Mount = { access: "read", path: join(dirs.common, "config") };
+        const proxy = openHooks(hooks, this.scratch, env, (script, signal) => how.runBeside(script, closed, signal));
+        proxies.push(proxy);
+        env = { ...env, ...proxy.env };
+      }
+      execution = await run([...masking.mounts, ...proxies.flatMap(({ mounts }) => mounts)], env);
     } finally {
-      proxy?.close();
+      for (const proxy of proxies) await proxy.close();
       const reverted = [...((await checkConfig?.()) ?? []), ...((await opening?.check()) ?? [])];
       notes.push(...reverted.map((change) => explainRevert(change, scope)));
       if (dirs && how.gitWrite && execution?.exitCode === null) removeLeftoverLocks(root, dirs, startedAt);

@@ -38,6 +38,10 @@ export const forcesStaging = ([name = "", ...args]: Words): boolean =>
 export const maySign = ([name = ""]: Words): boolean =>
   /^(commit|commit-tree|merge|rebase|cherry-pick|revert|am|pull|tag)$/.test(name);
 
+export const mayVerify = (call: Words): boolean =>
+  call.some((word) => /^verify-(commit|tag)$|^--show-signature$|%G|%\(signature/.test(word)) ||
+  (call[0] === "tag" && hasOption(call.slice(1), "-v", "--verify"));
+
 export const mayWriteConfig = ([name = ""]: Words): boolean =>
   /^(push|pull|fetch|branch|switch|checkout|remote|config|submodule)$/.test(name);
 
