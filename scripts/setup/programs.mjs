@@ -24,12 +24,17 @@ export const TO_RUN = isLinux ? ["git", "bwrap"] : ["git", "rg"];
 export const TO_COMPILE = ["python3", "make", "g++"];
 export const TO_TEST = [
   ...new Set([...TO_RUN, ...TO_COMPILE, "rg", "ffmpeg", "tmux", "redis-server", "cargo", "openssl", "jq"]),
+  ...["gpg", "gpg-agent", "ssh-keygen"],
   ...(isLinux ? ["socat", "chromium"] : []),
 ];
 
 /** `packages` names those that differ from their program. */
 const MANAGERS = [
-  { install: ["apt-get", "install", "-y", "-qq", "--no-install-recommends"], refresh: ["apt-get", "update", "-qq"] },
+  {
+    install: ["apt-get", "install", "-y", "-qq", "--no-install-recommends"],
+    refresh: ["apt-get", "update", "-qq"],
+    packages: { "ssh-keygen": "openssh-client" },
+  },
   { install: ["dnf", "install", "-y"], packages: { "g++": "gcc-c++", "redis-server": "redis", ffmpeg: "ffmpeg-free" } },
   {
     install: ["pacman", "-S", "--needed", "--noconfirm"],
@@ -56,7 +61,14 @@ export async function ensurePrograms(programs, consequence) {
   const manager = MANAGERS.find(({ install }) => pathOf(install[0]));
   if (!manager) return say(`install them with this system's package manager. Until then, ${consequence}.`);
 
-  const names = { bwrap: "bubblewrap", rg: "ripgrep", ...manager.packages };
+  const names = {
+    bwrap: "bubblewrap",
+    rg: "ripgrep",
+    gpg: "gnupg",
+    "gpg-agent": "gnupg",
+    "ssh-keygen": "openssh",
+    ...manager.packages,
+  };
   const packages = () => missing().map((program) => names[program] ?? program);
   const isRoot = process.getuid?.() === 0;
   const sudo = isRoot || manager.asUser ? [] : ["sudo"];

@@ -89,6 +89,8 @@ export function secretsOfFile(fileName: string, text: string): Secret[] {
   const isMadeForSecrets = MADE_FOR_SECRETS.test(fileName);
   const own = fileName.replace(/[^\w.-]/g, "_");
   for (const [, name = "", , quoted, bare] of text.matchAll(ASSIGNMENT)) {
+    // Git's only names the key.
+    if (/^signingkey$/i.test(name) && /^(\.git)?config$/.test(fileName)) continue;
     const written = quoted ?? bare?.replace(/\s#.*/, "").trim() ?? "";
     // Programs differ on escapes, and on whether `#` and `;` end a value that has no quotes.
     const cut = bare?.match(/^[^#;&]{6,}(?=[#;&])/)?.[0].trim();

@@ -117,4 +117,7 @@ test("a mask keeps the harmless lines, and an address without its password", () 
   expect(text).not.toMatch(/plum|pear/);
   const harmless = "# Public\nVITE_API_KEY=abc123\nPORT=1\n";
   expect(maskOf(".env", harmless)).toEqual({ text: harmless, withheld: [] });
+  expect(maskOf(".gitconfig", "[user]\n\tsigningKey = 8C2290565D5E8AF5C83AF409F184B8945E2B0835\n").withheld).toEqual(
+    [],
+  );
 });
