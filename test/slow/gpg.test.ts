@@ -42,7 +42,9 @@ withGpg("the key in git's settings is used, and another is refused rather than s
   const { sh, keys, outside } = await signer((keys) => `[user]\nsigningkey = ${keys[1]}`);
   await sh("git commit -q --allow-empty -m One");
   expect(outside("git log -1 --format='%G? %GF'")).toBe(`G ${keys[1]}`);
-  expect((await sh(`git commit -q --allow-empty -m Two -S${keys[0]}`)).text).toMatch(/outside_sandbox.*Exit code 128/s);
+  expect((await sh(`git commit -q --allow-empty -m Two -S${keys[0]}`)).text).toMatch(
+    /Exit code 128.*only with the key.*outside_sandbox/s,
+  );
   expect(outside("git log -1 --format=%s")).toBe("One");
 });
 

@@ -157,6 +157,7 @@ export class GitAccess {
     const { root } = scope;
     const masked = [...new Set([...how.masked, ...leftAlone])];
     let env = how.env;
+    const notes: SandboxNote[] = [];
     const signs = how.gitWrite && calls.some(maySign);
     const proxies: ProxyProgram[] = [];
     if (dirs && scope.reads && calls.length > 0) {
@@ -165,7 +166,15 @@ export class GitAccess {
       env = { ...env, PATH: `${proxy.folder}:${env.PATH}` };
     } else if (dirs && (signs || calls.some(mayVerify))) {
       const outside = commandEnvironment(this.agent.env, config, false);
-      const signer = { git: workspace.git, place: scope, env: outside, scratch: this.scratch, maySign: signs };
+      const onFailure = (reason: string) => notes.push({ note: `Signing failed: ${reason}`, isRefusal: false });
+      const signer = {
+        git: workspace.git,
+        place: scope,
+        env: outside,
+        scratch: this.scratch,
+        maySign: signs,
+        onFailure,
+      };
       const signing = (await import("./signing.js")).openSigning(signer);
       proxies.push(signing);
       env = { ...env, ...settingsAfter(env, signing.settings) };
@@ -176,7 +185,6 @@ export class GitAccess {
       dirs && how.gitWrite ? this.state.config.hold(root, join(dirs.common, "config"), opensConfig) : undefined;
     let masking: GitMasking = { mounts: [] };
     let execution: T | undefined;
-    const notes: SandboxNote[] = [];
     try {
       if (dirs && masked.length > 0 && !scope.reads) {
         masking = await (!how.gitWrite && how.replacesFiles
@@ -192,7 +200,7 @@ export class GitAccess {
       }
       execution = await run([...masking.mounts, ...proxies.flatMap(({ mounts }) => mounts)], env);
     } finally {
-      for (const proxy of proxies) await proxy.close();
+      await Promise.all(proxies.map((proxy) => proxy.close()));
       const reverted = [...((await checkConfig?.()) ?? []), ...((await opening?.check()) ?? [])];
       notes.push(...reverted.map((change) => explainRevert(change, scope)));
       if (dirs && how.gitWrite && execution?.exitCode === null) removeLeftoverLocks(root, dirs, startedAt);

@@ -2,7 +2,9 @@
 import { execFile } from "node:child_process";
 import { mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join, resolve } from "node:path";
+import { messageOf } from "../../base/errors.js";
 import { withHome } from "../../base/paths.js";
+import { oneLine } from "../../base/text.js";
 import type { Environment } from "../../config/settings.js";
 import type { Git, GitSetting } from "../../files/git.js";
 import type { Place } from "../../policy/rules.js";
@@ -20,6 +22,8 @@ interface Signer {
   scratch: string;
   /** Otherwise it only verifies. */
   maySign: boolean;
+  /** Older versions of git do not pass the reason on. */
+  onFailure(reason: string): void;
 }
 
 function run(program: string, args: string[], input: string, { env, place }: Signer): Promise<ProxyAnswer> {
@@ -96,9 +100,12 @@ async function sign({ args, input: payload }: ProxyRequest, signer: Signer): Pro
 const SENDS_SIGNATURE = 'for word; do [ "$last" = --verify ] && set -- --verify "$(cat "$word")"; last=$word; done';
 
 export function openSigning(signer: Signer): ProxyProgram & { settings: GitSetting[] } {
-  const proxy = openProxy(signer.scratch, "sign", SENDS_SIGNATURE, (request) => {
+  const proxy = openProxy(signer.scratch, "sign", SENDS_SIGNATURE, async (request) => {
     const [first, signature = ""] = request.args;
-    return first === "--verify" ? verify(signature, request.input, signer) : sign(request, signer);
+    if (first === "--verify") return verify(signature, request.input, signer);
+    const answer = await sign(request, signer).catch((error) => ({ code: 1, stdout: "", stderr: messageOf(error) }));
+    if (answer.code !== 0) signer.onFailure(oneLine(answer.stderr.replace(/^\[GNUPG:\].*/gm, ""), 300));
+    return answer;
   });
   const program = join(proxy.folder, "sign");
   const settings: GitSetting[] = [
