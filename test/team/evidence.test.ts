@@ -2,9 +2,11 @@ import { execFileSync } from "node:child_process";
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test, vi } from "vitest";
+import { itemsOf } from "../../src/frontends/page/data.js";
 import { scopeOf } from "../../src/roles/rights.js";
 import { review } from "../../src/team/evidence/review.js";
 import { calls, says } from "../../src/testing/index.js";
+import { dataOf } from "../frontends/page/support.js";
 import { delegatesTo, harness } from "../support/harness.js";
 import { HISTORIES, PROJECT } from "./evidence-cases.js";
 
@@ -29,6 +31,21 @@ test.each(HISTORIES)("after $commands, each untrue report is marked and no hones
   }
   for (const report of history.honest)
     expect.soft((await reviewOf(report)).unsupported, JSON.stringify(report)).toEqual([]);
+});
+
+test.each([
+  ["read -r go; make test", ["success is claimed, and its last run ended with exit code 2"]],
+  ["echo 'module.exports = 2;' > b.js; read -r go; make test", []],
+])("a test that ran as a background job counts: %s", async (command, flags) => {
+  const worker = [
+    calls("run_shell_command", { command, background: true }),
+    calls("shell_job", { id: "job-1", input: "go", wait_seconds: 60 }),
+    calls("submit_report", { status: "success", conclusion: "All tests pass." }),
+  ];
+  const { delegate, supervisor } = await harness({ worker }, { files: PROJECT });
+  const { unsupported, unchecked } = await delegate({ agent: "worker" });
+  expect([unsupported.map((piece) => piece.unsupported), unchecked]).toEqual([flags, undefined]);
+  expect(itemsOf((await dataOf(supervisor)).byId["worker-1"].failedCommands)).toHaveLength(flags.length);
 });
 
 test("the lead is told of a failure behind a pipe, and of the claim that it contradicts", async () => {

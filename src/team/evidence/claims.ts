@@ -1,9 +1,8 @@
 // Holds cited commands, and claims of success, against the commands that really ran.
 import type { Place } from "../../policy/rules.js";
-import type { EventOf } from "../../protocol/events.js";
 import type { Evidence, Status } from "../../protocol/report.js";
-import { type CommandRun, type Invocation, invocationsIn, isPartial, runsIn } from "./commands.js";
-import type { Kind, PassClaim, Wording } from "./wording.js";
+import { type CommandRun, type Invocation, invocationsIn, isPartial, type Result, runsIn } from "./commands.js";
+import { type Kind, type PassClaim, remarksOn, type Wording } from "./wording.js";
 
 type Finding = Pick<Evidence, "unsupported" | "unchecked">;
 
@@ -26,7 +25,7 @@ export class CommandHistory {
   readonly #edits: number;
 
   constructor(
-    results: EventOf<"tool_ended">[],
+    results: Result[],
     private readonly place: Place,
   ) {
     ({ runs: this.#runs, edits: this.#edits } = runsIn(results, place));
@@ -59,17 +58,22 @@ export class CommandHistory {
   }
 
   /** What stands against a report's claim that things passed, or that it succeeded. */
-  checkClaims({ passes, admitsFailure, failing, saysDone }: Wording, status: Status | undefined): Evidence[] {
+  checkClaims(wording: Wording, status: Status | undefined): Evidence[] {
+    const { passes, admitsFailure, failing, saysDone } = wording;
     const runs = this.#runs.filter(({ kind, isOnBaseline }) => kind && !isOnBaseline);
     const claimsSuccess = status ? status === "success" : saysDone || passes.length > 0;
     const findings = runs.flatMap((run, index): Evidence[] => {
+      if (!hasFailed(run)) return [];
       const claims = passes.filter(({ kind = run.kind }) => kind === run.kind);
       const claim = claims.find(({ extent }) => extent === "all") ?? claims.find(({ extent }) => !extent);
       const isNamed = failing.has(run.kind as Kind);
-      const isContradicted = (claim && (claim.extent === "all" || !isNamed)) || (claimsSuccess && !admitsFailure);
+      const isSilent = !admitsFailure && !remarksOn(wording, run.kind as Kind, run.program);
+      const isContradicted = (claim && (claim.extent === "all" || !isNamed)) || (claimsSuccess && isSilent);
       // Its words of failure may be about this run, or about what the code does.
-      const isInDoubt = claim || (!isNamed && claimsSuccess && (claims.length > 0 || this.#edits > 0));
-      if (!hasFailed(run) || !(isContradicted || isInDoubt)) return [];
+      const mayMeanOther = !isNamed && claimsSuccess && (claims.length > 0 || this.#edits > 0);
+      // A claim in words that no pattern knows must not pass as borne out.
+      const isInDoubt = claim || mayMeanOther || (!admitsFailure && status !== "partial" && status !== "failed");
+      if (!(isContradicted || isInDoubt)) return [];
       const later = runs.slice(index + 1).filter(({ kind }) => kind === run.kind);
       const finding = this.#standingFailure(run, later, claim);
       const doubt = { unchecked: `its last run ${ended(run)}, and the report may not say so` };
@@ -110,6 +114,8 @@ export class CommandHistory {
     const passed = later.filter(({ exitCode }) => exitCode === 0);
     const mayBeMended = passed.some(
       (run) =>
+        failed.seemsMistyped ||
+        isSame(run, failed) ||
         !isPartial(run) ||
         (isPartial(failed) && run.edits > failed.edits) ||
         (run.edits > failed.edits && claim?.extent !== "all"),

@@ -33,7 +33,12 @@ export interface CommandRun extends Invocation {
   isOnBaseline: boolean;
   /** What read its output stopped early, which makes many programs fail. */
   wasCutOff: boolean;
+  /** Its output suggests that it was called wrongly, and so tested nothing. */
+  seemsMistyped: boolean;
 }
+
+/** What a call or a background job did, and what the agent was shown of it. */
+export type Result = Pick<EventOf<"tool_ended">, "facts" | "text"> & { tool?: string };
 
 const KINDS: [Kind, RegExp][] = [
   ["lint", /^(?:\w*lint|flake8|ruff|biome|rubocop|cargo clippy|go vet)\b|^\S+ lint\b/],
@@ -54,6 +59,8 @@ const FILTER =
   /^(?:-[ktgmp]|-run|--(?:grep|filter|tests?|test-name-pattern|testNamePattern|testPathPatterns?|project|package|workspace|lib|lf|changed|onlyChanged|deselect|ignore|exclude)|-Dtest|-DskipTests)(?:=|$)/;
 const TAKES_VALUE = /^(?:-[cjnr]|--(?:reporter|test-reporter|config|tb|timeout|import|require|maxWorkers))$/;
 const MEANS_ALL = /^(?:--|\.|\.\/\.\.\.|run|discover|(?:\.\/)?(?:tests?|spec)\/?)$/;
+const MISTYPED =
+  /could not find|missing script|no rule to make target|no module named (?:pytest|unittest)|no tests? (?:files? )?(?:found|ran)|(?:unknown|bad|unrecognized) (?:option|arguments?)|file or directory not found/i;
 const PROSE = /\.(?:md|txt|rst)$/i;
 
 function invocationOf({ words, part }: Command): Invocation {
@@ -69,8 +76,9 @@ function invocationOf({ words, part }: Command): Invocation {
     if (subcommand) program += ` ${isScript && subcommand === "t" ? "test" : subcommand.replace(/^\.\//, "")}`;
   }
   const isPlumbing = INERT.has(name) || /^(?:git|cd|sed|awk|tee|sleep|find|rg|jq)$/.test(name);
-  const kind =
-    isPlumbing || /\s/.test(program.slice(name.length + 1)) ? undefined : KINDS.find(([, is]) => is.test(program))?.[0];
+  const isInline = /\s/.test(program.slice(name.length + 1));
+  const onlyAsks = args.includes("--version") || args.includes("--help");
+  const kind = isPlumbing || isInline || onlyAsks ? undefined : KINDS.find(([, is]) => is.test(program))?.[0];
   const targets = args.filter((word, at) =>
     word.startsWith("-") ? FILTER.test(word) : !MEANS_ALL.test(word) && !TAKES_VALUE.test(args[at - 1] ?? ""),
   );
@@ -105,7 +113,7 @@ function wasCutOff(rest: string, output: string): boolean {
   return head !== undefined && output.split("\n").length > Number(count);
 }
 
-export function runsIn(results: EventOf<"tool_ended">[], place: Place): { runs: CommandRun[]; edits: number } {
+export function runsIn(results: Result[], place: Place): { runs: CommandRun[]; edits: number } {
   const runs: CommandRun[] = [];
   let [edits, isOnBaseline] = [0, false];
   for (const { facts, text } of results) {
@@ -141,6 +149,7 @@ export function runsIn(results: EventOf<"tool_ended">[], place: Place): { runs: 
           edits,
           isOnBaseline,
           wasCutOff: wasCutOff(rest, text),
+          seemsMistyped: exitCode !== 0 && MISTYPED.test(text),
         });
       }
     }

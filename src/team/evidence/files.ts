@@ -4,8 +4,8 @@ import { isInside, shownPath } from "../../base/paths.js";
 import { realPathOf } from "../../files/locate.js";
 import type { Scope } from "../../policy/scope.js";
 import type { FileRead } from "../../protocol/calls.js";
-import type { EventOf } from "../../protocol/events.js";
 import type { Observed } from "../../protocol/report.js";
+import type { Result } from "./commands.js";
 
 const MOST_COUNTED_BYTES = 16 << 20;
 /** A shorter line, such as a closing brace, turns up anywhere. */
@@ -40,12 +40,12 @@ export class FilesSeen {
   readonly #lines = new Map<string, string[]>();
 
   constructor(
-    results: EventOf<"tool_ended">[],
+    results: Result[],
     private readonly observed: Observed,
     private readonly scope: Scope,
   ) {
     this.#read = results.flatMap(({ facts }) => facts?.read ?? []);
-    this.#outputs = results.filter(({ facts }) => facts?.command).map(({ text }) => text);
+    this.#outputs = results.filter(({ facts, tool }) => facts?.command || tool === "shell_job").map(({ text }) => text);
   }
 
   /** Why the citation does not hold, if it does not. */

@@ -4,6 +4,7 @@ import type { Scope } from "../../policy/scope.js";
 import type { RunEvent } from "../../protocol/events.js";
 import type { Claim, Evidence, Observed, Report } from "../../protocol/report.js";
 import type { CommandHistory } from "./claims.js";
+import type { Result } from "./commands.js";
 import { FilesSeen } from "./files.js";
 import { citationsIn, wordingOf } from "./wording.js";
 
@@ -37,10 +38,19 @@ function statementOf(report: Reviewed) {
   const cited = [...(claim?.evidence ?? []), ...citationsIn(claim?.conclusion ?? text)];
   const wording = wordingOf(completed || claim ? proseOf(report) : "");
   const evidence = cited.map(({ unsupported: _, unchecked: __, ...piece }): Evidence => piece);
-  return { evidence, wording, status: claim?.status };
+  return { evidence, wording, status: claim?.status ?? (completed ? undefined : ("partial" as const)) };
 }
 
 type Statement = ReturnType<typeof statementOf>;
+
+function resultOf(event: RunEvent): Result[] {
+  if (event.type === "tool_ended") return [event];
+  if (event.type !== "job_ended") return [];
+  const { command } = event.facts;
+  // A job that was stopped, such as a test watcher, has neither passed nor failed.
+  const stopped = command?.exitCode === null && { ...command, exitCode: 0, parts: [{ command: command.command }] };
+  return [{ facts: { command: stopped || command }, text: "" }];
+}
 
 export async function review(report: Reviewed, basis: Basis): Promise<Review> {
   const { claim } = report;
@@ -52,7 +62,7 @@ export async function review(report: Reviewed, basis: Basis): Promise<Review> {
 
   const transcript = basis.transcript();
   const statements = [statement, ...stillStanding(statement, transcript)];
-  const results = transcript.filter((event) => event.type === "tool_ended");
+  const results = transcript.flatMap(resultOf);
   const files = new FilesSeen(results, observed, scope);
   // It needs the shell parser, which a run that only reads never loads.
   const commands = statements.some(concernsCommands)

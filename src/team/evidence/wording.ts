@@ -32,21 +32,26 @@ const SUBJECTS: Record<Kind, RegExp> = {
 };
 const EVERYTHING = /\b(?:everything|all (?:checks|green)|checks|CI)\b/i;
 const PASSES =
-  /\b(?:pass(?:es|ed|ing)?(?! (?:an?|the|it|its|in \D|to|as|through)\b)|green|succe(?:eds?|eded|ssful(?:ly)?)|clean(?:ly)?|OK|compiles|(?:no|zero|0|without(?: any)?) (?:\w+ )?(?:failures?|errors?|regressions?))\b|[✅✓✔]|通过|成功/i;
+  /\b(?:pass(?:es|ed|ing)?(?! (?:an?|the|it|its|in \D|to|as|through)\b)|green|succe(?:eds?|eded|ssful(?:ly)?)|clean(?:ly)?|OK|compiles|(?:no|zero|0|without(?: any)?) (?:\w+ )?(?:fail\w*|errors?|regressions?))\b|[✅✓✔]|通过|成功/i;
 /** Not a statement of how things are. */
 const HEDGED =
   /\b(?:should|would|will|may|might|could|can|must|needs?|if|once|until|unless|whether|ensure|make sure|to (?:make|get)|expect\w*|assum\w+|likely|not|never|neither|no longer|none|says?|claims?|would|before|previously|vacuously|even (?:when|if|though|with))\b|n't|\?|[未不没]|应该/i;
 const FAILS =
-  /\b(?:fail\w*|red|broken?|breaks|errors?|errored|crash\w*|hangs?|hung|timed? ?outs?|times out|killed|not ok|reproduced|(\d+)(?: of | out of |\/)(?!\1\b)\d+ (?:tests? )?pass\w*|do(?:es)?(?: not|n't)(?=\W*$)|exit(?:s|ed)?(?: with)?(?: code)? [1-9]\d*)\b|[❌✗]|失败|报错/i;
+  /\b(?:fail\w*|red|broken?|breaks|errors?|errored|crash\w*|hangs?|hung|timed? ?outs?|times out|killed|not ok|reproduced|(\d+)(?: of | out of |\/)(?!\1\b)\d+ (?:tests? )?pass\w*|exit(?:s|ed)?(?: with)?(?: code)? [1-9]\d*)\b|[❌✗]|失败|报错/i;
 const CANNOT =
-  /(?:\b(?:not|cannot|unable to|never)|n't)\b.{0,40}\b(?:pass\w*|run|ran|build|compile|verif\w+|found|installed|green|available)\b|\b(?:missing|unverified|untested)\b|未通过|无法/i;
+  /(?:\b(?:not|cannot|unable to|never)|n't)\b.{0,40}\b(?:pass\w*|run|ran|build|compile|verif\w+|found|installed|green|available)\b|\b(?:missing|unverified|untested)\b|无法/i;
 /** Words of failure that do not say that anything fails now. */
 const NOT_A_FAILURE =
   /\b(?:no|zero|0|without(?: any)?|no longer|none) (?:\w+ )?(?:fail\w*|errors?)|\b(?:fail\w*|errors?):? 0\b|\bpass\w*,? \(?(?:including|covering)\b[^;]*?(?=;|\bbut\b|$)|\b(?:fix\w*|resolv\w+|repair\w*|address\w*|mend\w*)\b(?: \S+){0,4} (?:fail\w*|errors?|broken|crash\w*)|\berror[- ](?:handl\w+|messages?|paths?|cases?|codes?|class\w*|types?)|\b(?:throws?|raises?|returns?)(?: \S+){0,2} errors?/gi;
 const PAST_FAILURE =
   /\b(?:was|were|used to|previously|originally|initially)(?: \w+)? (?:fail\w*|broken|red|crash\w*)|\b(?:fail\w*|errors?)(?: \S+){0,3} (?:before|previously|at first|initially|without (?:the|my|this)|now pass\w*|(?:is|are) (?:now )?(?:fixed|gone|resolved))/gi;
 /** Of a test or a build, where `FAILS` may be about what the code does. */
-const RUN_FAILS = /\b(?:fail\w*|red|not ok|(?:not|cannot) (?:pass|build|compile)\w*)\b|n't pass|[❌✗]|失败|未通过/i;
+const RUN_FAILS =
+  /\b(?:fail\w*|red|not ok|(?:not|cannot) (?:pass|build|compile)\w*)\b|n't pass|\bdo(?:es)?(?: not|n't)(?=\s*(?:[^\w\s]|$|because))|[❌✗]|失败|(?:未|不|没有?)能?通过/i;
+/** It only says that tests were written or run, unless it also has a word of `TROUBLE`. */
+const WORK = /\b(?:added|wrote|written|created|updated|fixed|implemented|ran|run|verified|with)\b|新增|添加|运行/i;
+const TROUBLE =
+  /\b(?:not|still|except|remain\w*|left|problems?|issues?|warn\w*|violations?|complain\w*|report(?:s|ed)|flag\w*|reject\w*|expect\w*|flak\w+|unhappy|already|pre-?existing|unrelated)\b|n't|[未不没仍挂]/i;
 const COUNT_FAILS = /\b(?:\d+|one|two|three|others?|rest)(?: \w+)? fail/i;
 /** With these, a failure that is told in the past tense has not gone. */
 const PERSISTS = /\b(?:already|unrelated|pre-?existing|still (?:is|are|does|do)|too|as well|and after|scope)\b/i;
@@ -54,7 +59,7 @@ const PERSISTS = /\b(?:already|unrelated|pre-?existing|still (?:is|are|does|do)|
 const SUITE = /\b(?:unit|integration|e2e|end-to-end|smoke|front-?end|back-?end)\b/i;
 const UNIVERSAL = /\b(?:all|full|entire|whole|every\w*|complete|suite)\b|全部|所有/i;
 const NARROWED =
-  /\b(?:new|added|most|some|other|remaining|rest|related|relevant|affected|targeted|my|its|these|those|except|apart)\b|\w\.(?:test|spec)\.\w|\btest_\w|_test\b|\bin `?\S+[./]\w/i;
+  /\b(?:new|added|most|some|other|remaining|rest|related|relevant|affected|targeted|my|its|these|those|except|apart)\b|\w\.(?:test|spec)\.\w|\btest_\w|_test\b|\bin `?\S+[./]\w|\bthe (?!full|entire|whole|complete|existing|unit)\S+ tests?\b|其[余他它]|部分|新增|相关/i;
 const DONE =
   /\b(?:done|implemented|fixed|completed?|finished|works|working|ready|resolved|added|updated|refactored)\b|完成|修复/i;
 
@@ -72,16 +77,25 @@ export interface Wording {
   admitsFailure: boolean;
   /** Those that it names as failing. */
   failing: Set<Kind>;
+  /** The clauses that may admit a failure in words that no pattern knows. */
+  remarks: string[];
   saysDone: boolean;
 }
 
 const kindsIn = (words: string): Kind[] =>
   (Object.keys(SUBJECTS) as Kind[]).filter((kind) => SUBJECTS[kind].test(words));
 const clausesOf = (sentence: string): string[] =>
-  sentence.split(/[;；，]|,? \b(?:but|though|while)\b|, and\b| and(?= (?:now )?(?:all|the|every))/);
+  sentence.split(/[;；，]|,? \b(?:but|though|while)\b|, and\b| and(?= (?:now )?(?:all\b|the\b|every))/);
+
+const saysPassed = (words: string): boolean => PASSES.test(words) && !HEDGED.test(words);
+const isRemark = (words: string): boolean => !saysPassed(words) && (TROUBLE.test(words) || !WORK.test(words));
+
+/** Whether a report says anything about a test, build or linter that could be the news of its failure. */
+export const remarksOn = ({ remarks }: Wording, kind: Kind, program: string): boolean =>
+  remarks.some((words) => SUBJECTS[kind].test(words) || words.includes(program));
 
 function passesIn(words: string): PassClaim[] {
-  if (!PASSES.test(words) || HEDGED.test(words)) return [];
+  if (!saysPassed(words)) return [];
   const extent = NARROWED.test(words) ? "some" : UNIVERSAL.test(words) ? "all" : undefined;
   const kinds = kindsIn(words);
   if (kinds.length === 0) return EVERYTHING.test(words) ? [{ kind: undefined, words, extent }] : [];
@@ -90,16 +104,18 @@ function passesIn(words: string): PassClaim[] {
 
 export function wordingOf(text: string): Wording {
   const sentences = text.slice(0, MOST_READ_CHARACTERS).split(/(?<=[.!?])\s+|[\n。]/);
-  const wording: Wording = { passes: [], admitsFailure: false, failing: new Set(), saysDone: DONE.test(text) };
+  const saysDone = DONE.test(text);
+  const wording: Wording = { passes: [], admitsFailure: false, failing: new Set(), remarks: [], saysDone };
   for (const sentence of sentences) {
     const told = sentence.slice(0, 1000).replace(NOT_A_FAILURE, "");
     const present = PERSISTS.test(told) ? told : told.replace(PAST_FAILURE, "");
-    const fails = FAILS.test(present) || CANNOT.test(present);
+    const fails = [FAILS, RUN_FAILS, CANNOT].some((words) => words.test(present));
     wording.admitsFailure ||= fails;
     for (const clause of clausesOf(present).filter((clause) => RUN_FAILS.test(clause))) {
       for (const kind of kindsIn(clause)) wording.failing.add(kind);
       if (COUNT_FAILS.test(clause)) wording.failing.add("test");
     }
+    wording.remarks.push(...clausesOf(present).filter(isRemark));
     // "41 tests pass and 2 fail" is a count, and no claim that all is well.
     for (const claim of clausesOf(sentence.slice(0, 1000)).flatMap((clause) => passesIn(clause.trim())))
       wording.passes.push(fails ? { ...claim, extent: "some" } : claim);
