@@ -64,7 +64,7 @@ export async function commitOf(git: Git, cwd: string, revision: string): Promise
 }
 
 /** A new worktree's path, with its record begun. Many tools pass over all that lies below a dot folder. */
-function reserve(workspace: Checkout, { name, run, home }: Maker, isCopy?: boolean): Worktree {
+export function reserve(workspace: Checkout, { name, run, home }: Maker, isCopy?: boolean): Worktree {
   const stem = name.replace(/[^a-zA-Z0-9]+/g, "-").slice(0, 60);
   const unique = `${stem}-${randomBytes(3).toString("hex")}`.replace(/^-+/, "");
   const folders = foldersOf(workspace, home).sort((a, b) => Number(a.includes("/.")) - Number(b.includes("/.")));
@@ -87,16 +87,22 @@ function reserve(workspace: Checkout, { name, run, home }: Maker, isCopy?: boole
   throw failure;
 }
 
-/** Checks out `head` with all that the checkout has beside it, and takes the first snapshot. */
-async function checkOut(workspace: Checkout, worktree: Worktree, head: string, how: string[]) {
+/** An empty worktree. */
+export async function addWorktree(workspace: Checkout, path: string, head: string, how: string[]): Promise<void> {
   const { root, stateDir, git } = workspace;
-  const { path } = worktree;
   // Retinue's own folder may lie in this repository, and is no part of the person's work.
   if (realPath(stateDir).startsWith(`${root}/`)) {
     mkdirSync(stateDir, { recursive: true, mode: 0o700 });
     writeFileSync(join(stateDir, ".gitignore"), "*\n");
   }
   await inTurn(workspace, () => git.text(root, ["worktree", "add", "--no-checkout", ...how, path, head]));
+}
+
+/** Checks out `head` with all that the checkout has beside it, and takes the first snapshot. */
+async function checkOut(workspace: Checkout, worktree: Worktree, head: string, how: string[]) {
+  const { git } = workspace;
+  const { path } = worktree;
+  await addWorktree(workspace, path, head, how);
   const { copied, absent } = await fillWorktree(workspace, path, head);
   const { own = path, common = path } = gitDirsOf(path) ?? {};
   const index = recordOf(path, "index");

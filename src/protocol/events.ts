@@ -2,7 +2,16 @@ import type { BatchCommand, BatchCounts } from "./batch.js";
 import type { Access, Action, Answer, Facts, Request, SandboxMode, Verdict } from "./calls.js";
 import type { ForwardedPort } from "./jobs.js";
 import type { Attachment, Message, Reply, ToolMessage, Usage, UserMessage } from "./messages.js";
-import type { CheckFindings, Claim, Delegation, Report, RunResult, TurnResult, WorkFate } from "./report.js";
+import type {
+  CheckFindings,
+  CheckResult,
+  Claim,
+  Delegation,
+  Report,
+  RunResult,
+  TurnResult,
+  WorkFate,
+} from "./report.js";
 
 /** The id of a run's lead. A subagent's id is its role's name and a number, such as `explorer-2`. */
 export const LEAD = "lead";
@@ -145,6 +154,8 @@ export type RecordedEvent =
   | { type: "check_started"; agent: string; commands: string[]; says: string }
   /** With `returned`, the failure went back to the agent. */
   | ({ type: "check_ended"; agent: string; returned: boolean } & CheckFindings)
+  /** A landing's check, on this author's work together with all that has landed. */
+  | ({ type: "landing_checked"; agent: string; check: CheckResult } & CheckFindings)
   /** Without a `fate`, work that was kept or discarded is in this worktree again. `files` are those that landed. */
   | {
       type: "work_settled";

@@ -98,6 +98,9 @@ export interface CheckFindings {
   checkOutput?: string;
 }
 
+/** How the one kind of note on a check begins that is no warning. */
+export const ALSO_PASSED = "Also passed: ";
+
 export function checkText({ command, passed, exitCode }: CheckResult): string {
   const failure = exitCode === null ? "failed, as it did not run to its end" : `failed with exit ${exitCode}`;
   return `the check ${JSON.stringify(command.slice(0, 300))} ${passed ? "passed" : failure}`;
@@ -164,8 +167,10 @@ export interface TurnResult extends CheckFindings {
   observed: Observed;
   /** The subagents whose worktrees the lead neither landed, kept nor discarded. Absent when there are none. */
   unlanded?: string[];
-  /** By any agent. */
+  /** By any agent, without those that ended as they began. */
   filesChanged: string[];
+  /** The files that the run has changed and that are as they were before it. Absent when there are none. */
+  changedBack?: string[];
   /** Files that still lack a change which another writer's command wiped out. */
   collisions?: string[];
 }

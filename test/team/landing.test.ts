@@ -154,6 +154,27 @@ sandboxed(
   },
 );
 
+sandboxed("each check of a landing has the checkout as it is then, and nothing that an earlier one left", async () => {
+  const { open, root, eventsOf } = await harness(
+    { worker: worker("true") },
+    { files: { ".gitignore": "out/\nnode_modules/", a: "a\n", b: "b\n", "sub/c": "c\n", ".env": "A=1" } },
+  );
+  writeFiles(root, { "node_modules/lib/index.js": "lib\n", mine: "mine\n" });
+  const run = await open({ yes: true });
+  for (const task of ["echo 1 > one; rm b", "echo 2 > two", "echo 3 >> a"])
+    await run.delegate({ agent: "worker", task, worktree: true });
+  const spoil = "mkdir out; touch out/x stray; echo x | tee a mine; rm -r sub node_modules; ln -s .. sub";
+  const check = `echo $(ls) / $(cat a mine sub/c node_modules/lib/index.js .env 2>/dev/null); (${spoil}) >/dev/null`;
+  expect((await run.applyChanges(ids(3), { check })).error).toBeUndefined();
+  const seen = eventsOf("tool_ended", "lead").filter(({ call }) => call.startsWith("check:"));
+  expect(seen.map(({ text }) => firstLine(text))).toEqual([
+    "a mine node_modules one sub / a mine c lib",
+    "a mine node_modules one sub two / a mine c lib",
+    "a mine node_modules one sub two / a 3 mine c lib",
+  ]);
+  expect([read(root, "node_modules/lib/index.js"), existsSync(`${root}.retinue-worktrees`)]).toEqual(["lib\n", false]);
+});
+
 sandboxed("a failing base blames no author, and lands after the work that mends it", async () => {
   const { open, model } = await harness({ worker: worker("true") });
   const run = await open();

@@ -1,22 +1,22 @@
 // What happens when an agent that has checks offers its answer.
 import { onAbort } from "../../base/async.js";
 import { messageOf } from "../../base/errors.js";
-import { clip, oneLine } from "../../base/text.js";
+import { oneLine } from "../../base/text.js";
 import { contentIn, writeEdits } from "../../changes/landing.js";
 import { backToStart } from "../../changes/worktree-rebase.js";
 import { changesOf, type FileChange, workOf } from "../../changes/worktree-state.js";
+import { withCopy } from "../../changes/worktrees.js";
 import type { Recorder } from "../../journal/recorder.js";
 import { LEAD } from "../../protocol/events.js";
 import { quote } from "../../protocol/quote.js";
-import { type CheckFindings, checkText } from "../../protocol/report.js";
+import { ALSO_PASSED, checkText } from "../../protocol/report.js";
 import { mailOf } from "../mail.js";
 import type { Checked, CheckParts } from "./agent.js";
 import { distinct } from "./commands.js";
-import { type CheckRun, failureInCopy, runCheck } from "./run.js";
+import { type CheckRun, checkCopy, copyMaker, findingsOf, runCheck } from "./run.js";
 import { weakenings } from "./weakening.js";
 
 export const MOST_RETURNS = 3;
-const KEPT_OUTPUT_BYTES = 1500;
 
 /** For each run, the project's checks that are under way, so that writers who waited for each other share one. */
 const sharedRuns = new WeakMap<Recorder, Map<string, Promise<CheckRun>>>();
@@ -67,15 +67,16 @@ async function ownChanges(agent: Checked): Promise<FileChange[]> {
 
 async function onStartingTree(agent: Checked, parts: CheckParts, command: string, signal: AbortSignal) {
   const { workspace, worktree } = agent;
-  const failure = await failureInCopy(agent, parts, [command], signal, async (copy, tree) => {
+  const run = await withCopy(workspace, copyMaker(agent), async (copy, tree) => {
     const edits =
       worktree && tree
         ? (await backToStart(workspace.git, worktree, copy, tree)).map(({ name, result }) => ({ name, to: result }))
         : [...(await originalsFor(agent))].map(([name, { content: to }]) => ({ name, to }));
     writeEdits(copy.path, edits);
+    return checkCopy(agent, parts, [command], signal, copy.path);
   });
-  if (failure?.couldNotRun) throw new Error(failure.output);
-  return failure ? "The check also fails on the starting tree." : "The check passes on the tree that it began with.";
+  if (run.couldNotRun) throw new Error(run.output);
+  return run.passed ? "The check passes on the tree that it began with." : "The check also fails on the starting tree.";
 }
 
 /** The project's check skips an agent that changed nothing. */
@@ -88,7 +89,7 @@ async function hasChanges({ workspace, worktree, record }: Checked): Promise<boo
   return record.observed.filesChanged.length + record.observed.changedMeanwhile.length > 0;
 }
 
-async function findingsOn(agent: Checked, parts: CheckParts, runs: CheckRun[], signal: AbortSignal) {
+async function notesOn(agent: Checked, parts: CheckParts, runs: CheckRun[], signal: AbortSignal) {
   const last = runs.at(-1) as CheckRun;
   const unknown = (what: string) => (error: unknown) => [`Not known: ${what} (${oneLine(messageOf(error), 200)}).`];
   const commands = runs.map(({ command }) => command);
@@ -99,7 +100,7 @@ async function findingsOn(agent: Checked, parts: CheckParts, runs: CheckRun[], s
     const start = onStartingTree(agent, parts, last.command, signal).then((note) => [note]);
     notes.unshift(...(await start.catch(unknown("how the check ends on the tree that it began with"))));
   }
-  if (last.passed) notes.push(...commands.slice(1).map((command) => `Also passed: ${oneLine(command)}`));
+  if (last.passed) notes.push(...commands.slice(1).map((command) => ALSO_PASSED + oneLine(command)));
   return notes;
 }
 
@@ -131,22 +132,21 @@ export async function checkAnswer(agent: Checked, parts: CheckParts, answer: str
     );
     if (!runs.at(-1)?.passed) break;
   }
-  const { output, couldNotRun, ...check } = runs.find(({ passed }) => !passed) ?? (runs[0] as CheckRun);
-  const returned = !check.passed && !couldNotRun && record.checkReturns < MOST_RETURNS;
-  const notes = returned ? [] : await findingsOn(agent, parts, runs, signal);
+  const check = runs.find(({ passed }) => !passed) ?? (runs[0] as CheckRun);
+  const returned = !check.passed && !check.couldNotRun && record.checkReturns < MOST_RETURNS;
+  const notes = returned ? [] : await notesOn(agent, parts, runs, signal);
   signal.throwIfAborted();
-  const findings: CheckFindings = {
-    check,
-    checkNotes: notes.length > 0 ? notes : undefined,
-    checkOutput: check.passed ? undefined : clip(output, KEPT_OUTPUT_BYTES, "Run the check for the rest."),
-  };
-  recorder.record({ type: "check_ended", agent: id, returned, ...findings });
+  recorder.record({ type: "check_ended", agent: id, returned, ...findingsOf(check, notes) });
   agent.clockChanged();
   if (!returned) return;
   const others = round === undefined || id === LEAD ? "" : " If another agent's change is the cause, say so instead.";
   const remedy = `Mend the cause, not the check or its tests, and ${id === LEAD ? "answer" : "report"} again.${others}`;
   const count = `${record.checkReturns} of ${MOST_RETURNS}`;
   agent.post(
-    mailOf(recorder, "retinue", `[Retinue] Not accepted (${count}): ${checkText(check)}. ${remedy}\n${quote(output)}`),
+    mailOf(
+      recorder,
+      "retinue",
+      `[Retinue] Not accepted (${count}): ${checkText(check)}. ${remedy}\n${quote(check.output)}`,
+    ),
   );
 }

@@ -5,8 +5,6 @@ import { Refused } from "../../base/errors.js";
 import { clip, oneLine } from "../../base/text.js";
 import { Broker } from "../../broker/broker.js";
 import type { Requests } from "../../broker/requests.js";
-import type { Worktree } from "../../changes/worktree-state.js";
-import { withCopy } from "../../changes/worktrees.js";
 import type { Scope } from "../../policy/scope.js";
 import { movedInto } from "../../policy/worktrees.js";
 import type { CheckResult } from "../../protocol/report.js";
@@ -20,6 +18,15 @@ export interface CheckRun extends CheckResult {
   /** It was refused, or the sandbox failed. No change to the work can mend that. */
   couldNotRun: boolean;
 }
+
+const KEPT_OUTPUT_BYTES = 1500;
+
+/** As the journal keeps it. */
+export const findingsOf = ({ command, passed, exitCode, output }: CheckRun, notes: string[]) => ({
+  check: { command, passed, exitCode },
+  checkNotes: notes.length > 0 ? notes : undefined,
+  checkOutput: passed ? undefined : clip(output, KEPT_OUTPUT_BYTES, "Run the check for the rest."),
+});
 
 /** The agent with another folder and rights, for a command or two. */
 function elsewhere(agent: Caller, scope: Scope): Caller {
@@ -41,14 +48,17 @@ async function runCommand(
   let ended: { exitCode: number | null } | undefined;
   const tool: Tool = {
     ...(runShellCommand as Tool),
-    run: (args, context) =>
-      (runShellCommand as Tool).run(args, {
+    async run(args, context) {
+      const result = await (runShellCommand as Tool).run(args, {
         ...context,
         observe(facts) {
           ended = facts.command ?? ended;
           if (!scope) context.observe(facts);
         },
-      }),
+      });
+      // Without its facts, nothing else would show that it failed.
+      return scope && ended?.exitCode && typeof result === "object" ? { error: "failed", ...result } : result;
+    },
   };
   const ask: Requests["ask"] = async (request, ...rest) => {
     const mayRepeat = request.kind === "approval" && !request.needsPerson;
@@ -94,21 +104,23 @@ export async function setUp(agent: Caller, parts: CheckParts, folder: string, si
   }
 }
 
-/** Runs checks in a copy of the checkout that `prepare` has changed. Gives the first that fails. */
-export function failureInCopy(
+/** Who makes a copy of the checkout for this agent's checks. */
+export const copyMaker = ({ owner, scope }: Checked) => ({ name: "check", run: owner.run, home: scope.home });
+
+/** Sets up a copy of the checkout, and runs checks there. Gives the first that fails, or else the first. */
+export async function checkCopy(
   agent: Checked,
   parts: CheckParts,
   commands: string[],
   signal: AbortSignal,
-  prepare: (copy: Worktree, tree: string | undefined) => Promise<void> | void,
-): Promise<CheckRun | undefined> {
-  const maker = { name: "check", run: agent.owner.run, home: agent.scope.home };
-  return withCopy(agent.workspace, maker, async (copy, tree) => {
-    await prepare(copy, tree);
-    await setUp(agent, parts, copy.path, signal);
-    for (const command of commands) {
-      const run = await runCheck(agent, parts, command, signal, copy.path);
-      if (!run.passed) return run;
-    }
-  });
+  folder: string,
+): Promise<CheckRun> {
+  await setUp(agent, parts, folder, signal);
+  const runs: CheckRun[] = [];
+  for (const command of commands) {
+    const run = await runCheck(agent, parts, command, signal, folder);
+    if (!run.passed) return run;
+    runs.push(run);
+  }
+  return runs[0] as CheckRun;
 }

@@ -1,13 +1,14 @@
 // The merge queue. Each candidate is merged onto what has landed so far and checked away from the checkout.
 import { join, relative } from "node:path";
 import { messageOf } from "../../base/errors.js";
-import { describeConflict, planMerge, writeEdits } from "../../changes/landing.js";
+import { CheckCopy } from "../../changes/check-copy.js";
+import { describeConflict, type Edit, planMerge, writeEdits } from "../../changes/landing.js";
 import { noteCheckout } from "../../changes/worktree-fill.js";
 import type { FileChange } from "../../changes/worktree-state.js";
 import type { ToolContext } from "../../tools/tool.js";
 import type { Checked, CheckParts } from "../checks/agent.js";
 import { MOST_RETURNS } from "../checks/gate.js";
-import { type CheckRun, failureInCopy } from "../checks/run.js";
+import { type CheckRun, checkCopy, copyMaker, findingsOf } from "../checks/run.js";
 import { weakenings } from "../checks/weakening.js";
 import { listOf } from "./names.js";
 
@@ -57,16 +58,24 @@ const busy = (names: string[]): StepResult => ({
 });
 
 export class MergeQueue {
+  readonly #copy: CheckCopy;
+
   /** `checks` run with the rights of `lead`, which also must be allowed each edit. */
   constructor(
     private readonly lead: Checked,
     private readonly parts: CheckParts,
     private readonly checks: string[],
     private readonly context: Pick<ToolContext, "signal" | "permit" | "observe">,
-  ) {}
+  ) {
+    this.#copy = new CheckCopy(lead.workspace, copyMaker(lead));
+  }
 
   /** In order. One that cannot land does not hold up the rest. */
-  async land(candidates: Candidate[]): Promise<Landing[]> {
+  land(candidates: Candidate[]): Promise<Landing[]> {
+    return this.#landAll(candidates).finally(() => this.#copy.remove());
+  }
+
+  async #landAll(candidates: Candidate[]): Promise<Landing[]> {
     const landings: Landing[] = [];
     for (const candidate of candidates) landings.push(await this.#landOne(candidate));
     // One that passed has mended the base for those before it.
@@ -119,8 +128,8 @@ export class MergeQueue {
         });
         return { kind: "conflict", files: await Promise.all(files) };
       }
-      const failure = await this.#check((folder) => writeEdits(folder, edits));
-      if (failure) return this.#blame(failure);
+      const run = this.checks.length > 0 ? await this.#check(edits, this.checks) : undefined;
+      if (run && !run.passed) return this.#blame(candidate, run);
       const unchecked = (await changedSince?.()) ?? [];
       // An untracked file may be a log, which never rests. It is worth one more check, and is then only named.
       if (unchecked.length > 0 && (restarts === 0 || (await this.#tracksAny(unchecked)))) {
@@ -135,9 +144,10 @@ export class MergeQueue {
       );
       if (outdated.conflicts.length === 0) {
         const files = edits.map(({ name }) => name);
-        const notes = this.checks.length > 0 ? weakenings(this.checks, work, lead.scope) : [];
+        const notes = run ? weakenings(this.checks, work, lead.scope) : [];
         if (unchecked.length > 0)
           notes.push(`Not checked with it, since they changed during the check: ${listOf(unchecked)}.`);
+        if (run) this.#record(candidate, run, [...notes]);
         notes.push(...(candidate.caveats?.() ?? []));
         const left = [...leftOut, ...[...barred].map(({ name }) => name)];
         const landed: Landed = { kind: "landed", files, leftOut: left, notes };
@@ -155,14 +165,21 @@ export class MergeQueue {
     return names.some((name) => tracked.has(name));
   }
 
-  async #check(prepare: (folder: string) => void, checks = this.checks): Promise<CheckRun | undefined> {
-    if (checks.length === 0) return undefined;
-    return failureInCopy(this.lead, this.parts, checks, this.context.signal, ({ path }) => prepare(path));
+  async #check(edits: Edit[], checks: string[]): Promise<CheckRun> {
+    const folder = await this.#copy.refresh();
+    writeEdits(folder, edits);
+    return checkCopy(this.lead, this.parts, checks, this.context.signal, folder);
   }
 
-  async #blame(run: CheckRun): Promise<StepResult> {
+  async #blame(candidate: Candidate, run: CheckRun): Promise<StepResult> {
+    const baseFails = !run.couldNotRun && !(await this.#check([], [run.command])).passed;
+    this.#record(candidate, run, baseFails ? ["It also fails on the checkout without this work."] : []);
     if (run.couldNotRun)
       return { kind: "error", code: "check_failed", message: `The check could not run: ${run.output}` };
-    return (await this.#check(() => {}, [run.command])) ? { kind: "base_fails", run } : { kind: "check_failed", run };
+    return { kind: baseFails ? "base_fails" : "check_failed", run };
+  }
+
+  #record({ id }: Candidate, run: CheckRun, notes: string[]): void {
+    this.parts.recorder.record({ type: "landing_checked", agent: id, ...findingsOf(run, notes) });
   }
 }
