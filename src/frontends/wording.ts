@@ -8,6 +8,7 @@ import { hasFailed, statusText } from "../protocol/calls.js";
 import type { EventOf, Notice, RunEvent } from "../protocol/events.js";
 import { totalTokens, type Usage } from "../protocol/messages.js";
 import {
+  ALSO_PASSED,
   type CheckFindings,
   checkText,
   type Evidence,
@@ -143,8 +144,9 @@ export function summarised({ reports, unlanded = [] }: Pick<TurnResult, "reports
   shown: Report[];
   rest?: string;
 } {
-  const rankOf = (report: Report): number =>
-    STANDINGS.indexOf(standingOf(report)) - (unlanded.includes(report.id) ? 0.5 : 0);
+  const hasCaveat = ({ id, unchecked, checkNotes = [] }: Report): boolean =>
+    unlanded.includes(id) || unchecked !== undefined || checkNotes.some((note) => !note.startsWith(ALSO_PASSED));
+  const rankOf = (report: Report): number => STANDINGS.indexOf(standingOf(report)) - (hasCaveat(report) ? 0.5 : 0);
   const sorted = reports.toSorted((a, b) => rankOf(a) - rankOf(b));
   if (sorted.length <= FEW_REPORTS) return { shown: sorted };
   const shown = sorted.filter((report) => rankOf(report) < STANDINGS.indexOf("completed")).slice(0, MOST_REPORTS);
@@ -180,6 +182,8 @@ export function activityText(event: RunEvent, { call }: Affected): string | unde
         event.check &&
         `${event.check.passed ? "is accepted" : event.returned ? "is sent back" : "has failed"}: ${oneLine(checkText(event.check), 200)}`
       );
+    case "landing_checked":
+      return `merged with the checkout, ${oneLine(checkText(event.check), 200)}`;
     case "work_settled":
       return `its work was ${event.fate ?? "restored"}`;
     case "agent_restarted":

@@ -47,6 +47,8 @@ export class RunState {
   /** The `seq` of the latest `turn_started`, which names the turn's checkpoint. */
   turnSeq = 0;
   hasCollided = false;
+  /** A process has died during a call, whose changes no event lists. */
+  wasKilledInCall = false;
   turn: OpenTurn | undefined;
   lastTurn: TurnResult | undefined;
   /** The subagent that the latest prompt went straight to. */
@@ -118,7 +120,10 @@ export class RunState {
         break;
       case "run_resumed":
         if (this.started && event.settings) this.started = { ...this.started, settings: event.settings };
-        for (const record of [this.lead, ...this.subagents.values()]) record.apply(event);
+        for (const record of [this.lead, ...this.subagents.values()]) {
+          this.wasKilledInCall ||= record.calls.length > 0;
+          record.apply(event);
+        }
         break;
       case "role_recorded":
         this.prompts.set(event.role, event);

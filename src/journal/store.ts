@@ -136,6 +136,8 @@ export class RunStore implements Omit<RecordedRuns, "diff" | "changes"> {
       subagents: recorded.delegations,
       failed,
       flagged,
+      ...(recorded.lastTurn?.check?.passed === false && { check: recorded.lastTurn.check }),
+      unlanded: recorded.unlanded(),
       tokens: totalTokens(recorded.usage),
       ...(batch && { batch, subagents: batch.rows, failed: batch.failed, flagged: batch.unsupported }),
     };

@@ -1,7 +1,7 @@
 import type { BatchCounts } from "./batch.js";
 import type { FileDiff } from "./changes.js";
 import type { RunEvent } from "./events.js";
-import type { Outcome } from "./report.js";
+import type { CheckResult, Outcome } from "./report.js";
 
 export interface RunSummary {
   run: string;
@@ -16,6 +16,10 @@ export interface RunSummary {
   failed: number;
   /** Those that did not fail, and claim what the record does not bear out. */
   flagged: number;
+  /** Set if the lead's latest check failed. */
+  check?: CheckResult;
+  /** The subagents whose work was neither landed, kept nor discarded. */
+  unlanded?: string[];
   tokens: number;
   /** If it is a batch. Its rows are then what `subagents` and `failed` count. */
   batch?: BatchCounts;

@@ -7,6 +7,7 @@ import type { Recorder } from "../journal/recorder.js";
 import type { ScopedAgent } from "../policy/scope.js";
 import type { RewindOptions, RewindPoint, UndoOptions, UndoPlan, UndoResult } from "../protocol/changes.js";
 import { LEAD } from "../protocol/events.js";
+import type { TurnResult } from "../protocol/report.js";
 import { isSecretFile } from "../secrets/names.js";
 import type { Lead } from "../team/lead.js";
 import { mailOf } from "../team/mail.js";
@@ -50,18 +51,32 @@ export class RunChanges {
     return this.#workspace.loadedTracker?.catchUp().catch((error) => this.#warn(error));
   }
 
-  /** Completes the record. Returns the changes that no call has listed, and the collisions that are left. */
-  async settle(): Promise<{ changed: string[]; collisions?: string[] }> {
+  /** Completes the record, and holds the files that calls have `listed` against it: those of this turn, or of the run. */
+  async settle(
+    listed: Iterable<string>,
+    of: "turn" | "run",
+  ): Promise<Pick<TurnResult, "filesChanged" | "changedBack" | "collisions">> {
     const { run, state } = this.recorder;
-    const tracker = this.#workspace.loadedTracker;
+    const files = new Set(listed);
     try {
-      const changed = (await tracker?.sweep(run)) ?? [];
-      await tracker?.checkpoints.tidy();
+      const tracker = state.wasKilledInCall ? await this.#workspace.tracker() : this.#workspace.loadedTracker;
+      if (!tracker) return { filesChanged: [...files] };
+      await tracker.sweep(run);
+      const netOf = (await import("../changes/net-changes.js")).netChangesOf(tracker.checkpoints.storage, run);
+      await tracker.checkpoints.tidy();
+      const whole = netOf();
+      const { changed, changedBack } = of === "run" ? whole : netOf(({ turn }) => turn === state.turnSeq);
+      for (const path of changed) files.add(path);
+      for (const path of changedBack) files.delete(path);
       const left = state.hasCollided ? await (await this.#history()).collisions(state.turnSeq) : [];
-      return { changed, ...(left.length > 0 && { collisions: left }) };
+      return {
+        filesChanged: [...files],
+        ...(whole.changedBack.length > 0 && { changedBack: whole.changedBack }),
+        ...(left.length > 0 && { collisions: left }),
+      };
     } catch (error) {
       this.#warn(error);
-      return { changed: [] };
+      return { filesChanged: [...files] };
     }
   }
 

@@ -386,14 +386,15 @@ export class LiveRun implements Run {
     await this.#lead.endJobs();
     await Promise.allSettled(resources.extensions.map(async (extension) => extension.closed?.(this)));
     await closeShells({ run: this.id });
-    const { changed, collisions } = await this.#changes.settle();
+    const listed = [...state.filesChanged, ...(state.turn?.filesChanged ?? [])];
+    const { filesChanged, changedBack, collisions } = await this.#changes.settle(listed, "run");
     const last = this.#turns.latest ?? this.#turns.resultOf(state.isUnfinished ? INTERRUPTED : NOTHING_LEFT);
     const reason = recorder.failure ? messageOf(recorder.failure) : failure;
     const whole = !this.reportsLatestTurn && {
       reports: state.reports(),
       standings: state.standings(),
       unlanded: state.unlanded(),
-      filesChanged: [...new Set([...state.filesChanged, ...(state.turn?.filesChanged ?? []), ...changed])],
+      filesChanged,
       undone: state.undone,
     };
     const result = {
@@ -401,6 +402,7 @@ export class LiveRun implements Run {
       ...(reason !== undefined && { outcome: "crashed" as const, reason }),
       run: this.id,
       ...whole,
+      changedBack,
       collisions,
       usage: state.usage,
     };

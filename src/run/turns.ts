@@ -213,11 +213,10 @@ export class LeadTurns {
     const isPlan = this.roles.planning && !addressed && !review && ending.outcome === "completed";
     this.roles.setCommandLayers(undefined);
     this.roles.commandModel = undefined;
-    const { changed, ...collisions } = await this.changes.settle();
-    for (const path of changed) turn.filesChanged.add(path);
+    const files = await this.changes.settle(turn.filesChanged, "turn");
     const result = {
       ...this.resultOf(ending, turn),
-      ...collisions,
+      ...files,
       result: ending.result,
       ...(isPlan && { plan: true }),
     };

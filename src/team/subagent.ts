@@ -143,11 +143,24 @@ export class Subagent extends Agent {
     return command ? { check: { command, passed: false, exitCode: null } } : {};
   }
 
+  /** What a command had changed when the process was killed is in no call's result. */
+  async #addRecoveredChanges(): Promise<void> {
+    const { observed } = this.record;
+    if (!observed.commands.some(({ exitCode }) => exitCode === null)) return;
+    const [{ netChangesOf }, tracker] = await Promise.all([
+      import("../changes/net-changes.js"),
+      this.workspace.tracker(),
+    ]);
+    const { changed } = netChangesOf(tracker.checkpoints.storage, this.owner.run)(({ agent }) => agent === this.id);
+    observed.filesChanged = [...new Set([...observed.filesChanged, ...changed])];
+  }
+
   async #reportOn(ending: Ending): Promise<Report> {
     const { outcome, text, reason, modelFailure, interrupted } = ending;
     const { record, queued } = this;
     const { claim, observed } = record;
     const completed = outcome === "completed";
+    if (this.parts.recorder.state.wasKilledInCall && !this.worktree) await this.#addRecoveredChanges().catch(() => {});
     const conclusion = claim?.conclusion ?? text;
     const basis = this.#definition && {
       observed,

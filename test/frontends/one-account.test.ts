@@ -1,8 +1,11 @@
+import { existsSync } from "node:fs";
+import { join } from "node:path";
 import { PassThrough } from "node:stream";
 import { Client } from "@modelcontextprotocol/sdk/client/index.js";
 import { StdioServerTransport } from "@modelcontextprotocol/sdk/server/stdio.js";
 import { expect, onTestFinished, test } from "vitest";
 import { itemsOf } from "../../src/frontends/page/data.js";
+import { callFailed } from "../../src/frontends/state.js";
 import { serveMcp, standingOf } from "../../src/index.js";
 import { calls, callsAll, fails, says } from "../../src/testing/index.js";
 import { hasBrowser, openPage } from "../support/browser.js";
@@ -71,7 +74,9 @@ test.skipIf(noShell || !hasBrowser)(
     const resumed = await start("--continue");
     const screen = await resumed.printed(/in this turn.*\s+● That is my answer\.\s+Resumed/);
     await resumed.send("/agent list");
-    expect(await resumed.shows(/✓ sound-1 +done/)).toMatch(/✗ unproven-1 +failed.*! boaster-1 +flagged/s);
+    expect(await resumed.shows(/✓ sound-1 +done/)).toMatch(
+      /✗ unproven-1 +failed.*! boaster-1 +flagged.*■ forgotten-1 +unlanded/s,
+    );
     await resumed.press("C-d", "C-d");
     await resumed.shows("[exit");
     const result = JSON.parse(stdout.trimEnd().split("\n").at(-1));
@@ -86,8 +91,11 @@ test.skipIf(noShell || !hasBrowser)(
 
     expect([code, result.standings]).toEqual([3, { failed: 2, flagged: 1, completed: 2 }]);
     expect(data.standings).toMatchObject(result.standings);
-    for (const view of [screen, summary, (await cli(["runs", "list"])).stdout])
-      expect(view).toContain("5 subagents, 2 failed, 1 flagged");
+    const [list, audit] = (await Promise.all(["list", "show"].map((name) => cli(["runs", name])))).map(
+      ({ stdout }) => stdout,
+    );
+    for (const view of [screen, summary, list]) expect(view).toContain("5 subagents, 2 failed, 1 flagged");
+    expect(audit).toContain("boaster-1 exit 0, but node --test red.test.js exit 1\n");
 
     expect(result).toMatchObject({
       filesChanged: ["made.txt", "old.txt"],
@@ -97,7 +105,7 @@ test.skipIf(noShell || !hasBrowser)(
       expect(view).toContain("Files changed: made.txt, old.txt\n");
       expect(view).toContain("not in the checkout: the work of forgotten-1.");
     }
-    expect(summary).toContain("completed with work NOT LANDED");
+    for (const view of [summary, list, audit]) expect(view).toContain("completed with work NOT LANDED");
     expect(data.verdict).toEqual({ text: "completed with work NOT LANDED, 2 failed, 1 flagged", tone: "bad" });
     expect(
       itemsOf(data.files).map(({ path, agent, status, absent, added }) => [path, agent, status, absent, added]),
@@ -203,18 +211,75 @@ test.skipIf(noShell || !hasBrowser)(
   },
 );
 
+test.skipIf(noShell)(
+  "a file that ends as it began is not changed, and a landing's checks are on the page",
+  async () => {
+    const inWorktree = (name) => delegation(name, "Go.", { worktree: true });
+    const { run, supervisor, eventsOf } = await harness(
+      {
+        lead: [
+          callsAll(inWorktree("one"), inWorktree("two")),
+          calls("apply_agent_changes", { ids: ["one-1", "two-1"], check: "test ! -e bad" }),
+          write("scratch"),
+          shell("rm scratch"),
+          says("Done."),
+        ],
+        one: [write("draft"), shell("mv draft good"), says("ok")],
+        two: [write("bad"), says("ok"), says("I cannot mend it.")],
+      },
+      { files: Object.fromEntries(["one", "two"].map(role)) },
+    );
+    const files = { filesChanged: ["good"], changedBack: ["scratch"] };
+    expect([await run(), eventsOf("turn_ended")[0]]).toMatchObject([files, files]);
+    const checks = eventsOf("tool_ended").filter(({ call }) => call.startsWith("check:"));
+    expect(checks.map(callFailed)).toEqual([false, true, false]);
+    const data = await dataOf(supervisor);
+    expect(itemsOf(data.files).map(({ path, absent }) => [path, absent])).toEqual([
+      ["good", undefined],
+      ["bad", "unlanded"],
+      ["scratch", "reverted"],
+    ]);
+    expect([data.byId["one-1"].landingCheck, data.byId["two-1"].landingCheck]).toMatchObject([
+      { passed: true },
+      { command: "test ! -e bad", passed: false, exitCode: 1 },
+    ]);
+  },
+);
+
+test.skipIf(noShell)(
+  "a command that a kill cut short, and what it wrote, are in the result and on the page",
+  async () => {
+    const command = "echo 1 > half; sleep 600";
+    const { start, supervisor, root } = await harness({
+      lead: delegatesTo("worker"),
+      worker: [shell(command), says("ok")],
+    });
+    const { child, done } = start(["run", "Go."]);
+    await until(() => existsSync(join(root, "half")));
+    child.kill("SIGKILL");
+    await done;
+    const failed = async () => itemsOf((await dataOf(supervisor)).byId["worker-1"].failedCommands);
+    expect(await failed()).toMatchObject([{ command, status: "killed" }]);
+    const { filesChanged, reports } = await supervisor.resume().result;
+    expect([filesChanged, reports[0].observed.filesChanged]).toEqual([["half"], ["half"]]);
+    expect(await failed()).toMatchObject([{ command, status: "killed" }]);
+  },
+);
+
 test("a summary stays short: of many subagents it lists those that need attention, and counts the rest", async () => {
-  const tasks = ["Fail.", ...Array(7).fill("Pass.")].map((task) => delegation("explorer", task));
+  const tasks = ["Fail.", "Guess.", ...Array(6).fill("Pass.")].map((task) => delegation("explorer", task));
   const { cli } = await harness({
     lead: [callsAll(...tasks), calls(...delegation("explorer", "Pass.", { retry_of: "explorer-1" })), says("Done.")],
     explorer: ({ task }) =>
-      task.includes("Fail.") ? calls("submit_report", { status: "failed", conclusion: "No." }) : says("ok"),
+      task.includes("Fail.")
+        ? calls("submit_report", { status: "failed", conclusion: "No." })
+        : says(task.includes("Guess.") ? "The tests pass." : "ok"),
   });
   const { code, stderr } = await cli(["run", "Go."]);
   expect([code, stderr]).toEqual([
     0,
     expect.stringMatching(
-      /\n\nexplorer-1: .*failed and was retried.*\nNot listed: 8 completed\..*\nRun .*9 subagents, 1 retried, .*\n$/,
+      /\n\nexplorer-1: .*failed and was retried.*\nexplorer-2: .*\n {2}not checked: .*\nNot listed: 7 completed\..*\nRun .*9 subagents, 1 retried, .*\n$/,
     ),
   ]);
 });

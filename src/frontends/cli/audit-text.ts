@@ -1,7 +1,16 @@
 // A recorded run as text: the audit trail of all agents, or one agent's transcript.
 import { inert, oneLine, visible } from "../../base/text.js";
 import type { Answer, RunEvent } from "../../index.js";
-import { activityText, jobText, noticeText, refusalText, reportLines, tokensText } from "../wording.js";
+import {
+  activityText,
+  jobText,
+  noticeText,
+  refusalText,
+  reportLines,
+  statusText,
+  tokensText,
+  verdictText,
+} from "../wording.js";
 
 function answerText(answer: Answer | undefined): string {
   if (!answer) return "closed";
@@ -36,8 +45,7 @@ function happening(event: RunEvent): string | false | undefined {
       const { refusal, command, changed = [] } = event.facts ?? {};
       const effects = [
         refusal ? refusalText(refusal) : event.error && `${event.tool}: ${oneLine(event.text, 200)}`,
-        command &&
-          `${command.exitCode === null ? "killed" : `exit ${command.exitCode}`}${command.unsandboxed ? ", unsandboxed" : ""}`,
+        command && `${statusText(command, oneLine)}${command.unsandboxed ? ", unsandboxed" : ""}`,
         changed.length > 0 && `changed ${changed.join(", ")}`,
       ];
       return effects.filter(Boolean).join("; ");
@@ -58,6 +66,7 @@ function happening(event: RunEvent): string | false | undefined {
         .join("; ");
     case "check_started":
     case "check_ended":
+    case "landing_checked":
     case "work_settled":
       return activityText(event, {});
     case "settings_changed":
@@ -71,9 +80,9 @@ function happening(event: RunEvent): string | false | undefined {
     case "notice":
       return `${event.isInfo ? "" : "warning: "}${noticeText(event)}`;
     case "turn_ended":
-      return `turn ended: ${event.outcome}${event.reason ? `. ${event.reason}` : ""}`;
+      return `turn ended: ${verdictText(event)}${event.reason ? `. ${event.reason}` : ""}`;
     case "run_ended":
-      return `run ended: ${event.outcome}, ${tokensText(event.usage)}`;
+      return `run ended: ${verdictText(event)}, ${tokensText(event.usage)}`;
   }
 }
 

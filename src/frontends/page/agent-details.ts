@@ -2,11 +2,11 @@
 import { shownPath } from "../../base/paths.js";
 import { oneLine } from "../../base/text.js";
 import { type EventOf, type Evidence, LEAD, type Report, type RunEvent } from "../../index.js";
+import type { CommandRecord } from "../../protocol/calls.js";
 import type { CheckFindings } from "../../protocol/report.js";
 import { type AgentSummary, hasFailed, isCheckCall } from "../state.js";
 import { statusText, workText } from "../wording.js";
 import type { CheckView, Claimed, CommandView, EvidenceView, PageAgent, RefusalView } from "./data.js";
-import type { Candidate } from "./selection.js";
 import { type HeadAndTail, NAME_BYTES, type Truncator } from "./size-budget.js";
 import { Lane, type RunTimeline } from "./timeline.js";
 import { Transcript } from "./transcript.js";
@@ -15,7 +15,7 @@ const MOST_TEXT_BYTES = 64 << 10;
 const LEAST_TEXT_BYTES = 300;
 
 export interface AgentAllowance {
-  /** For its transcript. Each of its lists and texts gets a part of as much again. */
+  /** For its transcript. Each of its lists gets an eighth as much, and each text a quarter. */
   bytes: number;
   spans: number;
 }
@@ -34,25 +34,25 @@ export class AgentDetails {
   readonly #listBytes: number;
   readonly #textBytes: number;
   #check: CheckView | undefined;
+  #landingCheck: CheckView | undefined;
+  #unchecked = 0;
+  /** By key, the commands that have no result yet. */
+  readonly #running = new Map<string, string>();
   #returns = 0;
   #work: string | undefined;
   #brief: Pick<PageAgent, "task" | "retryOf" | "facts"> = { task: "", facts: [] };
   #result: Pick<PageAgent, "outcome" | "reason" | "claimed" | "facts"> = { facts: [] };
 
   constructor(
-    { agent, bytes }: Candidate,
+    agent: AgentSummary,
     private readonly timeline: RunTimeline,
     private readonly truncator: Truncator,
     private readonly budget: AgentAllowance,
     private readonly root: string,
   ) {
     this.#agent = agent;
-    // An agent that fits has nothing cut, however its bytes are spread.
-    const parts = bytes <= budget.bytes ? 1 : 8;
-    this.#listBytes = budget.bytes / parts;
-    this.#textBytes = Math.floor(
-      Math.min(MOST_TEXT_BYTES, Math.max(LEAST_TEXT_BYTES, this.#listBytes / Math.min(parts, 2))),
-    );
+    this.#listBytes = budget.bytes / 8;
+    this.#textBytes = Math.floor(Math.min(MOST_TEXT_BYTES, Math.max(LEAST_TEXT_BYTES, budget.bytes / 4)));
     this.#lane = new Lane(agent.id, timeline, budget.spans);
     this.#transcript = new Transcript(truncator, budget.bytes, this.#textBytes);
     this.#refused = truncator.list(this.#listBytes);
@@ -75,14 +75,27 @@ export class AgentDetails {
         if (this.timeline.state.busy.has(this.#agent.id)) this.#reopen();
         break;
       case "check_ended":
-        this.#checked(event);
+        this.#check = this.#viewOf(event, this.#returns);
         if (event.returned) this.#returns++;
         break;
       case "work_settled":
         this.#work = workText(event);
         break;
+      case "landing_checked":
+        this.#landingCheck = this.#viewOf(event, 0);
+        break;
+      case "tool_started":
+        if (event.tool === "run_shell_command") this.#running.set(event.call, event.subject);
+        break;
       case "tool_ended":
+        this.#running.delete(event.call);
         this.#observe(event);
+        break;
+      case "job_ended":
+        if (event.facts.command) this.#ran(event.facts.command);
+        break;
+      case "run_resumed":
+        this.#cutOff();
         break;
       case "agent_ended":
         this.#reported(event.report);
@@ -90,7 +103,7 @@ export class AgentDetails {
       case "turn_ended": {
         if (this.#result.outcome) break;
         const { outcome, reason, answer } = event;
-        this.#checked(event);
+        this.#check = this.#viewOf(event, this.#returns);
         this.#returns = 0;
         const claimed = { text: this.#text(answer), evidence: this.#list<EvidenceView>([]), remarks: [] };
         this.#result = { outcome, reason: reason && this.#text(reason), claimed, facts: [] };
@@ -101,6 +114,7 @@ export class AgentDetails {
   finish(brief: string, isUnlanded: boolean): PageAgent {
     const { id, role, model, standing, retriedBy, restarts, usage, calls, refusals, unsupported } = this.#agent;
     const lane = this.#lane;
+    if (standing === "unfinished") this.#cutOff();
     lane.paintUntil(this.timeline.now);
     const laterFacts = this.#labelled([
       ["Restarts", restarts > 0 && String(restarts)],
@@ -128,6 +142,8 @@ export class AgentDetails {
       brief,
       isUnlanded,
       check: this.#check,
+      landingCheck: this.#landingCheck,
+      unchecked: this.#unchecked,
       failedCommands: this.#failedCommands.excerpt,
       passedCommands: this.#passedCommands.excerpt,
       changedMeanwhile: this.#list([...this.#agent.changedMeanwhile].map((path) => this.#literal(path))),
@@ -140,14 +156,16 @@ export class AgentDetails {
     this.#result = { facts: [], claimed: this.#agent.unsupported > 0 ? this.#result.claimed : undefined };
   }
 
-  #checked({ check, checkNotes = [], checkOutput }: CheckFindings): void {
-    this.#check = check && {
-      ...check,
-      command: this.#literal(check.command),
-      returns: this.#returns,
-      notes: checkNotes.map((note) => this.#text(note)),
-      output: checkOutput && this.#text(checkOutput),
-    };
+  #viewOf({ check, checkNotes = [], checkOutput }: CheckFindings, returns: number): CheckView | undefined {
+    return (
+      check && {
+        ...check,
+        command: this.#literal(check.command),
+        returns,
+        notes: checkNotes.map((note) => this.#text(note)),
+        output: checkOutput && this.#text(checkOutput),
+      }
+    );
   }
 
   #queued({ delegation, nickname }: EventOf<"agent_queued">): void {
@@ -172,16 +190,24 @@ export class AgentDetails {
     };
   }
 
+  #ran(command: CommandRecord, call = ""): void {
+    (hasFailed(command) ? this.#failedCommands : this.#passedCommands).add({
+      command: this.#literal(command.command),
+      status: statusText(command, (part) => oneLine(part, 60)),
+      unsandboxed: command.unsandboxed,
+      isCheck: isCheckCall(call) || undefined,
+    });
+  }
+
+  /** The process was killed, and its commands with it. */
+  #cutOff(): void {
+    for (const [call, command] of this.#running) this.#ran({ command, exitCode: null }, call);
+    this.#running.clear();
+  }
+
   #observe({ call, facts = {} }: EventOf<"tool_ended">): void {
     const { refusal, command } = facts;
-    if (command) {
-      (hasFailed(command) ? this.#failedCommands : this.#passedCommands).add({
-        command: this.#literal(command.command),
-        status: statusText(command, (part) => oneLine(part, 60)),
-        unsandboxed: command.unsandboxed,
-        isCheck: isCheckCall(call) || undefined,
-      });
-    }
+    if (command) this.#ran(command, call);
     if (!refusal) return;
     const { tool, subject, reason, rule } = refusal;
     this.#refused.add({
@@ -195,7 +221,8 @@ export class AgentDetails {
 
   #reported(report: Report): void {
     const { outcome, reason, worktree, lastActivity } = report;
-    this.#checked(report);
+    this.#check = this.#viewOf(report, this.#returns);
+    this.#unchecked = report.unchecked?.length ?? 0;
     this.#returns = 0;
     this.#work = worktree && workText(report);
     this.#result = {

@@ -4,20 +4,26 @@ import { oneLine } from "../../base/text.js";
 const BRIEF_LENGTH = 200;
 /** A task this short is seen whole. */
 const SHORT_LENGTH = 60;
-const MOST_COMPARED = 20_000;
+const MOST_COMPARED = 100_000;
+/** How much is shown on each side of a difference, at most. */
+const CONTEXT = 12;
 
-const wordsOf = (task: string): string[] => oneLine(task, MOST_COMPARED).split(" ");
-
-/** The words that `other` lacks, each with its neighbours. Nothing if the two are the same, or have little in common. */
+/** From where `task` first differs from `other` to where it last does. Nothing if the two are the same, or have little in common. */
 function differenceOf(task: string, other: string): string | undefined {
-  const words = wordsOf(task);
-  const known = new Set(wordsOf(other));
-  const isNew = words.map((word) => !known.has(word));
-  const count = isNew.filter(Boolean).length;
-  const startsAlike = task.slice(0, SHORT_LENGTH / 2) === other.slice(0, SHORT_LENGTH / 2);
-  if (count === 0 || (count > words.length / 2 && !startsAlike)) return undefined;
-  const isKept = (at: number) => isNew[at - 1] || isNew[at] || isNew[at + 1];
-  return words.flatMap((word, at) => (isKept(at) ? word : at === 0 || isKept(at - 1) ? "…" : [])).join(" ");
+  const [own = "", its = ""] = [task, other].map((text) => oneLine(text, MOST_COMPARED));
+  const most = Math.min(own.length, its.length);
+  let [start, end] = [0, 0];
+  while (start < most && own[start] === its[start]) start++;
+  while (start + end < most && own.at(-1 - end) === its.at(-1 - end)) end++;
+  if (own === its || start + end < SHORT_LENGTH / 2) return undefined;
+  // Whole words where the script has spaces, and whole characters where it has none.
+  const before = own.slice(Math.max(0, start - CONTEXT), start);
+  const after = own.slice(own.length - end, own.length - end + CONTEXT);
+  return [
+    start > CONTEXT ? `… ${before.replace(/^\S* |^[\udc00-\udfff]/, "")}` : before,
+    own.slice(start, own.length - end),
+    end > CONTEXT ? `${after.replace(/ \S*$|[\ud800-\udbff]$/, "")} …` : after,
+  ].join("");
 }
 
 /** Compares each task with the one before it of the same role, and the first of a template with the second. */

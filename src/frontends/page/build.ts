@@ -5,18 +5,20 @@ import { LEAD, type RunEvent, standingOf, type TurnResult, totalTokens } from ".
 import type { BatchCounts } from "../../protocol/batch.js";
 import type { FileDiff } from "../../protocol/changes.js";
 import type { Tally } from "../../protocol/report.js";
-import { tallyOf, ViewState } from "../state.js";
+import { type AgentSummary, tallyOf, ViewState } from "../state.js";
 import { batchText, noticeText, tallyParts, verdictText } from "../wording.js";
 import { type AgentAllowance, AgentDetails } from "./agent-details.js";
 import { Briefs } from "./briefs.js";
 import type { PageData, TurnView, Verdict } from "./data.js";
 import { filesOf } from "./files.js";
-import { AgentSelection, type Candidate } from "./selection.js";
-import { fairShare, type HeadAndTail, NAME_BYTES, Truncator } from "./size-budget.js";
+import { AgentSelection } from "./selection.js";
+import { type HeadAndTail, NAME_BYTES, Truncator } from "./size-budget.js";
 import { RunTimeline } from "./timeline.js";
 
-export const LIMITS = { subagents: 2000, transcriptBytes: 16 << 20, spans: 200_000 };
+export const LIMITS = { subagents: 2000, transcriptBytes: 12 << 20, spans: 200_000 };
 
+/** So many of the most urgent agents are what people open, and stay long however many there are. */
+const FAVOURED = 10;
 const MOST_LANE_SPANS = 2000;
 const MOST_PROMPTS = 50;
 const TEXT_BYTES = 32 << 10;
@@ -57,7 +59,9 @@ class RunDetails {
   title: string | undefined;
   turn: TurnView | undefined;
   /** As the latest turn left them. */
-  findings: Pick<TurnResult, "check" | "collisions"> = {};
+  findings: Pick<TurnResult, "check" | "collisions" | "changedBack"> = {};
+  /** By author, the files that have landed. */
+  readonly landed = new Map<string, string[]>();
   undone: string[] = [];
   readonly prompts = new Map<string, string>();
   readonly notices: HeadAndTail<string>;
@@ -93,7 +97,7 @@ class RunDetails {
         this.turn = { prompt: text(event.prompt) };
         break;
       case "turn_ended": {
-        const { outcome, answer, reason, reports, check, collisions } = event;
+        const { outcome, answer, reason, reports, check, collisions, changedBack } = event;
         const verdict = verdictOf(event, event.standings ?? tallyOf(reports.map(standingOf)));
         this.turn = {
           prompt: this.turn?.prompt ?? "",
@@ -102,11 +106,14 @@ class RunDetails {
           answer: text(answer),
           reason: reason && text(reason),
         };
-        this.findings = { check, collisions };
+        this.findings = { check, collisions, changedBack };
         break;
       }
       case "run_ended":
-        this.findings.collisions = event.collisions;
+        this.findings = { ...this.findings, collisions: event.collisions, changedBack: event.changedBack };
+        break;
+      case "work_settled":
+        if (event.files) this.landed.set(event.agent, [...(this.landed.get(event.agent) ?? []), ...event.files]);
         break;
       case "changes_undone":
         this.undone = event.files;
@@ -122,19 +129,13 @@ class RunDetails {
   }
 }
 
-/** The lead and those that failed are what people open, so they have a quarter of the bytes to themselves. */
-function sizeBudgets(agents: Candidate[], limits: typeof LIMITS): (candidate: Candidate) => AgentAllowance {
-  const isFavoured = ({ agent }: Candidate): boolean => agent.id === LEAD || agent.standing === "failed";
-  const quarter = limits.transcriptBytes / 4;
-  const needs = agents.map(({ bytes }) => bytes);
-  const common = fairShare(needs, quarter * 3);
-  const stillNeeded = agents.filter(isFavoured).map(({ bytes }) => Math.max(0, bytes - common));
-  const extra = fairShare(stillNeeded, quarter);
-  const spans = Math.min(MOST_LANE_SPANS, Math.floor(limits.spans / agents.length));
-  return (candidate) => ({
-    bytes: common + (isFavoured(candidate) ? extra : 0),
-    spans: candidate.agent.id === LEAD ? MOST_LANE_SPANS : spans,
-  });
+/** `place` is an agent's among `count`, in the order of urgency. */
+function allowanceOf({ id }: AgentSummary, place: number, count: number, limits: typeof LIMITS): AgentAllowance {
+  if (id === LEAD) return { bytes: limits.transcriptBytes / 4, spans: MOST_LANE_SPANS };
+  return {
+    bytes: limits.transcriptBytes / (place < FAVOURED ? Math.min(count, FAVOURED * 3) : count),
+    spans: Math.min(MOST_LANE_SPANS, Math.floor(limits.spans / count)),
+  };
 }
 
 export function buildPageData({ run, live, events, changes = [] }: PageSource, limits = LIMITS): PageData {
@@ -144,8 +145,9 @@ export function buildPageData({ run, live, events, changes = [] }: PageSource, l
   const totals = selection.state;
   if (!live) totals.halt();
   const chosen = selection.chosen();
-  const candidates = new Map(chosen.map((candidate) => [candidate.agent.id, candidate]));
-  const budgetOf = sizeBudgets(chosen, limits);
+  const candidates = new Map(
+    chosen.map((agent, place) => [agent.id, { agent, allowance: allowanceOf(agent, place, chosen.length, limits) }]),
+  );
 
   const state = new ViewState();
   const timeline = new RunTimeline(state);
@@ -164,7 +166,10 @@ export function buildPageData({ run, live, events, changes = [] }: PageSource, l
     const id = agent?.id ?? "";
     const candidate = candidates.get(id);
     if (candidate && !details.has(id))
-      details.set(id, new AgentDetails(candidate, timeline, truncator, budgetOf(candidate), runDetails.started.root));
+      details.set(
+        id,
+        new AgentDetails(candidate.agent, timeline, truncator, candidate.allowance, runDetails.started.root),
+      );
     if (event.type !== "run_resumed" && event.type !== "run_ended") details.get(id)?.apply(event);
     else for (const one of details.values()) one.apply(event);
   }
@@ -181,7 +186,7 @@ export function buildPageData({ run, live, events, changes = [] }: PageSource, l
   const isUnfinished = batch ? batch.left > 0 : totals.inTurn || totals.standings.unfinished > 0;
   const outcome = live ? "live" : isUnfinished ? "unfinished" : (runDetails.turn?.outcome ?? "completed");
   const unlanded = totals.unlanded.size > 0 && !live ? [...totals.unlanded] : undefined;
-  const { findings, undone } = runDetails;
+  const { findings, undone, landed } = runDetails;
   return {
     run,
     title: runDetails.title ?? "",
@@ -190,8 +195,8 @@ export function buildPageData({ run, live, events, changes = [] }: PageSource, l
     verdict: batch ? batchVerdict(outcome, batch) : verdictOf({ ...findings, outcome, unlanded }, totals.standings),
     files: filesOf(
       changes,
-      chosen.map(({ agent }) => agent),
-      { undone: new Set(undone), isBatch: batch !== undefined },
+      chosen,
+      { undone: new Set(undone), changedBack: new Set(findings.changedBack), landed, isBatch: batch !== undefined },
       truncator,
     ),
     collisions: truncator.list(LIST_BYTES, findings.collisions?.map(name)).excerpt,

@@ -66,7 +66,7 @@ export interface CheckView extends CheckResult {
 /** What one agent did to one file. Without a `status`, only the journal knows of it. */
 export interface FileView extends Pick<FileDiff, "path" | "agent">, Partial<Pick<FileDiff, "status" | "diff">> {
   /** A batch takes a row's work as a patch. If that lands, it is listed again under the row. */
-  absent?: FileDiff["absent"] | "patch";
+  absent?: FileDiff["absent"] | "patch" | "reverted";
   added: number;
   removed: number;
 }
@@ -104,6 +104,10 @@ export interface PageAgent extends Counts {
   refused: Excerpt<RefusalView>;
   /** Its latest. */
   check?: CheckView;
+  /** The latest on its work together with all that had landed. */
+  landingCheck?: CheckView;
+  /** How many of its claims the record can neither bear out nor contradict. */
+  unchecked: number;
   /** The lead has left its work in its worktree. */
   isUnlanded: boolean;
   failedCommands: Excerpt<CommandView>;

@@ -4,22 +4,26 @@ import { LEAD } from "../../index.js";
 import type { FileDiff } from "../../protocol/changes.js";
 import type { AgentSummary } from "../state.js";
 import type { Excerpt, FileView } from "./data.js";
-import { fairShare, NAME_BYTES, type Truncator } from "./size-budget.js";
+import { NAME_BYTES, type Truncator } from "./size-budget.js";
 
 const PATH_BYTES = 1000;
 const DIFF_BYTES = 128 << 10;
 const ALL_DIFFS_BYTES = 8 << 20;
+/** What a diff still gets once the others have taken `ALL_DIFFS_BYTES`. */
+const LATE_DIFF_BYTES = 1000;
 const LIST_BYTES = ALL_DIFFS_BYTES + (4 << 20);
 
 interface RunFacts {
   undone: Set<string>;
+  changedBack: Set<string>;
+  landed: Map<string, string[]>;
   isBatch: boolean;
 }
 
 type Listed = Omit<FileView, "added" | "removed">;
 
 /** Those that were changed back, and all of a run whose checkpoints are gone. */
-function withoutDiffs(diffs: FileDiff[], agents: AgentSummary[], { undone, isBatch }: RunFacts): Listed[] {
+function withoutDiffs(diffs: FileDiff[], agents: AgentSummary[], { undone, landed, isBatch }: RunFacts): Listed[] {
   const paths = new Set(diffs.map(({ path }) => path));
   const known = new Set(diffs.map(({ agent, path }) => `${agent}\n${path}`));
   const listed: Listed[] = [];
@@ -32,7 +36,8 @@ function withoutDiffs(diffs: FileDiff[], agents: AgentSummary[], { undone, isBat
       known.add(`${agent}\n${path}`);
       listed.push({ path, agent, absent: inWorktree ?? (undone.has(path) ? "undone" : undefined) });
     };
-    for (const path of filesChanged) add(path, id);
+    // What it made and removed within its worktree never reached the checkout.
+    for (const path of (work === "landed" && landed.get(id)) || filesChanged) add(path, id);
     for (const path of changedMeanwhile) if (!paths.has(path)) add(path);
   }
   return listed;
@@ -55,24 +60,22 @@ export function filesOf(
   run: RunFacts,
   truncator: Truncator,
 ): Excerpt<FileView> {
-  const all: Listed[] = [...diffs, ...withoutDiffs(diffs, agents, run)];
-  const list = truncator.list<FileView>(LIST_BYTES);
-  const bytes = Math.min(
-    DIFF_BYTES,
-    fairShare(
-      diffs.map(({ diff }) => Buffer.byteLength(diff)),
-      ALL_DIFFS_BYTES,
-    ),
+  const all: Listed[] = [...diffs, ...withoutDiffs(diffs, agents, run)].map((file) =>
+    !file.absent && run.changedBack.has(file.path) ? { ...file, absent: "reverted" } : file,
   );
+  const list = truncator.list<FileView>(LIST_BYTES);
+  let room = ALL_DIFFS_BYTES;
   for (const { path, agent, absent, status, diff } of all.sort(
     (a, b) => +!!a.absent - +!!b.absent || compare(a.path, b.path),
   )) {
+    const shown = diff && truncator.diff(diff, room > 0 ? DIFF_BYTES : LATE_DIFF_BYTES);
+    room -= Buffer.byteLength(shown ?? "");
     list.add({
       path: truncator.literal(path, PATH_BYTES),
       agent: agent && truncator.literal(agent, NAME_BYTES),
       absent,
       status,
-      diff: diff && truncator.diff(diff, bytes),
+      diff: shown,
       ...countLines(diff ?? ""),
     });
   }

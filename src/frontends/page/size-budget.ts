@@ -9,17 +9,6 @@ export const embedded = (value: unknown): string => JSON.stringify(value).replac
 
 export const sizeOf = (value: unknown): number => Buffer.byteLength(embedded(value));
 
-/** The largest share for which the needs, each cut down to it, fit in `total`. */
-export function fairShare(needs: number[], total: number): number {
-  let left = total;
-  for (const [index, need] of needs.toSorted((a, b) => a - b).entries()) {
-    const share = left / (needs.length - index);
-    if (need > share) return Math.floor(share);
-    left -= need;
-  }
-  return total;
-}
-
 /** Shortens texts and lists, and remembers whether it had to. */
 export class Truncator {
   hasCut = false;

@@ -58,6 +58,12 @@ function noteOn(event: RunEvent): Omit<Entry, "kind" | "at"> | undefined {
       const title = check?.passed ? "Accepted" : returned ? "Sent back" : "Not accepted";
       return check && { title, text: checkText(check), fault: check.passed ? undefined : "check failed" };
     }
+    case "landing_checked":
+      return {
+        title: "Merged with the checkout",
+        text: checkText(event.check),
+        fault: event.check.passed ? undefined : "check failed",
+      };
     case "work_settled":
       return { title: "Worktree", text: workText(event) };
     case "agent_closed":

@@ -1,6 +1,7 @@
 // The live table of subagents.
 import { type AgentView, LEAD, standingOf, totalTokens } from "../../index.js";
 import type { Standing } from "../../protocol/report.js";
+import { awaitsLanding } from "../../protocol/standing.js";
 import { fit, pad, type Size, widthOf } from "./lines.js";
 import { bold, cyan, dim, green, red, type Style, yellow } from "./style.js";
 
@@ -47,6 +48,7 @@ function labelOf({ id, state, report }: AgentView): StateLabel {
   }
   if (id === LEAD || !report) return { word: "idle", mark: "○", style: dim, rank: 4 };
   const standing = standingOf(report);
+  if (standing === "completed" && awaitsLanding(report)) return { word: "unlanded", ...lookOf("unfinished") };
   const how = standing === "failed" && report.outcome !== "completed" ? report.outcome.replace("_", " ") : standing;
   return { word: how === "completed" ? "done" : how, ...lookOf(standing) };
 }

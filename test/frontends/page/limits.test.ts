@@ -4,7 +4,7 @@ import { oneLine } from "../../../src/base/text.js";
 import { Briefs } from "../../../src/frontends/page/briefs.js";
 import { buildPageData, LIMITS } from "../../../src/frontends/page/build.js";
 import { itemsOf, lengthOf } from "../../../src/frontends/page/data.js";
-import { embedded, fairShare, sizeOf, Truncator } from "../../../src/frontends/page/size-budget.js";
+import { embedded, sizeOf, Truncator } from "../../../src/frontends/page/size-budget.js";
 import { batchEvents, msIn, USAGE } from "./support.js";
 
 const pageOfBatch = (rows, options, limits = {}) =>
@@ -26,21 +26,29 @@ test("past the limit on subagents, the failed ones are kept and the totals count
 test.each(["plain text ", "<", "\u0001", "語"])(
   "long transcripts of %j stay within three times their budget",
   (piece) => {
-    const transcriptBytes = 200_000;
+    const transcriptBytes = 300_000;
     const data = pageOfBatch(
-      20,
-      { steps: 30, text: piece.repeat(5000), fails: (row) => row === 7 },
+      100,
+      { steps: 8, text: piece.repeat(3000), fails: (row) => row === 70 },
       { transcriptBytes },
     );
-    const [usual, failed] = [data.agents[0], data.agents[6]];
+    const [usual, failed] = [data.agents[50], data.agents[69]];
     expect(sizeOf(data)).toBeLessThan(transcriptBytes * 3);
     expect(data.shortened).toBe(true);
-    expect([lengthOf(usual.transcript), lengthOf(usual.passedCommands)]).toEqual([63, 30]);
+    expect([lengthOf(usual.transcript), lengthOf(usual.passedCommands)]).toEqual([19, 8]);
     expect(usual.transcript.leftOut).toBeGreaterThan(0);
     expect([usual.transcript.head[0].kind, usual.transcript.tail.at(-1).title]).toEqual(["input", "Closed"]);
-    expect(sizeOf(failed.transcript)).toBeGreaterThan(sizeOf(usual.transcript) * 3);
+    expect(sizeOf(failed.transcript)).toBeGreaterThan(sizeOf(usual.transcript));
   },
 );
+
+test("every file is listed, and diffs are cut short once they have had their room", () => {
+  const diff = `@@ -0,0 +1,100 @@\n${`+${"x".repeat(999)}\n`.repeat(100)}`;
+  const changes = Array.from({ length: 100 }, (_, n) => ({ path: `${n}`, status: "added", turn: 0, diff }));
+  const files = itemsOf(buildPageData({ run: "batch", live: false, events: () => [], changes }).files);
+  expect([files.length, files[0].diff === diff, files[99].added]).toEqual([100, true, 100]);
+  expect(files[99].diff).toMatch(/^.{0,1000}For all of it: retinue runs diff.{0,1000}$/s);
+});
 
 test("a lane with too many steps is merged, and its totals stay exact", () => {
   const [agent] = pageOfBatch(1, { steps: 1000 }, { spans: 100 }).agents;
@@ -71,17 +79,6 @@ test("an excerpt is the start and the end of its list, and counts the rest", () 
       const { head, leftOut, tail } = new Truncator().list(bytes, items).excerpt;
       expect(itemsOf({ head, leftOut, tail })).toEqual(items.toSpliced(head.length, leftOut));
       expect([...head, ...tail.slice(0, -1)].reduce((sum, item) => sum + sizeOf(item), 0)).toBeLessThanOrEqual(bytes);
-    }),
-  );
-});
-
-test("a fair share fits, and is as large as it can be", () => {
-  fc.assert(
-    fc.property(fc.array(fc.nat(1000)), fc.nat(5000), (needs, total) => {
-      const used = (share) => needs.reduce((sum, need) => sum + Math.min(need, share), 0);
-      const share = fairShare(needs, total);
-      expect(used(share)).toBeLessThanOrEqual(total);
-      expect(used(share + 1) > total || needs.every((need) => need <= share)).toBe(true);
     }),
   );
 });
@@ -119,4 +116,18 @@ test("rows from one template show what differs, and other tasks their start", ()
     "… Port b.js to Bun. Follow …",
     other,
   ]);
+});
+
+test.each([
+  ["请严格遵守项目的代码风格指南，保持公共接口不变。", ["北京", "上海"]],
+  ["Read https://example.com/a/long/path/with/no/space/in/it/", ["101", "202"]],
+  ["Do step 1 and then step 2, as the guide says, for item ", ["1", "2"]],
+  ["😀".repeat(40), ["😁", "😂"]],
+])("rows differ at once, whatever their template: %s", (template, values) => {
+  const briefs = new Briefs(() => true);
+  for (const value of values) briefs.add(value, "worker", template.repeat(9) + value + template);
+  for (const value of values) {
+    expect(briefs.of(value).slice(0, 20)).toContain(value);
+    expect(briefs.of(value).isWellFormed()).toBe(true);
+  }
 });

@@ -2,7 +2,7 @@ import { once } from "node:events";
 import type { Command } from "commander";
 import { closest, oneLine, plural } from "../../../base/text.js";
 import { RetinueError, type RunEvent, type RunSummary, type Supervisor } from "../../../index.js";
-import { batchText, teamText } from "../../wording.js";
+import { batchText, teamText, verdictText } from "../../wording.js";
 import { auditLine, transcriptBlock } from "../audit-text.js";
 import { numberFrom, optionsOf, projectOf, withSupervisor } from "../common.js";
 import { follow } from "../headless.js";
@@ -14,9 +14,11 @@ import { register as registerWork } from "./runs-work.js";
 const DAY_MS = 86_400_000;
 const RUN = "a run's id, or a part of it; by default the latest in this workspace";
 
-function summaryLine({ run, state, subagents, failed, flagged, tokens, prompt, batch }: RunSummary): string {
+function summaryLine(summary: RunSummary): string {
+  const { run, state, subagents, failed, flagged, tokens, prompt, batch } = summary;
+  const verdict = state === "live" ? state : verdictText({ ...summary, outcome: state });
   const team = batch ? batchText(batch) : teamText({ failed, flagged }, subagents);
-  return `${run}  ${state.padEnd(11)}  ${team.padEnd(24)}  ${`${tokens} tokens`.padStart(15)}  ${oneLine(prompt, state === "damaged" ? 400 : 60)}`;
+  return `${run}  ${verdict.padEnd(11)}  ${team.padEnd(24)}  ${`${tokens} tokens`.padStart(15)}  ${oneLine(prompt, state === "damaged" ? 400 : 60)}`;
 }
 
 async function list({ limit, json }: { limit: number; json?: boolean }, command: Command): Promise<void> {

@@ -73,10 +73,10 @@ function group<Item>(title: string, items: Excerpt<Item>, show: (item: Item) => 
   return [h("h4", "", `${title} (${count(length)})`), excerpt(items, show, 10)];
 }
 
-function claims({ claimed, isLead, standing }: PageAgent): HTMLElement {
+function claims({ claimed, isLead, standing, unchecked }: PageAgent): HTMLElement {
   const status = claimed?.status;
   // A claim of success is green only if the record bears it out.
-  const tone = status === "failed" ? "bad" : standing === "completed" ? "good" : "warn";
+  const tone = status === "failed" ? "bad" : standing === "completed" && unchecked === 0 ? "good" : "warn";
   return h(
     "div",
     "pane claims",
@@ -87,13 +87,15 @@ function claims({ claimed, isLead, standing }: PageAgent): HTMLElement {
 }
 
 function observations(agent: PageAgent, hasFiles: boolean): HTMLElement {
-  const { check, failedCommands, passedCommands } = agent;
+  const { check, landingCheck, failedCommands, passedCommands } = agent;
   const none = lengthOf(failedCommands) === 0 ? "It ran no command." : undefined;
   return h(
     "div",
     "pane observed",
     h("h3", "", "Retinue observed", pill(counted(agent.calls, "tool call"), "plain")),
-    check ? [h("h4", "", "Check"), h("div", "item", checkRow(check))] : h("p", "muted", "No check ran."),
+    check && [h("h4", "", "Check"), h("div", "item", checkRow(check))],
+    landingCheck && [h("h4", "", "Check when landing"), h("div", "item", checkRow(landingCheck))],
+    !check && !landingCheck && h("p", "muted", `Its ${agent.isLead ? "answer" : "report"} had no check.`),
     group("Failed commands, latest first", latestFirst(failedCommands), (its) => command(its, "bad")),
     group("Commands that passed", passedCommands, (its) => command(its, "good"), none),
     group("Refused", agent.refused, (refused) => h("div", "item refused", refusal(refused))),

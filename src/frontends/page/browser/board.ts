@@ -165,7 +165,7 @@ export class Board {
   #rowOf(agent: PageAgent): HTMLDetailsElement {
     const made = this.#rows.get(agent);
     if (made) return made;
-    const { id, brief, usage, refusals, unsupported, check, isUnlanded } = agent;
+    const { id, brief, usage, refusals, unsupported, unchecked, check, isUnlanded } = agent;
     const name = h(
       "span",
       "name",
@@ -174,6 +174,7 @@ export class Board {
       check?.passed && pill("check passed", agent.standing === "completed" ? "good" : "plain"),
       isUnlanded && pill("not landed", "warn"),
       unsupported > 0 && pill(`${count(unsupported)} unsupported`, "warn"),
+      unchecked > 0 && pill(`${count(unchecked)} not checked`, "plain"),
       refusals > 0 && pill(`${count(refusals)} refused`, "plain"),
     );
     const share = shareOf(usage, this.data.usage);

@@ -10,6 +10,7 @@ const ABSENCES = {
   unlanded: ["not landed", "warn"],
   patch: ["taken as a patch", "plain"],
   undone: ["undone", "plain"],
+  reverted: ["changed back", "plain"],
   kept: ["kept on its branch", "plain"],
   discarded: ["discarded", "plain"],
 } as const;
@@ -48,6 +49,7 @@ function diffOf({ diff, status, absent }: FileView): HTMLElement {
   const lines = diff ? diffLines(diff) : [];
   if (lines.length > 0) return set(h("div", "diff", lines), { tabIndex: 0 });
   if (status) return h("p", "muted", diff ? "The file is empty." : "Its lines are not shown.");
+  if (absent === "reverted") return h("p", "muted", "It is as it was before the run.");
   return h("p", "muted", "No diff is on record: it was changed back, or the run's checkpoints or worktree are gone.");
 }
 

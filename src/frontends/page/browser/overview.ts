@@ -70,12 +70,14 @@ export function totals(data: PageData): HTMLElement {
   );
 }
 
-function troubleOf({ standing, reason, claimed, check }: PageAgent): string {
+function troubleOf({ standing, reason, claimed, check, landingCheck }: PageAgent): string {
   if (standing === "failed")
     return reason ?? (check?.passed === false ? `Its check failed: ${check.command}` : `It says: ${claimed?.text}`);
   const doubted = claimed && itemsOf(claimed.evidence).find(({ unsupported }) => unsupported);
-  if (!doubted) return "Its work is in its worktree, and not in the checkout.";
-  return `${doubted.cites || `“${doubted.note}”`}: ${doubted.unsupported}.`;
+  if (doubted) return `${doubted.cites || `“${doubted.note}”`}: ${doubted.unsupported}.`;
+  const why =
+    landingCheck?.passed === false ? ` Merged with the checkout, it failed the check: ${landingCheck.command}` : "";
+  return `Its work is in its worktree, and not in the checkout.${why}`;
 }
 
 const entry = (name: Child, text: Child): HTMLElement => h("div", "item entry", h("span", "name", name), text);
@@ -108,10 +110,13 @@ export function attention({ agents, collisions }: PageData): Child {
 }
 
 export function checks({ agents }: PageData): Child {
-  const checked = agents.flatMap(({ id, check }) => (check ? { id, check } : []));
+  const checked = agents.flatMap(({ id, check, landingCheck }) => [
+    ...(check ? [{ id, check, isLanding: false }] : []),
+    ...(landingCheck ? [{ id, check: landingCheck, isLanding: true }] : []),
+  ]);
   checked.sort((a, b) => +a.check.passed - +b.check.passed || b.check.notes.length - a.check.notes.length);
-  const row = ({ id, check }: (typeof checked)[number]) =>
-    entry(linkTo(id), h("div", "", checkRow({ ...check, output: undefined })));
+  const row = ({ id, check, isLanding }: (typeof checked)[number]) =>
+    entry([linkTo(id), isLanding && pill("landing", "plain")], h("div", "", checkRow({ ...check, output: undefined })));
   return checked.length > 0 && section("Checks", paged(checked, row, 5));
 }
 
