@@ -1,4 +1,4 @@
-import { existsSync } from "node:fs";
+import { existsSync, readdirSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { calls, callsAll, says } from "../../src/testing/index.js";
@@ -164,8 +164,15 @@ sandboxed("each check of a landing has the checkout as it is then, and nothing t
   for (const task of ["echo 1 > one; rm b", "echo 2 > two", "echo 3 >> a"])
     await run.delegate({ agent: "worker", task, worktree: true });
   const spoil = "mkdir out; touch out/x stray; echo x | tee a mine; rm -r sub node_modules; ln -s .. sub";
-  const check = `echo $(ls) / $(cat a mine sub/c node_modules/lib/index.js .env 2>/dev/null); (${spoil}) >/dev/null`;
+  const check = `echo $(ls) / $(cat a mine sub/c node_modules/lib/index.js); (${spoil}) >/dev/null`;
+  const copies = [];
+  run.on(({ type, call }) => {
+    if (type !== "tool_started" || !call.startsWith("check:")) return;
+    const name = readdirSync(`${root}.retinue-worktrees`).find((name) => /^check-\w+$/.test(name));
+    copies.push([name, existsSync(join(`${root}.retinue-worktrees`, name, ".env"))]);
+  });
   expect((await run.applyChanges(ids(3), { check })).error).toBeUndefined();
+  expect(copies).toEqual(Array(3).fill([copies[0][0], false]));
   const seen = eventsOf("tool_ended", "lead").filter(({ call }) => call.startsWith("check:"));
   expect(seen.map(({ text }) => firstLine(text))).toEqual([
     "a mine node_modules one sub / a mine c lib",
