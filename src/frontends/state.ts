@@ -8,7 +8,7 @@ import { addUsage, NO_USAGE, totalTokens, type Usage } from "../protocol/message
 import { type Report, STANDINGS, type Standing } from "../protocol/report.js";
 import { awaitsLanding, standingOf } from "../protocol/standing.js";
 
-export { tallyOf } from "../protocol/standing.js";
+export { awaitsLanding, tallyOf } from "../protocol/standing.js";
 export { hasFailed, STANDINGS };
 
 /** Of reasoning and of a call's output, at least this many of the last characters are kept, and at most twice as many. */

@@ -1,7 +1,7 @@
 // The live table of subagents.
 import { type AgentView, LEAD, standingOf, totalTokens } from "../../index.js";
 import type { Standing } from "../../protocol/report.js";
-import { awaitsLanding } from "../../protocol/standing.js";
+import { awaitsLanding } from "../state.js";
 import { fit, pad, type Size, widthOf } from "./lines.js";
 import { bold, cyan, dim, green, red, type Style, yellow } from "./style.js";
 
