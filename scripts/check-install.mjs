@@ -62,7 +62,11 @@ check("npm pack, publint and attw", () => {
 
 check("retinue demo, installed globally from the tarball", () => {
   const prefix = join(scratch, "global");
-  run(scratch, "npm", "install", "--global", `--prefix=${prefix}`, "--prefer-offline", "--ignore-scripts", tarball());
+  const places = [
+    `--prefix=${prefix}`,
+    `--globalconfig=${run(scratch, "npm", "config", "get", "globalconfig").trim()}`,
+  ];
+  run(scratch, "npm", "install", "--global", ...places, "--prefer-offline", "--ignore-scripts", tarball());
   run(scratch, join(prefix, "bin/retinue"), "demo");
   const notices = join(prefix, "lib/node_modules/retinue/dist/THIRD-PARTY-NOTICES.txt");
   if (!existsSync(notices)) throw new Error("The licences of the bundled packages were not packed.");

@@ -19,6 +19,9 @@ export function ensureIsolatedVm() {
     if (!existsSync(join(root, "node_modules", name))) installPackages();
     if (works()) return true;
     say("compiling isolated-vm; this takes a few minutes, once");
+    // Otherwise node-gyp downloads the headers.
+    const prefix = join(process.execPath, "../..");
+    if (existsSync(join(prefix, "include/node/node.h"))) process.env.npm_config_nodedir ??= prefix;
     if (npm("rebuild", name, "--ignore-scripts=false") && works()) return true;
   }
   say(`${name} does not load, so run_script is not offered and its tests are skipped.`);

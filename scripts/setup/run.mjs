@@ -1,5 +1,6 @@
 // Set-up runs before any package is installed, so these files use only Node's own modules.
 import { spawnSync } from "node:child_process";
+import { join, resolve } from "node:path";
 import { fileURLToPath } from "node:url";
 
 export const root = fileURLToPath(new URL("../..", import.meta.url));
@@ -22,6 +23,19 @@ export function run(command, args, env = {}) {
   return status === 0;
 }
 
+/** `--prefix` moves npm's global config into the checkout, which would lose the system's registry and certificates. */
+function globalConfig() {
+  const named = process.env.npm_config_globalconfig;
+  return named && !resolve(named).startsWith(root) ? named : join(process.execPath, "../../etc/npmrc");
+}
+
 /** The flags of an outer npm command reach this one through the environment, so they are overruled. */
 export const npm = (...args) =>
-  run("npm", [...args, `--prefix=${root}`, "--global=false", "--dry-run=false", "--loglevel=error"]);
+  run("npm", [
+    ...args,
+    `--prefix=${root}`,
+    `--globalconfig=${globalConfig()}`,
+    "--global=false",
+    "--dry-run=false",
+    "--loglevel=error",
+  ]);

@@ -1,5 +1,7 @@
 import { execFile } from "node:child_process";
-import { dirname } from "node:path";
+import { existsSync } from "node:fs";
+import { createRequire } from "node:module";
+import { dirname, join } from "node:path";
 import { messageOf } from "../base/errors.js";
 import { packageFile } from "../base/paths.js";
 import { oneLine } from "../base/text.js";
@@ -50,9 +52,17 @@ export async function checkIsolatedVm(): Promise<Finding> {
   const sum = `new (require("${name}").Isolate)().createContextSync().evalSync("1 + 1")`;
   const printed = await outputOf(process.execPath, ["--no-node-snapshot", "--print", sum], {}, installed);
   if (printed?.trim() === "2") return ok("run_script is available.");
+  const searched = createRequire(join(installed, "package.json")).resolve.paths(name) ?? [];
+  // Otherwise node-gyp downloads the headers.
+  const prefix = join(process.execPath, "../..");
+  const headers = existsSync(join(prefix, "include/node/node.h"))
+    ? `npm_config_nodedir=${JSON.stringify(prefix)} `
+    : "";
+  const modules = searched.find((folder) => existsSync(join(folder, name)));
   return warning(
     `isolated-vm does not load on Node ${process.versions.node}, so run_script is not offered.`,
-    "With python3, make and g++ installed, run `npm run setup:isolated-vm` in a checkout of Retinue, or " +
-      `\`npm rebuild ${name}\` where it is installed. On Node 22 and later it comes prebuilt.`,
+    modules
+      ? `With python3, make and g++ installed, run \`cd ${JSON.stringify(dirname(modules))} && ${headers}npm rebuild ${name}\`. On Node 22 and later it comes prebuilt.`
+      : "Install Retinue again with this Node, and without --omit=optional.",
   );
 }
