@@ -57,7 +57,7 @@ export class Census {
   }
 
   /** Stops watching, and describes all that is left. */
-  async end(): Promise<string[]> {
+  async end(settleMs = SETTLE_MS): Promise<string[]> {
     process.off("worker", this.#born);
     const left = [
       ...[...this.#threads].map(({ threadId }) => `thread ${threadId}`),
@@ -65,7 +65,7 @@ export class Census {
         .filter(({ isChild, command }) => isChild || isHangingCommand(command))
         .map(({ pid, command }) => `process ${pid}: ${command}`),
     ];
-    const deadline = performance.now() + SETTLE_MS;
+    const deadline = performance.now() + settleMs;
     while (this.#newHandles().some((kind) => CLOSE_LATE.includes(kind)) && performance.now() < deadline)
       await sleep(10).then(immediate);
     return [...left, ...this.#newHandles().map((kind) => `a ${kind} that keeps the process alive`)];

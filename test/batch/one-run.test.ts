@@ -113,32 +113,38 @@ describe("landing a batch", () => {
     };
     const rig = await batchOf(rows.length, script, { files: { "a.txt": TEXT }, homeFiles });
     writeFiles(rig.root, uncommitted);
-    return { rig, ...(await rig.cli(rig.args("--agent", "apart", "--yes"))) };
+    return { rig, ...(await rig.batch({ agent: "apart", yes: true })) };
   }
 
-  test("merges successful rows, leaves the others, lands nothing twice, and can be undone", async () => {
-    const { rig, stdout } = await finished([
+  test("merges rows in their order, lands nothing twice, and can be undone", async () => {
+    const { rig, run } = await finished([
       ["sed -i s/1/one/ a.txt"],
       ["sed -i s/4/four/ a.txt; printf '\\0\\377' > b.bin"],
       ["sed -i s/1/uno/ a.txt"],
-      ["echo half > half.txt", "failed"],
-      ["echo part > part.txt", "partial"],
-      ["echo bad > bad.txt"],
     ]);
-    expect(stdout).toContain("retinue runs land");
-    const land = () => rig.cli(["runs", "land", "--check", "test ! -e bad.txt", "--json", "--yes"]);
 
-    for (const { code, stdout } of [await land(), await land()]) {
-      expect([code, JSON.parse(stdout)]).toMatchObject([
-        3,
-        { landed: [1, 2], stuck: [{ row: 3 }, { row: 6 }], skipped: [4, 5] },
-      ]);
-    }
+    for (const _ of [1, 2])
+      expect(await landBatch(rig.supervisor, run)).toMatchObject({ landed: [1, 2], stuck: [{ row: 3 }] });
     expect(rig.text("a.txt")).toBe(TEXT.replace("1", "one").replace("4", "four"));
     expect(git(rig.root, "status", "--short")).toBe("M a.txt\n?? b.bin\n?? out.csv");
 
     expect((await rig.cli(["runs", "undo", "--yes"])).code).toBe(0);
     expect(rig.text("a.txt")).toBe(TEXT);
+  });
+
+  test("leaves out rows that failed, are half done, or fail the check", async () => {
+    const { rig } = await finished([
+      ["echo good > good.txt"],
+      ["echo half > half.txt", "failed"],
+      ["echo part > part.txt", "partial"],
+      ["echo bad > bad.txt"],
+    ]);
+    expect((await rig.cli(rig.args("--agent", "apart"))).stdout).toContain("retinue runs land");
+
+    const { code, stdout } = await rig.cli(["runs", "land", "--check", "test ! -e bad.txt", "--json", "--yes"]);
+
+    expect([code, JSON.parse(stdout)]).toMatchObject([3, { landed: [1], stuck: [{ row: 4 }], skipped: [2, 3] }]);
+    expect(git(rig.root, "status", "--short")).toBe("?? good.txt\n?? out.csv");
   });
 
   test("takes patches to files that were not committed", async () => {

@@ -5,9 +5,9 @@ import { hostname } from "node:os";
 import { inspect } from "node:util";
 import { Queue } from "bullmq";
 import { Redis } from "ioredis";
-import { describe, expect, onTestFinished, test } from "vitest";
+import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { createSupervisor, redisRateLimit, startWorker } from "../../src/index.js";
-import { calls, fails, inTurn, says } from "../../src/testing/index.js";
+import { calls, fails, hangs, inTurn, says } from "../../src/testing/index.js";
 import { folder, git, repository } from "../support/files.js";
 import { has } from "../support/programs.js";
 import { freePort } from "../support/redis.js";
@@ -145,6 +145,19 @@ describe.skipIf(!has("redis-server"))("a queued batch", () => {
     expect(await rig.batch()).toMatchObject({ succeeded: 3, failures });
   });
 
+  test("passes a row to another worker when one is closed in the middle of it", async () => {
+    const rig = await queued(1, inTurn(hangs(), echoes));
+    const { worker } = await rig.addWorker();
+    const result = rig.batch();
+    await until(() => rig.model.requestCount() === 1);
+
+    await worker.close();
+    await rig.addWorker();
+
+    expect(await result).toMatchObject({ succeeded: 1 });
+    expect(rig.column("result")).toEqual(answers(1));
+  });
+
   test("passes to another worker when one has spent its own budget", async () => {
     const rig = await queued(5, costs100);
     const { worker } = await rig.addWorker({ config: { max_tokens: 200, ...oneAtATime } });
@@ -166,16 +179,6 @@ describe.skipIf(!has("redis-server"))("a queued batch", () => {
     await rig.addWorker({ config });
 
     expect(await rig.batch(options)).toMatchObject({ left: 3, stopped: expect.stringMatching(reason) });
-  });
-
-  test("says when no worker is there", async () => {
-    const rig = await queued(1);
-    const controller = new AbortController();
-    const notices = [];
-    const onNotice = ({ message }) => notices.push(message) && controller.abort();
-
-    expect(await rig.batch({ signal: controller.signal, onNotice })).toMatchObject({ left: 1 });
-    expect(notices).toEqual([expect.stringContaining("No worker is connected")]);
   });
 
   test("shares a provider's rate limit and its pauses", async () => {
@@ -229,6 +232,11 @@ describe("a queue that cannot be used", () => {
     const rig = await batchOf(1);
     const silent = createServer((socket) => socket.resume()).listen(0, "127.0.0.1");
     onTestFinished(() => void silent.close());
+    const connected = once(silent, "connection");
+    const timeout = new AbortController();
+    const spy = vi.spyOn(AbortSignal, "timeout").mockReturnValue(timeout.signal);
+    onTestFinished(() => spy.mockRestore());
+    void connected.then(() => timeout.abort());
     await once(silent, "listening");
 
     await expect(rig.batch({ queue: `redis://127.0.0.1:${silent.address().port}` })).rejects.toThrow("does not answer");

@@ -2,7 +2,7 @@ import { readFileSync } from "node:fs";
 import { describe, expect, test } from "vitest";
 import { calls, fails, hangs, says } from "../../src/testing/index.js";
 import { gate } from "../support/harness.js";
-import { answers, batchOf, echoes, range, rowOf } from "./support.js";
+import { answers, batchOf, echoes, range, rowOf, until } from "./support.js";
 
 const SCHEMA = { type: "object", properties: { n: { type: "integer" } }, required: ["n"] };
 
@@ -13,13 +13,13 @@ describe("a batch", () => {
       const n = rowOf(request);
       if (rig.model.requestCount() === 5) fiveAtWork.open();
       await fiveAtWork.opened;
-      if (n === 3) return hangs();
+      if (n === 3) return until(() => rig.recorded() === 29).then(() => fails(400, "No."));
       if (n === 11 || (n === 7 && request.turn === 0)) return says("It looks fine to me.");
       return calls("submit_report", { status: "success", conclusion: { n } });
     }
     const rig = await batchOf(30, script, {
       agents: [{ name: "narrow", description: "Has no tools.", prompt: "Answer.", tools: [] }],
-      config: { agents: { max_threads: 5, job_max_runtime_seconds: 5, grace_seconds: 0.1 } },
+      config: { agents: { max_threads: 5 } },
     });
 
     const result = await rig.batch({ agent: "narrow", schema: SCHEMA, out: "out.jsonl" });
@@ -30,11 +30,20 @@ describe("a batch", () => {
     expect(rows.map((row) => row.n)).toEqual(range(30).map(String));
     expect(rows.map((row) => row.result?.n)).toEqual(range(30).map((n) => (n === 11 || n === 3 ? undefined : n)));
     expect(rows[10]).toMatchObject({ outcome: "failed", error: expect.stringMatching(/not fit.*looks fine/) });
-    expect(rows[2]).toMatchObject({ outcome: "timed_out", error: expect.stringContaining("time limit of 5 s") });
+    expect(rows[2]).toMatchObject({ outcome: "model_error", error: expect.stringContaining("No.") });
     expect(rig.asked().filter((n) => n === 7 || n === 11)).toEqual([7, 7, 11, 11]);
-    // The row that hangs holds one slot, and not the rows after the first five.
+    // The row that waits holds one slot, and not the rows after the first five.
     expect(readFileSync(rig.stored("results.jsonl"), "utf8")).toMatch(/"row":5,.*"row":2,/s);
     expect(rig.model.peakConcurrent()).toBe(5);
+  });
+
+  test("fails a row that reaches its time limit", async () => {
+    const rig = await batchOf(1, hangs(), { config: { agents: { job_max_runtime_seconds: 0.1, grace_seconds: 0.1 } } });
+
+    expect(await rig.batch()).toMatchObject({ failed: 1 });
+    expect(rig.output()).toMatchObject([
+      { outcome: "timed_out", error: expect.stringContaining("time limit of 0.1 s") },
+    ]);
   });
 
   test("with no terminal, refuses what a rule asks about and shows that in the output", async () => {

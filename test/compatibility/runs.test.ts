@@ -19,6 +19,7 @@ test("every run of 0.1.0 is listed, and its audit trail is shown", async () => {
   const lineOf = (id) => stdout.split("\n").find((line) => line.includes(id));
   expect(lineOf(RUNS.finished)).toContain("completed");
   for (const id of [RUNS.worktree, RUNS.background, RUNS.compacted]) expect(lineOf(id)).toContain("unfinished");
+  expect(lineOf(RUNS.batch)).toMatch(/unfinished +4 rows: 2 succeeded, 0 failed, 2 left/);
   for (const id of Object.values(RUNS)) {
     const stdout = expect.stringContaining(id === RUNS.worktree ? "rm old.txt" : "");
     expect(await cli(["runs", "show", id])).toMatchObject({ code: 0, stdout });

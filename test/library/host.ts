@@ -37,6 +37,8 @@ export const snippetsOf = (page) =>
     code,
   }));
 
+export const programs = ["README.md", "docs/library.md"].flatMap(snippetsOf);
+
 /** A model that uses the host's tool if it has one, and answers in the form that it is asked for. */
 export function obliging({ tools, turn, task }) {
   if (tools.includes("refund") && turn === 0) return calls("refund", { order: 1042, cents: 500 });

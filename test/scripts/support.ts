@@ -1,10 +1,19 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { test } from "vitest";
+import * as z from "zod";
 import { isolatedVmPath } from "../../src/scripts/isolated-vm.js";
 import { calls, says } from "../../src/testing/index.js";
 import { harness } from "../support/harness.js";
 
 export const scriptTest = test.skipIf(!isolatedVmPath());
+
+export const hostTool = (name, run) => ({
+  name,
+  description: "A tool.",
+  input: z.looseObject({}),
+  readOnly: true,
+  run,
+});
 
 /** The steps of an agent that runs these scripts in turn, and then answers. */
 export const runs = (...codes) => [...codes.map((code) => calls("run_script", { code })), says("Done.")];

@@ -1,9 +1,9 @@
 import { readFileSync } from "node:fs";
 import { describe, expect, test } from "vitest";
 import { hangs } from "../../src/testing/index.js";
+import { answers, batchOf, echoes, range, redisForTest, rowOf, until } from "../batch/support.js";
 import { gate } from "../support/harness.js";
 import { has } from "../support/programs.js";
-import { answers, batchOf, echoes, range, redisForTest, rowOf, until } from "./support.js";
 
 const ROWS = 30;
 
@@ -106,4 +106,15 @@ test.skipIf(!has("redis-server"))("a row that outlives three workers fails, and 
 
   expect((await result).failures).toMatchObject([{ outcome: "crashed", error: expect.stringContaining("dying") }]);
   expect(rig.model.requestCount()).toBe(3);
+});
+
+test.skipIf(!has("redis-server"))("a batch says when no worker is there", async () => {
+  const rig = await batchOf(1);
+  const { url } = await redisForTest();
+  const controller = new AbortController();
+  const notices = [];
+  const onNotice = ({ message }) => notices.push(message) && controller.abort();
+
+  expect(await rig.batch({ queue: url, signal: controller.signal, onNotice })).toMatchObject({ left: 1 });
+  expect(notices).toEqual([expect.stringContaining("No worker is connected")]);
 });

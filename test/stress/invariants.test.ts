@@ -84,7 +84,7 @@ test("the census finds a thread, an open port, and a hung command that has lost 
     await thread.terminate();
   });
   await expect.poll(() => isRunning(hangingCommand(7))).toBe(true);
-  expect(await census.end()).toEqual(
+  expect(await census.end(0)).toEqual(
     expect.arrayContaining([
       `thread ${thread.threadId}`,
       `process ${Number(pid)}: ${hangingCommand(7)}`,

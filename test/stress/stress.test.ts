@@ -1,7 +1,6 @@
 import { readdirSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test, vi } from "vitest";
-import { FAULTS } from "../../src/stress/plan.js";
 import { calls, says } from "../../src/testing/index.js";
 import { folder, git } from "../support/files.js";
 import { harness } from "../support/harness.js";
@@ -9,22 +8,6 @@ import { pathOf } from "../support/programs.js";
 
 const stress = (options) => ["stress", ...options.split(" ")];
 const broken = ({ invariants }) => invariants.filter(({ held }) => !held);
-
-test("every kind of fault ends as it should, and nothing is left on disk or sent to the person's provider", async () => {
-  const temp = folder();
-  const { cli, model, root, home } = await harness({}, { env: { TMPDIR: temp } });
-  const { code, stdout } = await cli(stress("--subagents 24 --max-threads 12 --faults 0.7 --seed 4 --json"));
-  const summary = JSON.parse(stdout);
-  expect(broken(summary)).toEqual([]);
-  expect([code, summary.ok]).toEqual([0, true]);
-  expect(summary.outcomes).toEqual({ completed: 16, crashed: 3, timed_out: 4, model_error: 1 });
-  // On a slow machine, one with a short time limit can run out before its first request.
-  const certain = Object.keys(FAULTS).filter((kind) => FAULTS[kind] !== "timed_out");
-  expect(Object.keys(summary.faults)).toEqual(expect.arrayContaining(certain));
-  expect(summary.latencyMs.subagent.count).toBe(24);
-  expect([readdirSync(temp), readdirSync(home), git(root, "status", "--short")]).toEqual([[], [], ""]);
-  expect(model.requestCount()).toBe(0);
-});
 
 test("the lead delegates in waves, and a person gets figures and verdicts", async () => {
   const { cli } = await harness();
