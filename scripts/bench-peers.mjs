@@ -13,10 +13,15 @@ const PINNED = {
   opencode: { "opencode-ai": "1.19.5" },
 };
 
-const DEFAULTS = { peers: "agents-sdk,floor", subagents: "1,6,32,128", steps: "20", runs: "3", latency: "0" };
+/** The others have no shell. */
+const WRITERS = ["codex", "opencode"];
+
+const DEFAULTS = { subagents: "1,6,32,128", steps: "20", runs: "3", latency: "0", tree: "0" };
 const { values } = optionsOf({
   options: {
     ...Object.fromEntries(Object.entries(DEFAULTS).map(([name, value]) => [name, { type: "string", default: value }])),
+    peers: { type: "string" },
+    writes: { type: "boolean" },
     json: { type: "boolean" },
   },
 });
@@ -24,17 +29,21 @@ const { values } = optionsOf({
 const count = (name, text) =>
   /^[1-9]\d*$/.test(text) ? Number(text) : refuse(`--${name} takes whole numbers from 1.`);
 const plan = {
-  peers: [...new Set(values.peers.split(","))],
+  peers: [...new Set((values.peers ?? (values.writes ? "codex" : "agents-sdk,floor")).split(","))],
   sizes: values.subagents.split(",").map((text) => count("subagents", text)),
   steps: count("steps", values.steps),
   runs: count("runs", values.runs),
   latencyMs: values.latency === "0" ? 0 : count("latency", values.latency),
+  tree: values.tree === "0" ? 0 : count("tree", values.tree),
+  writes: values.writes === true,
   json: values.json,
   folder: resolve(process.env.PEERS_DIR || join(homedir(), ".cache", "retinue-peers")),
 };
 const unknown = plan.peers.find((name) => !Object.hasOwn(PINNED, name));
 if (unknown !== undefined)
   refuse(`There is no peer named "${unknown}". Choose from: ${Object.keys(PINNED).join(", ")}.`);
+if (plan.writes && !plan.peers.every((name) => WRITERS.includes(name)))
+  refuse(`--writes needs peers that run commands: ${WRITERS.join(", ")}.`);
 if (!relative(".", plan.folder).startsWith("..")) refuse("PEERS_DIR is inside the checkout. Name a folder outside it.");
 
 // With process ids of its own as well, every process in /proc is the comparison's, and none outlives it.

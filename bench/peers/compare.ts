@@ -4,7 +4,7 @@ import { availableParallelism } from "node:os";
 import { join } from "node:path";
 import { oneLine } from "../../src/base/text.js";
 import { PRODUCTS } from "./products.js";
-import { sample } from "./sample.js";
+import { makeProject, sample } from "./sample.js";
 
 type Name = keyof typeof PRODUCTS;
 type Sample = Awaited<ReturnType<typeof sample>>;
@@ -23,6 +23,8 @@ const plan: {
   steps: number;
   runs: number;
   latencyMs: number;
+  tree: number;
+  writes: boolean;
   json?: boolean;
   folder: string;
 } = JSON.parse(process.argv[2] ?? "");
@@ -41,6 +43,7 @@ const run = (name: Name, subagents: number, steps: number): Promise<Sample> =>
     subagents,
     steps,
     latencyMs: plan.latencyMs,
+    writes: plan.writes,
   });
 
 function median(values: number[]): number {
@@ -70,16 +73,19 @@ async function compare(subagents: number) {
   });
 }
 
-// Uncounted: a first start fills caches and sets up databases.
-for (const name of names) await run(name, 1, 1);
+for (const name of names) {
+  makeProject(join(scratch, name), plan.tree);
+  // Uncounted: a first start fills caches and sets up databases.
+  await run(name, 1, 1);
+}
 
-const setup = { node: process.version, cores: availableParallelism(), steps: plan.steps, runs: plan.runs };
+const { steps, runs, tree, writes } = plan;
+const setup = { node: process.version, cores: availableParallelism(), steps, runs, tree, writes };
+const work = `${steps} ${writes ? "writing commands" : "reads"}${tree > 0 ? ` among ${tree} files` : ""}`;
 const all = [];
 const say = (line: string): void => void (plan.json || console.log(line));
 const sayRow = (cells: (string | number)[]): void => say(`| ${cells.join(" | ")} |`);
-say(
-  `Node ${setup.node}, ${setup.cores} cores, ${plan.steps} steps, medians of ${plan.runs}. In brackets: Retinue ÷ that peer.\n`,
-);
+say(`Node ${setup.node}, ${setup.cores} cores, ${work}, medians of ${runs}. In brackets: Retinue ÷ that peer.\n`);
 const headings = ["subagents", "product", ...Object.values(FIGURES), "did the work"];
 sayRow(headings);
 sayRow(headings.map(() => "---"));

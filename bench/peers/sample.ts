@@ -1,11 +1,12 @@
 // One run of one product. This process has a process namespace to itself, so every other process is the product's.
-import { execFileSync, spawn } from "node:child_process";
+import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { closeSync, mkdirSync, openSync, readdirSync, readFileSync, rmSync } from "node:fs";
 import { readFile } from "node:fs/promises";
 import { delimiter, dirname, join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { scriptedServer } from "../../src/testing/index.js";
+import { commitAll, sources, writeFiles } from "../rig.js";
 import type { Product } from "./products.js";
 import { ANSWER, PROMPT, Work } from "./work.js";
 
@@ -44,17 +45,24 @@ export interface Job {
   subagents: number;
   steps: number;
   latencyMs: number;
+  writes: boolean;
 }
 
-export async function sample({ product, folder, modules, subagents, steps, latencyMs }: Job) {
+/** A repository with `tree` committed files. It serves all of a product's runs. */
+export function makeProject(folder: string, tree: number): void {
+  const cwd = join(folder, "project");
+  writeFiles(cwd, [["README.md", "A sample.\n"], ...sources(tree)]);
+  commitAll(cwd);
+}
+
+export async function sample({ product, folder, modules, subagents, steps, latencyMs, writes }: Job) {
   const [cwd, home, log] = [join(folder, "project"), join(folder, "home"), join(folder, "output")];
-  rmSync(cwd, { recursive: true, force: true });
+  rmSync(join(cwd, "notes"), { recursive: true, force: true });
   mkdirSync(join(folder, "tmp"), { recursive: true });
   mkdirSync(home, { recursive: true });
-  const work = new Work(product, cwd, subagents, steps);
-  execFileSync("git", ["init", "--quiet"], { cwd, stdio: "ignore" });
+  const work = new Work(product, cwd, subagents, steps, writes);
   const model = await scriptedServer({ "*": work.reply }, { record: false, latencyMs });
-  const launch = product.launch({ url: model.url, home, subagents, modules });
+  const launch = product.launch({ url: model.url, home, subagents, modules, writes });
   const env = {
     PATH: dirname(process.execPath) + delimiter + process.env.PATH,
     LANG: "C.UTF-8",

@@ -1,5 +1,7 @@
 // The work that every product does: a lead delegates in one turn, and each subagent reads its files, one a turn.
+// With `writes`, a command copies each file and prints its last line.
 import { randomUUID } from "node:crypto";
+import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { type ScriptedReply, type ScriptedRequest, says } from "../../src/testing/index.js";
 import { times, writeFiles } from "../rig.js";
@@ -23,6 +25,7 @@ export class Work {
   /** New for each run, so that nothing remembered from an earlier one can pass. */
   readonly #salt = randomUUID().slice(0, 8);
   readonly #unread = new Set<string>();
+  readonly #copies: string[] = [];
   #unheard: number[];
 
   constructor(
@@ -30,11 +33,13 @@ export class Work {
     private readonly cwd: string,
     subagents: number,
     private readonly steps: number,
+    private readonly writes: boolean,
   ) {
     this.#unheard = times(subagents, (agent) => agent);
     for (const agent of this.#unheard) {
       const names = times(steps, (step) => `notes/${agent}-${step}.txt`);
       for (const name of names) this.#unread.add(name);
+      if (writes) this.#copies.push(...names.map((name) => join(cwd, `${name}.copy`)));
       // The proof is on the last line, so that a read that was cut does not count.
       writeFiles(
         cwd,
@@ -45,7 +50,9 @@ export class Work {
 
   /** What a product that says it has finished did not do. */
   get omissions(): string[] {
+    const uncopied = this.#copies.filter((path) => !existsSync(path)).length;
     return [
+      ...(uncopied > 0 ? [`${uncopied} files were not copied`] : []),
       ...(this.#unread.size > 0 ? [`${this.#unread.size} files never reached the model`] : []),
       ...(this.#unheard.length > 0 ? [`${this.#unheard.length} answers never reached the lead`] : []),
     ];
@@ -68,7 +75,7 @@ export class Work {
   #lead({ results }: ScriptedRequest, said: string): ScriptedReply {
     const { delegate, waitFor } = this.product;
     if (results.length === 0)
-      return asks(this.#unheard.map((agent) => delegate(`Reading task ${agent}: read and report.`)));
+      return asks(this.#unheard.map((agent) => delegate(`Reading task ${agent}: read and report.`, this.writes)));
     const heard = [said, ...results.map(({ text }) => text)].join("\n");
     this.#unheard = this.#unheard.filter((agent) => !heard.includes(this.#proofOf(agent)));
     const waits = (this.#unheard.length > 0 && waitFor?.(results)) || [];
@@ -80,6 +87,10 @@ export class Work {
     const previous = `notes/${agent}-${step - 1}.txt`;
     if (results.at(-1)?.text.includes(this.#proofOf(previous))) this.#unread.delete(previous);
     if (step >= this.steps) return says(this.#proofOf(agent));
-    return asks([this.product.read(join(this.cwd, `notes/${agent}-${step}.txt`))]);
+    const name = `notes/${agent}-${step}.txt`;
+    const { read, run } = this.product;
+    return asks([
+      this.writes && run ? run(`cp ${name} ${name}.copy && tail -n 1 ${name}.copy`) : read(join(this.cwd, name)),
+    ]);
   }
 }
