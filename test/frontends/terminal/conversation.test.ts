@@ -165,13 +165,17 @@ describe.skipIf(noShell)("with commands", () => {
     const { term, root } = await conversation({ lead }, { files: { "a.txt": "old\n" } });
     await term.send("Go");
     await term.shows("Files changed: a.txt");
-    await term.send("/diff");
+    await term.send("/diff lead");
     await term.shows("-old\n  +new");
     await term.send("/undo");
     await term.shows(/restore a.txt \*.*Go ahead\?/s);
     await term.send("yes");
     await term.shows("Took back the changes to: a.txt");
     expect(readFileSync(join(root, "a.txt"), "utf8")).toBe("old\n");
+    await term.send("/redo --force");
+    await term.shows(/--force.*Go ahead\?/s);
+    await term.send("yes");
+    await expect.poll(() => readFileSync(join(root, "a.txt"), "utf8")).toBe("new\n");
   });
 
   test("/rewind goes back to before a prompt, with its files", async () => {

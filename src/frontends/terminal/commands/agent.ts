@@ -52,7 +52,7 @@ export async function threadCommand(context: CommandContext, argument: string): 
   const id = name ? threadId(run, verb === "send" ? name : rest) : session.thread.agent;
   if (verb === "send") {
     if (!message) throw misuse("Write it as /agent send ID MESSAGE.");
-    if (id === LEAD && !run.busy) await session.during(() => run.prompt(message));
+    if (id === LEAD && !run.busy) await session.turn(() => run.prompt(message));
     else run.send(message, id);
     return;
   }

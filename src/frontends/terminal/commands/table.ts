@@ -133,6 +133,8 @@ async function help({ session }: CommandContext): Promise<void> {
 const verbs = (details: Record<string, string>): Choice[] =>
   Object.entries(details).map(([value, detail]) => ({ value, detail }));
 
+const authors = (words: string[], run: Run): Choice[] => (words.length === 0 ? threads(run) : []);
+
 export const COMMANDS: Command[] = [
   {
     name: "agent",
@@ -190,16 +192,21 @@ export const COMMANDS: Command[] = [
     next: (words) => (words.length === 0 ? efforts : []),
     run: chooseEffort,
   },
-  { name: "diff", takes: "[ID]", summary: "what the agents, or one, changed in this run", run: diff },
-  { name: "undo", takes: "[ID]", summary: "take back the last turn's file changes, or one agent's", run: undo },
-  { name: "redo", summary: "reverse the latest undo", run: redo },
+  { name: "diff", takes: "[ID]", summary: "what the agents, or one, changed in this run", next: authors, run: diff },
+  {
+    name: "undo",
+    takes: "[ID]",
+    summary: "take back the last turn's file changes, or one agent's",
+    next: authors,
+    run: undo,
+  },
+  { name: "redo", takes: "[--force]", summary: "reverse the latest undo", run: redo },
   { name: "rewind", summary: "go back to an earlier prompt", run: rewind },
   { name: "work", summary: "worktrees: diff, land, keep, discard or restore ID", next: afterWork, run: workCommand },
   {
     name: "check",
     takes: "[COMMAND]",
     summary: "what must pass before the lead may answer",
-    next: () => [],
     run: checkCommand,
   },
   {
@@ -211,10 +218,9 @@ export const COMMANDS: Command[] = [
     name: "plan",
     takes: "[TASK]",
     summary: "plan first, and change nothing until you approve",
-    next: () => [],
     run: plan,
   },
-  { name: "resume", takes: "[RUN]", summary: "go on with an earlier conversation", next: () => [], run: resume },
+  { name: "resume", takes: "[RUN]", summary: "go on with an earlier conversation", run: resume },
   { name: "continue", summary: "carry on a turn that was cut short", run: carryOn },
   {
     name: "compact",
@@ -260,6 +266,6 @@ export async function runCommand(context: CommandContext, text: string): Promise
       : "/help lists them. To send it as a prompt, put a space before it.";
     throw misuse(`There is no command /${word}. ${remedy}`);
   }
-  if (argument && !command.next) throw misuse(`/${name} takes nothing after it.`);
+  if (argument && !command.takes && !command.next) throw misuse(`/${name} takes nothing after it.`);
   await command.run(context, argument);
 }
