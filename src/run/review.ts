@@ -62,11 +62,11 @@ const gravestFirst = (a: Finding, b: Finding): number =>
 
 const placeOf = ({ file, line }: Finding): string => `${oneLine(file, 300)}:${line}`;
 
-const checkerTask = (review: Review, place: Place, finding: Finding): string =>
+const checkerTask = (review: Review, place: Place, files: string[], finding: Finding): string =>
   `Confirm or refute a finding at ${placeOf(finding)}.
 Another reviewer claims:
 ${quote(finding.fault)}
-${howToSee(review, place, [finding.file])}
+${howToSee(review, place, files)}
 Read the code yourself, and try to prove the claim wrong. Confirm it only if the fault can really happen and this change brings it in. Give your reason in a sentence or two.`;
 
 /** Why its result cannot be relied on, if it cannot. */
@@ -91,7 +91,7 @@ function answerOf({ subject, parts }: Review, results: PartResult[]): string {
       .filter((finding) => finding.verdict === verdict)
       .map(
         (finding) =>
-          `- ${placeOf(finding)} (${finding.severity}, found by ${finding.finder}): ${oneLine(finding.fault, 2000)}\n  - ${finding.checker && verdict !== "unsure" ? `${finding.checker} ${says}` : says}: ${oneLine(finding.reason, 1000)}`,
+          `- \`${placeOf(finding)}\` (${finding.severity}, found by ${finding.finder}): ${oneLine(finding.fault, 2000)}\n  - ${finding.checker && verdict !== "unsure" ? `${finding.checker} ${says}` : says}: ${oneLine(finding.reason, 1000)}`,
       );
   const sections = Object.entries({
     Confirmed: items("confirmed", "confirms"),
@@ -141,19 +141,19 @@ export async function runReview(
   async function delegate(agent: string, task: string, resultCheck: ResultCheck): Promise<Report> {
     const key = `review:${review.id}:${hash("sha256", task)}`;
     const subagent = team.delegate(
-      { agent, task, readOnly: true },
+      { agent, task: `${task}\nPut the JSON in submit_report's conclusion.`, readOnly: true },
       { key, reportsBy: "host", from: "lead", resultCheck },
     );
     if (!subagent.working && subagent.record.report?.outcome !== "completed") team.send(subagent, carryOn());
     return team.reportOf(subagent);
   }
 
-  async function check(finding: Finding, index: number): Promise<Verdict & { checker?: string }> {
+  async function check(files: string[], finding: Finding, index: number): Promise<Verdict & { checker?: string }> {
     if (signal.aborted) return { verdict: "unsure", reason: "The review was stopped." };
     if (index >= MOST_CHECKED)
       return { verdict: "unsure", reason: `Only ${MOST_CHECKED} of one reviewer's are checked.` };
     const role = roles.delegable().some(({ name }) => name === "explorer") ? "explorer" : agent;
-    const report = await delegate(role, checkerTask(review, place, finding), verdictCheck);
+    const report = await delegate(role, checkerTask(review, place, files, finding), verdictCheck);
     return { ...verdictOf(report), checker: report.id };
   }
 
@@ -162,10 +162,11 @@ export async function runReview(
     const { findings = [], not_reviewed = [] } = (report.result ?? {}) as Partial<z.infer<typeof FINDINGS>>;
     const judged = findings
       .toSorted(gravestFirst)
-      .map(async (found, at) => ({ ...found, ...(await check(found, at)), finder: report.id }));
+      .map(async (found, at) => ({ ...found, ...(await check(files, found, at)), finder: report.id }));
     const doubt = doubtAbout(report);
-    const missed = doubt ? files : not_reviewed;
-    const why = oneLine(doubt ?? `${report.id} left this out.`, 400);
+    const isPartial = report.status === "partial" && not_reviewed.length === 0;
+    const missed = doubt || isPartial ? files : not_reviewed;
+    const why = oneLine(doubt ?? `${report.id} left ${isPartial ? "some of " : ""}this out.`, 400);
     const gap = missed.length > 0 ? `${oneLine(missed.join(", "), 4000)}: ${why}` : undefined;
     return { report, findings: await Promise.all(judged), gap };
   }

@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { expect, test } from "vitest";
 import { planReview } from "../../src/commands/review-plan.js";
 import { Git } from "../../src/files/git.js";
-import { callsAll, fails, hangs, says } from "../../src/testing/index.js";
+import { calls, callsAll, fails, hangs, says } from "../../src/testing/index.js";
 import { folder, git, repository, writeFiles } from "../support/files.js";
 import { harness } from "../support/harness.js";
 import { reviewing } from "./support.js";
@@ -71,6 +71,11 @@ test("the person's own reviewer finds, an explorer checks, and neither can write
 
 test.each([
   ["read nothing", says('{"findings": []}'), "completed"],
+  [
+    "left some",
+    [calls("read_file", { path: "a.js" }), calls("submit_report", { status: "partial", conclusion: { findings: [] } })],
+    "completed",
+  ],
   ["failed", fails(400, "no"), "model_error"],
 ])("the files of a reviewer that %s are not reviewed", async (words, explorer, outcome) => {
   expect(await (await changed({ explorer })).run("/review")).toMatchObject({
