@@ -3,10 +3,10 @@ import { once } from "node:events";
 import { chmodSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
-import { says } from "../../src/testing/index.js";
+import { calls, says } from "../../src/testing/index.js";
 import { noShell, UNCONFIGURED } from "../frontends/terminal/support.js";
 import { folder } from "../support/files.js";
-import { CLI, harness } from "../support/harness.js";
+import { CLI, gate, harness } from "../support/harness.js";
 import { has } from "../support/programs.js";
 import { conversation, inTmux } from "../support/tmux.js";
 
@@ -37,6 +37,18 @@ test.skipIf(noShell)("a first start plays the demo, and then asks again", async 
   await term.shows("/setup asks again");
   await term.press("C-d");
   await term.shows("[exit 0, modes restored]");
+});
+
+test.skipIf(noShell).each([
+  ["it is done", says("Over.")],
+  ["it needs the person", calls("ask_user", { question: "Which?" })],
+])("the bell rings when %s", async (_, step) => {
+  const released = gate();
+  const { term } = await conversation({ lead: () => released.opened.then(() => step) });
+  await term.send("Go");
+  await term.tmux("new-window", "-t", ":9", "cat");
+  released.open();
+  await expect.poll(() => term.tmux("display-message", "-p", "-t", ":0", "#{window_bell_flag}")).toBe("1\n");
 });
 
 /** How each shell starts with the line from the manual. */

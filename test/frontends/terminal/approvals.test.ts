@@ -4,7 +4,7 @@ import { describe, expect, test } from "vitest";
 import { calls, says } from "../../../src/testing/index.js";
 import { gate } from "../../support/harness.js";
 import { conversation } from "../../support/tmux.js";
-import { asking, delegatesAll, noShell, stallingAt } from "./support.js";
+import { asking, delegatesAll, noShell, shortWaits, stallingAt } from "./support.js";
 
 const shell = (command) => calls("run_shell_command", { command });
 const after = (held, step) => () => held.opened.then(() => step);
@@ -29,14 +29,16 @@ describe.skipIf(noShell)("requests", () => {
   }
 
   test("come one at a time, each with its agent and its command or diff, and one key answers one", async () => {
-    const { term, root } = await twoAskers();
+    const { term, root, model } = await twoAskers();
     await term.type("yy");
     const second = await term.shows(/default-1 asks to use edit_file[\s\S]*y once/);
     expect(second).toMatch(/┃ │ b\.ts\n[\s\S]*-const b = 'one';\n┃ │ \+const b = 'two';/);
     expect(await term.tmux("capture-pane", "-p", "-e")).toContain("\x1b[32m+const b = 'two';");
     expect(readFileSync(join(root, "b.ts"), "utf8")).toContain("one");
     await term.type("y");
-    expect(await term.shows("Files changed")).toMatch(/Files changed: (b\.ts, build\.log|build\.log, b\.ts)/);
+    const end = await term.shows("Files changed");
+    expect(model.toolResults("worker")).toEqual(["[Exit code 0]"]);
+    expect(end).toMatch(/Files changed: (b\.ts, build\.log|build\.log, b\.ts)/);
     expect(existsSync(join(root, "build.log"))).toBe(false);
   });
 
@@ -130,9 +132,12 @@ describe.skipIf(noShell)("requests", () => {
 
   test("a question takes a choice, a number or any text", async () => {
     const ask = (question) => calls("ask_user", { question, options: ["Postgres", "SQLite"] });
-    const { term, model } = await conversation({
-      lead: [ask("First?"), ask("Second?"), ask("Third?"), says("Ended.")],
-    });
+    const { term, model } = await conversation(
+      {
+        lead: [ask("First?"), ask("Second?"), ask("Third?"), says("Ended.")],
+      },
+      { env: shortWaits() },
+    );
     await term.send("Go");
     await term.shows(/lead has a question\n┃ First\?[\s\S]*2\. SQLite[\s\S]*Enter answer/);
     await term.press("Down", "Enter");

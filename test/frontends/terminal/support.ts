@@ -10,9 +10,17 @@ import { has } from "../../support/programs.js";
 export const noTmux = !has("tmux");
 export const noShell = !has("tmux", "bwrap");
 
+const preloading = (code) => ({ NODE_OPTIONS: `--require ${join(folder({ "preload.cjs": code }), "preload.cjs")}` });
+
+/** Variables with which a request takes keys after a tenth of its usual waits. */
+export const shortWaits = () =>
+  preloading(`const plain = setTimeout;
+    setTimeout = (fire, ms, ...rest) => plain(fire, ms === 500 || ms === 1000 ? ms / 10 : ms, ...rest);`);
+
 /** Options for a conversation in which every command, and editing b.ts, needs approval. */
 export const asking = (files = {}) => ({
   files,
+  env: shortWaits(),
   homeFiles: { ".retinue/config.toml": '[permission]\nedit = { "b.ts" = "ask" }\nbash = "ask"\n' },
 });
 
@@ -30,7 +38,7 @@ export function stallingAt(text) {
       stream[method] = (...args) => [plain.apply(stream, args), stall(args[at])][0];
     }`;
   return {
-    env: { NODE_OPTIONS: `--require ${join(folder({ "stall.cjs": preload }), "stall.cjs")}` },
+    env: preloading(preload),
     /** It goes on `ms` after `work`. */
     async during(term, ms, work) {
       const [pid] = term.children();

@@ -148,8 +148,7 @@ describe.skipIf(noShell)("a working day", () => {
     expect(model.requestCount()).toBe(1);
   });
 
-  test("it shows reasoning, tasks, edits, the context and the cost, and rings when it is done", async () => {
-    const released = gate();
+  test("it shows reasoning, tasks, edits, the context and the cost", async () => {
     const todos = [
       { content: "Read it", status: "completed" },
       { content: "Mend it", status: "in_progress" },
@@ -161,10 +160,7 @@ describe.skipIf(noShell)("a working day", () => {
     const config = "[providers.openai.models.scripted]\nprice = { input = 100, output = 100 }\n";
     const { term } = await conversation(
       {
-        lead: [
-          callsAll(["todo_write", { todos }], ["edit_file", edit]),
-          ({ userTexts }) => (userTexts.length > 1 ? released.opened.then(() => says("Over.")) : thinking),
-        ],
+        lead: [callsAll(["todo_write", { todos }], ["edit_file", edit]), thinking],
       },
       { files: { "a.txt": "same\nold\n" }, homeFiles: { ".retinue/config.toml": config } },
     );
@@ -174,12 +170,5 @@ describe.skipIf(noShell)("a working day", () => {
     );
     await term.press("Escape");
     await term.shows("Interrupted");
-    await term.send("Finish");
-    await term.tmux("new-window", "-d", "-t", ":9", "cat");
-    await term.tmux("select-window", "-t", ":9");
-    released.open();
-    await expect
-      .poll(() => term.tmux("display-message", "-p", "-t", ":0", "#{window_bell_flag}"), { timeout: 30_000 })
-      .toBe("1\n");
   });
 });
