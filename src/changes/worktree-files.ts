@@ -8,17 +8,11 @@ import { isGeneratedIfIgnored } from "./generated.js";
 import { ignoredIn } from "./ignored.js";
 import { isFileOrLink } from "./versions.js";
 
-/** The outermost git-ignored files and folders, other than what a tool can make again. */
-export async function ignoredEntries(
-  git: Git,
-  root: string,
-  env?: Record<string, string>,
-  isLeftOut = isGeneratedIfIgnored,
-): Promise<string[]> {
+/** What `ignoredIn` gave, without what a tool can make again. */
+export function withoutGenerated(root: string, ignored: string[], isLeftOut = isGeneratedIfIgnored): string[] {
   const isInGenerated = (folder: string): boolean =>
     folder !== "." && (isLeftOut(join(root, folder)) || isInGenerated(dirname(folder)));
-  const entries = await ignoredIn(git, root, env);
-  return entries.filter((name) => !isInGenerated(name.endsWith("/") ? name.slice(0, -1) : dirname(name)));
+  return ignored.filter((name) => !isInGenerated(name.endsWith("/") ? name.slice(0, -1) : dirname(name)));
 }
 
 /** The files and links at or below `entry`, outside package and build folders. */
@@ -60,7 +54,7 @@ export interface Output {
 export async function outputsSince(git: Git, root: string, sinceMs: number): Promise<Output[]> {
   const isLeftOut = (folder: string) => isGeneratedIfIgnored(folder) && !OUTPUT_FOLDER.test(`${basename(folder)}/`);
   const found = new Map<string, { files: string[]; bytes: number }>();
-  for (const entry of await ignoredEntries(git, root, undefined, isLeftOut)) {
+  for (const entry of withoutGenerated(root, await ignoredIn(git, root), isLeftOut)) {
     for (const name of filesBelow(root, entry, undefined, isLeftOut)) {
       const folder = OUTPUT_FOLDER.exec(name)?.[0];
       const stats = folder ? look(join(root, name)) : undefined;

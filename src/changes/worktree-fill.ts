@@ -9,7 +9,7 @@ import { PROTECTED_PATHS } from "../policy/secrets.js";
 import { isSecretFile } from "../secrets/names.js";
 import { ignoredIn } from "./ignored.js";
 import { copy, foldersAround, isFileOrLink, isPlainWay } from "./versions.js";
-import { filesBelow, ignoredEntries, MOST_IGNORED, stagedSubmodules } from "./worktree-files.js";
+import { filesBelow, MOST_IGNORED, stagedSubmodules, withoutGenerated } from "./worktree-files.js";
 import type { Checkout } from "./worktree-state.js";
 
 /** Folders that tools write among the packages. A worktree makes its own. */
@@ -69,11 +69,10 @@ interface Extras {
 /** Of the repository at `prefix`, and of its submodules. Without `head`, all of its files are extras. */
 async function extrasOf(git: Git, root: string, prefix: string, head?: string): Promise<Extras> {
   const folder = join(root, prefix);
-  const [changed, untracked, allIgnored, ignored, submodules] = await Promise.all([
+  const [changed, untracked, allIgnored, submodules] = await Promise.all([
     git.fields(folder, head ? ["diff-index", "-z", "--name-only", head, "--"] : ["ls-files", "-z"]),
     git.fields(folder, ["ls-files", "-z", "--others", "--exclude-standard"]),
     ignoredIn(git, folder),
-    ignoredEntries(git, folder),
     stagedSubmodules(git, folder),
   ]);
   const checkedOut = submodules.filter((name) => gitDirsOf(join(folder, name)));
@@ -94,7 +93,7 @@ async function extrasOf(git: Git, root: string, prefix: string, head?: string): 
     ]),
     ignored: all(
       "ignored",
-      ignored.filter((name) => !isPackages(name)),
+      withoutGenerated(folder, allIgnored).filter((name) => !isPackages(name)),
     ),
   };
 }

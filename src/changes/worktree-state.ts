@@ -9,8 +9,9 @@ import type { Trees } from "../files/folder.js";
 import { type Git, gitDirsOf } from "../files/git.js";
 import type { PathLocks } from "../files/locks.js";
 import { isSecretFile } from "../secrets/names.js";
+import { ignoredIn } from "./ignored.js";
 import { type Content, contentAt, isLink, isPlainWay } from "./versions.js";
-import { filesBelow, ignoredEntries, type Output, outputsSince, stagedSubmodules } from "./worktree-files.js";
+import { filesBelow, type Output, outputsSince, stagedSubmodules, withoutGenerated } from "./worktree-files.js";
 
 /** The part of a workspace that the record of changes and worktrees use. */
 export interface Checkout {
@@ -95,7 +96,7 @@ export async function snapshotInto(
   const [staged, present, ignored] = await Promise.all([
     git.fields(path, ["ls-files", "-z", "--cached"]),
     git.fields(path, ["ls-files", "-z", "--cached", "--others", "--exclude-standard"], { env }),
-    ignoredEntries(git, path, env),
+    ignoredIn(git, path, env).then((all) => withoutGenerated(path, all)),
   ]);
   const omitted: string[] = [];
   const filesOf = (entry: string): string[] => [...filesBelow(path, entry, (name) => omitted.push(name))];

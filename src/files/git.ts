@@ -3,7 +3,7 @@ import { join, resolve } from "node:path";
 import { RetinueError, systemCodeOf } from "../base/errors.js";
 import { oneLine } from "../base/text.js";
 import type { Environment } from "../config/settings.js";
-import { look } from "./disk.js";
+import { look, smallFile } from "./disk.js";
 
 export interface GitOptions {
   input?: string | Buffer;
@@ -22,6 +22,8 @@ export interface GitResult {
 export type GitSetting = [key: string, value: string];
 
 const TIMEOUT_MS = 600_000;
+const BURST_MS = 500;
+const MOST_CONFIG_BYTES = 100_000;
 
 const SAFE_SETTINGS: GitSetting[] = [
   ["core.hooksPath", "/dev/null"],
@@ -45,7 +47,8 @@ const SAFE_FLAGS = new Map([
 ]);
 
 /** Commands that pass no file through a filter, and so need not wait to learn which filters there are. */
-const UNFILTERED = /^(rev-parse|config|check-ignore|update-ref|merge-file|ls-tree|diff-tree|ls-files(?!.* (-m|--mod)))/;
+const UNFILTERED =
+  /^(rev-parse|config|check-ignore|update-ref|merge-file|merge-base|commit-tree|var|cat-file --batch(?!.*--(filters|textconv))|ls-tree|diff-tree|ls-files(?!.* (-m|--mod)))/;
 
 /** What finds git and the person's own settings. An inherited `GIT_DIR` would point it at another repository. */
 const INHERITED = /^(PATH|HOME|XDG_CONFIG_HOME|SUDO_UID|GIT_CONFIG_(GLOBAL|SYSTEM|NOSYSTEM|KEY_\d+|VALUE_\d+))$/;
@@ -64,7 +67,7 @@ export function settingsAfter(env: Environment, settings: GitSetting[]): Environ
 
 /** Runs git without anything that a repository configures, and without optional locks. `args[0]` is the command. */
 export class Git {
-  readonly #beingRead = new Map<string, Promise<string[]>>();
+  #lastReading: { cwd: string; until: number; configs: string; entries: Promise<string[]> } | undefined;
 
   constructor(private readonly env: Environment) {}
 
@@ -91,17 +94,22 @@ export class Git {
     return setting !== undefined && !setting.endsWith("\nfalse");
   }
 
-  /** The settings that change a file on its way into git, as `key\nvalue`. Those who ask at once share a reading. */
-  #conversions(cwd: string): Promise<string[]> {
+  /**
+   * The settings that change a file on its way into git, as `key\nvalue`. A burst of commands shares one reading, while
+   * the repository's own config, which an agent may have a say in, is unchanged and includes no other file.
+   */
+  async #conversions(cwd: string): Promise<string[]> {
+    const { own, common } = gitDirsOf(cwd) ?? {};
+    const files = own && common ? [join(common, "config"), join(own, "config.worktree")] : [];
+    const configs = files.map((file) => (look(file) ? smallFile(file, MOST_CONFIG_BYTES) : "")?.toString("latin1"));
+    const isPlain = files.length > 0 && configs.every((text) => text !== undefined && !/include/i.test(text));
+    const last = this.#lastReading;
+    if (isPlain && last?.cwd === cwd && last.configs === configs.join("\0") && performance.now() < last.until)
+      return last.entries;
     const query = ["config", "-z", "--get-regexp", "^filter\\.|^core\\.autocrlf$"];
-    const reading =
-      this.#beingRead.get(cwd) ??
-      Promise.resolve().then(async () => {
-        this.#beingRead.delete(cwd);
-        return fieldsOf((await this.#spawn(cwd, query, { accepts: (code) => code <= 1 })).stdout);
-      });
-    this.#beingRead.set(cwd, reading);
-    return reading;
+    const entries = this.#spawn(cwd, query, { accepts: (code) => code <= 1 }).then(({ stdout }) => fieldsOf(stdout));
+    this.#lastReading = { cwd, until: performance.now() + BURST_MS, configs: configs.join("\0"), entries };
+    return entries;
   }
 
   /** Settings that switch off each configured filter. */

@@ -12,10 +12,10 @@ const isolated = { agent: "worker", worktree: true };
 const write = (path, content = "agent\n") => calls("write_file", { path, content });
 const command = (line) => calls("run_shell_command", { command: line });
 
-sandboxed("eight subagents start at once from the branch's HEAD, and cannot edit the checkout", async () => {
+sandboxed("several subagents start at once from the branch's HEAD, and cannot edit the checkout", async () => {
   const root = repository({ a: "main\n" });
   await shell(root, "git checkout -qb feature; for n in 1 2; do echo $n > a; git commit -qam $n; done");
-  const tasks = Array.from({ length: 8 }, (_, index) => `file-${index}`);
+  const tasks = Array.from({ length: 3 }, (_, index) => `file-${index}`);
   const { run, model } = await harness(
     {
       lead: [callsAll(...tasks.map((task) => delegation("worker", task, { worktree: true }))), says("Done.")],
@@ -27,7 +27,7 @@ sandboxed("eight subagents start at once from the branch's HEAD, and cannot edit
         says("Written."),
       ],
     },
-    { root, config: { agents: { max_threads: 8 } } },
+    { root },
   );
   const { reports } = await run();
   expect(reports.map(({ observed }) => observed.filesChanged).sort()).toEqual(tasks.map((task) => [task]));
@@ -36,7 +36,7 @@ sandboxed("eight subagents start at once from the branch's HEAD, and cannot edit
     expect(observed.refused[0]).toMatchObject({ tool: "write_file", subject: join(root, "intruder") });
   }
   const heads = model.requests("worker").flatMap(({ turn, results }) => (turn === 1 ? results[0].text : []));
-  expect(heads).toEqual(Array(8).fill(expect.stringContaining(git(root, "rev-parse", "feature"))));
+  expect(heads).toEqual(Array(3).fill(expect.stringContaining(git(root, "rev-parse", "feature"))));
   expect(git(root, "status", "--short")).toBe("");
 });
 

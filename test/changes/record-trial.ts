@@ -1,7 +1,8 @@
-import { existsSync, rmSync } from "node:fs";
+import { existsSync, readdirSync, rmSync, statSync } from "node:fs";
 import { join } from "node:path";
 import fc from "fast-check";
 import { expect, test, vi } from "vitest";
+import { Storage } from "../../src/changes/storage.js";
 import { calls, says } from "../../src/testing/index.js";
 import { writeFiles } from "../support/files.js";
 import { harness } from "../support/harness.js";
@@ -53,18 +54,23 @@ async function trial(turns) {
     }
     if (isKilled)
       steps.push(calls("run_shell_command", { command: "rm -f dev.db; echo cut > src.txt; touch cue; sleep 60" }));
-    const running = start(["run", "Go.", "--yes", ...(index > 0 ? ["--continue"] : [])]);
     if (isKilled) {
+      const running = start(["run", "Go.", "--yes", ...(index > 0 ? ["--continue"] : [])]);
       await vi.waitUntil(() => existsSync(join(root, "cue")), { timeout: 30_000 });
+      // What is changed well after the last heartbeat counts as changed after the kill.
+      const { pending } = new Storage((await supervisor.project()).stateDir);
+      const isAfterCue = (name) => statSync(join(pending, name)).mtimeMs >= statSync(join(root, "cue")).ctimeMs;
+      await vi.waitUntil(() => readdirSync(pending).some(isAfterCue), { timeout: 30_000 });
       running.child.kill("SIGKILL");
       await running.done;
       rmSync(join(root, "cue"));
       expect((await cli(["runs", "resume"])).code).toBe(0);
-    } else expect(await running.done).toMatchObject({ code: 0 });
+    }
+    const run = await supervisor.open({ resume: index > 0 || isKilled || undefined, yes: true });
+    if (!isKilled) expect(await run.prompt("Go.")).toMatchObject({ outcome: "completed" });
 
     const after = filesIn(root);
     const differing = Object.keys({ ...before, ...after }).filter((path) => before[path] !== after[path]);
-    const run = await supervisor.open({ resume: true });
     const { restored, kept } = await run.planRewind(run.prompts().at(-1).turn);
     await run.close();
     expect({ restored: restored.filter((path) => !path.endsWith("/")), kept }).toEqual({

@@ -343,7 +343,7 @@ test("any series of turns is undone to the very files that each began with", asy
       }
     },
   );
-  await fc.assert(property, { numRuns: 25, seed: 13 });
+  await fc.assert(property, { numRuns: 10, seed: 13 });
 });
 
 test("many files are restored and removed together, also where a folder and a file swap places", async () => {

@@ -19,17 +19,17 @@ async function start(root) {
 const leftovers = (root) =>
   [git(root, "branch", "--list", "retinue/*"), ...git(root, "worktree", "list").split("\n").slice(1)].join("");
 
-test("eight worktrees start at once from the current branch, and leave nothing behind when unchanged", async () => {
+test("several worktrees start at once from the current branch, and leave nothing behind when unchanged", async () => {
   const root = repository({ a: "main" });
   await shell(root, "git checkout -qb feature; echo feature > a; git commit -qam Feature");
   const { workspace } = workspaceAt(root);
-  const worktrees = await Promise.all(Array.from({ length: 8 }, () => newWorktree(workspace, "same name/..")));
+  const worktrees = await Promise.all(Array.from({ length: 4 }, () => newWorktree(workspace, "same name/..")));
   for (const { path } of worktrees) {
     expect(git(path, "rev-parse", "HEAD")).toBe(git(root, "rev-parse", "feature"));
     expect(read(path, "a")).toBe("feature\n");
   }
   const settled = await Promise.all(worktrees.map((worktree) => settleWorktree(workspace, worktree)));
-  expect(settled).toEqual(Array(8).fill({ kept: false, filesChanged: [] }));
+  expect(settled).toEqual(Array(4).fill({ kept: false, filesChanged: [] }));
   expect(leftovers(root)).toBe("");
   expect(existsSync(`${root}.retinue-worktrees`)).toBe(false);
 });

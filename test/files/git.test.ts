@@ -1,3 +1,4 @@
+import { appendFileSync, existsSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { Git } from "../../src/files/git.js";
@@ -18,3 +19,16 @@ test("that environment neither leads git to another repository nor switches hook
   expect(await git.text(root, ["rev-parse", "--absolute-git-dir"])).toBe(join(root, ".git"));
   expect(await git.text(root, ["config", "core.hooksPath"])).toBe("/dev/null");
 });
+
+test.each([".git/config", ".git/included"])(
+  "a filter that is added to %s a moment before does not run",
+  async (file) => {
+    const root = repository({ ".gitattributes": "* filter=spy\n", a: "a" });
+    if (file !== ".git/config") appendFileSync(join(root, ".git/config"), "[include]\npath = included\n");
+    const git = new Git({ PATH });
+    await git.text(root, ["hash-object", "a"]);
+    appendFileSync(join(root, file), '[filter "spy"]\nclean = touch ran\n');
+    await git.text(root, ["hash-object", "a"]);
+    expect(existsSync(join(root, "ran"))).toBe(false);
+  },
+);

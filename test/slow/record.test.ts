@@ -2,11 +2,13 @@ import { execFileSync } from "node:child_process";
 import { readdirSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
+import { testCredit } from "../changes/credit-trial.js";
 import { testRecord } from "../changes/record-trial.js";
 import { repository } from "../support/files.js";
 import { picture, workspaceAt } from "../workspace/setup.js";
 
 testRecord(6, 2027);
+testCredit(40, 13);
 
 test("the record holds after a burst of 100,000 events that overflows the kernel's queue", {
   timeout: 300_000,
