@@ -120,6 +120,7 @@ export async function execute(
   try {
     if (bounds.errorsApart) streams.errors = await pipes.output((chunk) => errors.add(chunk));
     if (bounds.input !== undefined || job?.startsInBackground) streams.input = await pipes.input();
+    const writer = job?.startsInBackground ? streams.input?.writer() : undefined;
     if (bounds.input !== undefined) streams.input?.send(bounds.input);
     const running = await start(streams);
     const cut = (cause: typeof cutShort) => {
@@ -130,7 +131,7 @@ export async function execute(
     // The limit of a command that was moved to the background was a limit on waiting for it.
     if (job && !job.startsInBackground) void job.backgrounded.then(() => clearTimeout(timer));
     stopListening = onAbort(signal, () => cut("stopped"));
-    job?.started(running, streams.input?.writer);
+    job?.started(running, writer);
     ending = await running.ended;
   } finally {
     clearTimeout(timer);

@@ -1,6 +1,6 @@
 import { execFile } from "node:child_process";
 import { randomUUID } from "node:crypto";
-import { closeSync, constants, existsSync, openSync, readSync } from "node:fs";
+import { closeSync, constants, existsSync, openSync, readSync, writeSync } from "node:fs";
 import { Socket } from "node:net";
 import { join } from "node:path";
 import { promisify } from "node:util";
@@ -29,7 +29,8 @@ export interface OutputPipe extends PipeEnd {
 }
 
 export interface InputPipe extends PipeEnd {
-  writer: Socket;
+  /** Keeps the input open, until it is destroyed. */
+  writer(): Socket;
   /** Writes all of the input, and ends it. */
   send(text: string): void;
   finish(): void;
@@ -82,24 +83,38 @@ export class Pipes {
   async input(): Promise<InputPipe> {
     const path = await this.#take();
     const fd = openSync(path, constants.O_RDONLY | constants.O_NONBLOCK);
-    const writer = new Socket({ fd: openSync(path, constants.O_WRONLY), readable: false }).on("error", () => {});
+    let socket: Socket | undefined;
+    const openToWrite = () => openSync(path, constants.O_WRONLY | constants.O_NONBLOCK);
+    const writer = () => (socket ??= new Socket({ fd: openToWrite(), readable: false }).on("error", () => {}));
+    const send = (text: string) => {
+      // Most fit in the pipe, and a stream would cost more than the write.
+      const [bytes, end] = [Buffer.from(text), openToWrite()];
+      const written = writeSync(end, bytes);
+      if (written < bytes.length) writer().write(bytes.subarray(written), () => socket?.destroy());
+      closeSync(end);
+    };
     const finish = () => {
-      writer.destroy();
+      socket?.destroy();
       if (drain(fd, () => {})) this.#idle.push(path);
       closeSync(fd);
     };
-    return { fd, path, writer, send: (text) => void writer.write(text, () => writer.destroy()), finish };
+    return { fd, path, writer, send, finish };
+  }
+
+  /** Resolves once there may be one to take. */
+  stock(): Promise<void> {
+    if (this.#idle.length > 0) return Promise.resolve();
+    this.#making ??= this.#make().finally(() => {
+      this.#making = undefined;
+    });
+    return this.#making;
   }
 
   async #take(): Promise<string> {
     for (;;) {
       const path = this.#idle.pop();
-      if (path && existsSync(path)) return path;
-      if (path) continue;
-      this.#making ??= this.#make().finally(() => {
-        this.#making = undefined;
-      });
-      await this.#making;
+      if (!path) await this.stock();
+      else if (existsSync(path)) return path;
     }
   }
 

@@ -43,6 +43,8 @@ export interface Backend {
 
 /** Where one agent's commands run. */
 export interface Sandbox {
+  /** Starts what such a command will need, while it is still being planned. */
+  warmUp?(network: boolean, checkout: string): void;
   start(confinement: Confinement, launch: ShellLaunch): Promise<Running>;
   /** Resolves once nothing of it is left. */
   close(): Promise<void>;

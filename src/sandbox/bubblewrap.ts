@@ -90,6 +90,12 @@ class BubblewrapSandbox implements Sandbox {
     private readonly keepsNetwork: boolean,
   ) {}
 
+  warmUp(network: boolean, checkout: string): void {
+    this.#launcherFor(network, checkout);
+    // The command will meet the same failure.
+    this.pipes.stock().catch(() => {});
+  }
+
   async start(confinement: Confinement, launch: ShellLaunch): Promise<Running> {
     let status = "";
     let isStopping = false;
@@ -109,10 +115,13 @@ class BubblewrapSandbox implements Sandbox {
       options = await this.pipes.input();
       const { line, args } = this.#invocation(confinement, launch, pipe.path, options.path);
       options.send(args);
-      launched = this.#launcherFor(confinement, launch).launch(line, (complaint) => {
-        tell(launch, complaint);
-        pipe.reader.destroy();
-      });
+      launched = this.#launcherFor(confinement.network, confinement.checkout ?? launch.cwd).launch(
+        line,
+        (complaint) => {
+          tell(launch, complaint);
+          pipe.reader.destroy();
+        },
+      );
     } catch (error) {
       options?.finish();
       pipe.finish();
@@ -148,11 +157,11 @@ class BubblewrapSandbox implements Sandbox {
   }
 
   /** The agent's network namespace is that of a launcher, so commands share it and none pays for making one. */
-  #launcherFor({ network, checkout }: Confinement, { cwd }: ShellLaunch): Launcher {
+  #launcherFor(network: boolean, checkout: string): Launcher {
     const kind = network || !this.keepsNetwork ? "machine" : "own";
     const open = this.#launchers[kind];
     if (open?.isOpen) return open;
-    const user = isRootInOthers(checkout ?? cwd) ? [] : ["--unshare-user-try"];
+    const user = isRootInOthers(checkout) ? [] : ["--unshare-user-try"];
     const wrapper = [this.program, ...user, "--unshare-net", "--dev-bind", "/", "/", "--"];
     this.#launchers[kind] = new Launcher(kind === "own" ? wrapper : []);
     return this.#launchers[kind];

@@ -55,6 +55,11 @@ export class Shell {
     return this.#open(backend).localhost;
   }
 
+  warmUp(backend: Backend, { network }: CommandGrants): void {
+    const { root, checkout = root } = this.#agent.scope;
+    this.#open(backend).sandbox.warmUp?.(network, checkout);
+  }
+
   /** Ends the processes that it keeps between commands. */
   async close(): Promise<void> {
     const opened = [...this.#opened.values()];

@@ -13,21 +13,25 @@ function asPassword(name: string, value: string): string {
   return `${literal(value)}(?<=(?:${given})${literal(value)})(?![\\w.(-])`;
 }
 
+/** Past so many values, it is quicker to look up each piece of the text than to search for each value. */
+const FEW = 100;
+const PIECE = 4;
+
 /** Hides a set of secrets: each wherever it appears, but an ordinary word only where it is given as the password. */
 export class Redactor {
-  readonly #names = new Map<string, string>();
-  readonly #patterns = new Map<string, string>();
+  /** The names of each value. */
+  readonly #names = new Map<string, Set<string>>();
+  /** The values by their last piece, as tokens share their first. Shorter ones are under the empty string. */
+  readonly #byEnd = new Map<string, string[]>();
   readonly #multiline = new Set<string>();
-  #pattern: RegExp | undefined;
 
   add(secrets: Iterable<Secret>): void {
     for (const { name, value } of secrets) {
-      const pattern = isOrdinary(value) ? asPassword(name, value) : literal(value);
-      if (this.#patterns.has(pattern)) continue;
-      this.#patterns.set(pattern, value);
-      if (!this.#names.has(value)) this.#names.set(value, name);
+      if (this.#names.get(value)?.add(name)) continue;
+      this.#names.set(value, new Set([name]));
+      const end = value.length < PIECE ? "" : value.slice(-PIECE);
+      if (!this.#byEnd.get(end)?.push(value)) this.#byEnd.set(end, [value]);
       if (value.trim().includes("\n")) this.#multiline.add(value.trim());
-      this.#pattern = undefined;
     }
   }
 
@@ -44,14 +48,28 @@ export class Redactor {
   }
 
   redact(text: string): string {
-    if (this.#patterns.size === 0) return text;
-    if (!this.#pattern) {
-      const longestFirst = [...this.#patterns].sort(([, a], [, b]) => b.length - a.length);
-      this.#pattern = new RegExp([REDACTION.source, ...longestFirst.map(([pattern]) => pattern)].join("|"), "g");
-    }
-    return text.replace(this.#pattern, (found) => {
-      const name = this.#names.get(found);
+    // One pattern for thousands of values would take seconds, so it has only those that are there.
+    const present = this.#candidatesIn(text).filter((value) => text.includes(value));
+    if (present.length === 0) return text;
+    const namesOf = (value: string) => [...(this.#names.get(value) ?? [])];
+    const patterns = present
+      .sort((a, b) => b.length - a.length)
+      .flatMap((value) => {
+        if (!isOrdinary(value)) return literal(value);
+        // Without its name, it can only be the password of a URL, which any of its patterns finds.
+        const names = namesOf(value).filter((name, at) => at === 0 || text.includes(name));
+        return names.map((name) => asPassword(name, value));
+      });
+    return text.replace(new RegExp([REDACTION.source, ...patterns].join("|"), "g"), (found) => {
+      const [name] = namesOf(found);
       return name === undefined ? found : redaction(name);
     });
+  }
+
+  #candidatesIn(text: string): string[] {
+    if (this.#names.size <= FEW) return [...this.#names.keys()];
+    const lists = new Set([this.#byEnd.get("")]);
+    for (let at = 0; at + PIECE <= text.length; at++) lists.add(this.#byEnd.get(text.slice(at, at + PIECE)));
+    return [...lists].flatMap((values) => values ?? []);
   }
 }

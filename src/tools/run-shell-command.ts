@@ -216,6 +216,7 @@ async function start(args: Args, context: ToolContext) {
   };
   const run = async (): Promise<{ ending: JobEnding; result: ToolOutput }> => {
     const script = args.command;
+    if (backend) shell.warmUp(backend, grants);
     const result = await safeguarded({ line: script, gitWrite: grants.gitWrite, isConfined: !!backend }, context, () =>
       backend ? shell.run({ backend, script, grants, bounds }) : shell.runUnconfined(script, bounds),
     );

@@ -3,6 +3,7 @@ import { join } from "node:path";
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { maskOf } from "../../src/secrets/mask.js";
+import { Redactor } from "../../src/secrets/redactor.js";
 import { withoutSecretShapes } from "../../src/secrets/shapes.js";
 import { folder, git, repository, writeFiles } from "../support/files.js";
 import { workspaceAt } from "../workspace/setup.js";
@@ -79,6 +80,24 @@ test("ordinary settings stay, and so does a file that the user allows by name", 
   const root = folder({ "config.json": config, ".envrc": "export TOKEN=plum42" });
   const text = `${config} plum42`;
   expect(await redactorOf(root, { permission: { read: { ".envrc": "allow" } } })(text)).toBe(text);
+});
+
+test("thousands of other secrets change nothing in what is hidden", () => {
+  const own = [
+    ["A_KEY", "plum42"],
+    ["B_KEY", "plum42-pear77"],
+    ["DB_PASS", "postgres"],
+    ["PW", "postgres"],
+    ["PIN", "ab"],
+  ].map(([name, value]) => ({ name, value }));
+  const [few, many] = [new Redactor(), new Redactor()];
+  few.add(own);
+  many.add([...own, ...Array.from({ length: 10_000 }, (_, n) => ({ name: `KEY_${n}`, value: `lime!${n}!` }))]);
+  expect(many.redact("lime!9999! PW=postgres PIN=ab postgres")).toBe(
+    "[retinue-redacted:KEY_9999] PW=[retinue-redacted:DB_PASS] PIN=[retinue-redacted:PIN] postgres",
+  );
+  const pieces = fc.array(fc.constantFrom(...own.flatMap(Object.values), "=", " ", "://me:", "@", "\n"));
+  fc.assert(fc.property(pieces, (all) => many.redact(all.join("")) === few.redact(all.join(""))));
 });
 
 test("a file that was just made, or lies elsewhere, is learned when it is read", async () => {
