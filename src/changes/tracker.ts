@@ -47,6 +47,8 @@ export interface PastChange extends SeenChange {
   foundAt: number;
   /** Who most likely made it. Absent for the person, another process, or one of several. */
   by?: Owner;
+  /** A command or a job was running that could have made it. */
+  byCommand?: boolean;
   /** A command made it whose line does not name the file, as a build does. */
   isSideEffect?: boolean;
 }
@@ -345,14 +347,7 @@ export class Tracker {
         changes.set(path, { before: earlier.before, after: change.after, isShared: isShared || earlier.isShared });
       }
       if (commands.length > 0 && !change.before && tree.index.unsaved.has(path)) this.writableUnsaved.add(path);
-      if (tree.isRecorded)
-        this.remember(path, {
-          ...change,
-          ...authorOf(
-            path,
-            commands.filter(({ background }) => !background),
-          ),
-        });
+      if (tree.isRecorded) this.remember(path, { ...change, ...authorOf(path, commands) });
     }
     if (tree.isRecorded) await this.#record(changes, ableAt);
   }
@@ -376,8 +371,13 @@ const isListed = (path: string, change: Change): boolean =>
   isFileChange(change) && !sameVersion(change.before, change.after) && !gitFolderOf(path);
 
 /** Of several commands, the one whose line names the file, or else the one of those that has just ended. */
-function authorOf(path: string, commands: RunningCommand[]): Pick<PastChange, "by" | "isSideEffect"> {
+function authorOf(path: string, all: RunningCommand[]): Pick<PastChange, "by" | "byCommand" | "isSideEffect"> {
+  const commands = all.filter(({ background }) => !background);
   const naming = commands.filter(({ line }) => line?.includes(basename(path)));
   const likely = [commands, naming, naming.filter(({ isEnding }) => isEnding)].find(({ length }) => length === 1);
-  return { by: likely?.[0]?.owner, isSideEffect: commands.length > 0 && naming.length === 0 };
+  return {
+    by: likely?.[0]?.owner,
+    byCommand: all.length > 0,
+    isSideEffect: commands.length > 0 && naming.length === 0,
+  };
 }

@@ -7,7 +7,7 @@ import { calls, says } from "../../src/testing/index.js";
 import { repository, writeFiles } from "../support/files.js";
 import { delegation, harness } from "../support/harness.js";
 import { has } from "../support/programs.js";
-import { read } from "../workspace/setup.js";
+import { read, shell } from "../workspace/setup.js";
 
 const command = (line) => calls("run_shell_command", { command: line });
 const write = (path, content) => calls("write_file", { path, content });
@@ -82,6 +82,13 @@ describe.skipIf(!has("bwrap"))("with commands", () => {
     expect((await run()).collisions).toBeUndefined();
     expect(read(root, "f.js")).toBe("const a = 2;\n\n\nconst b = 3;\n");
     expect(model.toolResults("worker").at(-1)).toContain("wiped out default-1's change to f.js");
+  });
+
+  test("so is one of an ignored file", async () => {
+    const { run, root } = await overwrite(readFile, heredoc(F.replace("b = 1", "b = 3")));
+    await shell(root, "git rm -q --cached f.js; echo f.js > .gitignore");
+    await run();
+    expect(read(root, "f.js")).toBe("const a = 2;\n\n\nconst b = 3;\n");
   });
 
   test("one that cannot be merged makes the run exit with 3, also when another process made the change", async () => {

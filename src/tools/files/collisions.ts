@@ -46,7 +46,9 @@ function unknownChanges(
   if (seen && later.length === 0 && own.before) {
     // The change is older than the index, or fell within one tick of the clock.
     const before = { id: tracker.checkpoints.store.keep(seen), mode: own.before.mode };
-    return before.id === own.before.id ? [] : [{ before, after: own.before, by: past.at(-1)?.by }];
+    return before.id === own.before.id
+      ? []
+      : [{ before, after: own.before, by: past.at(-1)?.by, byCommand: past.at(-1)?.byCommand }];
   }
   // What one build wrote, the next may replace.
   return later.filter(({ by, isSideEffect }) => !isSameOwner(caller.owner, by) && !(isSideEffect && own.isSideEffect));
@@ -83,7 +85,10 @@ export async function settleCollisions(
       const [from, to] = [contentOf(other.before), contentOf(other.after)];
       return lacksChange(from, to, after) && !lacksChange(from, to, before);
     });
-    if (!lost || (await isIgnored(workspace.git, scope.root, path))) continue;
+    if (!lost) continue;
+    const ignored = await isIgnored(workspace.git, scope.root, path);
+    // Logs and build output are there to be replaced.
+    if (ignored && (lost.byCommand || own.isSideEffect)) continue;
     const base = others[0]?.before;
     const isRevert = base?.id === last?.after?.id;
     if (isRevert && isLead) continue;
@@ -97,14 +102,16 @@ export async function settleCollisions(
       notes.push(`${problem}. Retinue merged it back in, so the file now has both. Read it before you write it again.`);
       continue;
     }
-    const turn = tracker.runs.get(owner.run)?.turn() ?? 0;
-    tracker.checkpoints.log(owner.run, {
-      type: "collision",
-      turn,
-      name,
-      lost: { before: lost.before, after: lost.after },
-    });
-    observe({ collisions: [name] });
+    if (!ignored) {
+      const turn = tracker.runs.get(owner.run)?.turn() ?? 0;
+      tracker.checkpoints.log(owner.run, {
+        type: "collision",
+        turn,
+        name,
+        lost: { before: lost.before, after: lost.after },
+      });
+      observe({ collisions: [name] });
+    }
     const change = await patchOf(contentOf(lost.before), contentOf(lost.after));
     notes.push(`${problem}. Put it back with edit_file, or say in your answer that it is lost. It was:\n${change}`);
   }
