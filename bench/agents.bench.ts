@@ -45,17 +45,18 @@ async function compare(extension: "md" | "toml", count: number): Promise<void> {
     writeFileSync(join(folder, `agent-${n}.${extension}`), (extension === "md" ? markdown : toml)(`agent-${n}`));
   }
   const parseBare = extension === "md" ? (text: string) => matter(text, {}) : parse;
-  const { bare, retinue } = await measure(
-    {
-      bare: () => readdirSync(folder).map((file) => parseBare(readFileSync(join(folder, file), "utf8"))),
-      retinue: async () => {
-        const { agents } = await loadAgents(optionsFor(root));
-        if (agents.length < count) throw new Error(`Only ${agents.length} agents loaded.`);
-      },
-    },
-    { iterations: 20_000 / count + 3, warmupIterations: 20_000 / count, now: cpuMs },
-  );
-  figure(`${count} .${extension} files, CPU time over a bare read and parse`, retinue / bare, 1.5);
+  // In turns, so that a change in the machine's speed meets both alike. The first half warms up.
+  const ratios: number[] = [];
+  for (let round = 0; round < 40_000 / count + 6; round++) {
+    const start = cpuMs();
+    readdirSync(folder).map((file) => parseBare(readFileSync(join(folder, file), "utf8")));
+    const between = cpuMs();
+    const { agents } = await loadAgents(optionsFor(root));
+    ratios.push((cpuMs() - between) / (between - start));
+    if (agents.length < count) throw new Error(`Only ${agents.length} agents loaded.`);
+  }
+  const warm = ratios.slice(ratios.length / 2).sort((a, b) => a - b);
+  figure(`${count} .${extension} files, CPU time over a bare read and parse`, warm[warm.length >> 1] as number, 1.5);
 }
 
 /** Counts the parsers that a fresh process loads. They are left out of the bundle, so that each load shows. */

@@ -63,6 +63,7 @@ const ignoreFilesOf = ({ policy }: Scope): string[] =>
 /** Ignore files have rules for each file tool and none for `read`, which would bind commands too. */
 export function isIgnored(scope: Scope, path: string): boolean {
   const { policy } = scope;
+  // Their layers come first.
   if (!policy.layers[0]?.lists) return false;
   return ignoreFilesOf(scope).includes(policy.decide("read_file", path).rule?.source ?? "");
 }
