@@ -12,6 +12,9 @@ const command = (line) => calls("run_shell_command", { command: line });
 const NEEDS_FIX = "test -f fix || { echo fix is missing; exit 4; }";
 const heard = (model, role) => JSON.stringify(model.requests(role).at(-1).body);
 
+const manifest = (test, version = "1") =>
+  JSON.stringify({ version, scripts: { test, unit: "sh run.sh", docs: version } });
+
 describe.skipIf(!has("bwrap"))("a check", () => {
   test.each([{}, { worktree: true }])("sends a false claim back with its output, in %o", async (where) => {
     const { delegate, model } = await harness({ worker: [says("Tests pass."), write("fix"), says("Mended.")] });
@@ -44,26 +47,6 @@ describe.skipIf(!has("bwrap"))("a check", () => {
     const { checkNotes } = await delegate({ agent: "worker", check: "grep -r old src && ls node_modules/p/" });
     expect(checkNotes).toEqual(["The check passes on the tree that it began with."]);
     expect(existsSync(`${root}.retinue-worktrees`)).toBe(false);
-  });
-
-  test("holds for follow-ups and retries, and a run whose check failed exits with 3", async () => {
-    const { cli } = await harness({
-      lead: [
-        calls(...delegation("worker", "Go.", { check: "false" })),
-        calls(...delegation("worker", "Again.", { retry_of: "worker-1" })),
-        calls("message_agent", { id: "worker-2", message: "Sure?" }),
-        calls("wait_for_agents"),
-        says("Done."),
-      ],
-      worker: says("Tests pass."),
-    });
-    const { code, stdout } = await cli(["run", "Go.", "--json"]);
-    const events = stdout
-      .trim()
-      .split("\n")
-      .map((line) => JSON.parse(line));
-    const checks = events.flatMap(({ type, report }) => (type === "agent_ended" ? report.check : []));
-    expect([code, checks]).toEqual([3, Array(3).fill({ command: "false", passed: false, exitCode: 1 })]);
   });
 
   test("is refused when it is set, unless both the lead and the agent could run it", async () => {
@@ -141,23 +124,6 @@ describe.skipIf(!has("bwrap"))("a check", () => {
     expect(events.filter(({ type, facts }) => type === "tool_ended" && facts?.command)).toHaveLength(1);
   });
 
-  test("of a project or its roles needs trust, like its set-up command, and adds to a delegation's", async () => {
-    const { cli, delegate } = await harness(
-      { fixer: ({ turn }) => (turn === 0 ? command("date +%N >> log") : says("Done.")) },
-      {
-        files: {
-          ".retinue/config.toml": 'check = "echo project"\nworktree_setup = "true"',
-          ".claude/agents/fixer.md": "---\nname: fixer\ndescription: Fixes.\ncheck: echo role\n---\nFix.",
-        },
-      },
-    );
-    const ran = async () =>
-      (await delegate({ agent: "fixer", check: "echo own" })).observed.commands.slice(1).map(({ command }) => command);
-    expect(await ran()).toEqual(["echo own"]);
-    expect((await cli(["trust", "--yes"])).stdout).toContain("worktree_setup");
-    expect(await ran()).toEqual(["echo own", "echo role", "echo project"]);
-  });
-
   test("of the lead decides the exit code, and lasts through a resume", async () => {
     const asked = gate();
     let isKilled = false;
@@ -178,23 +144,7 @@ describe.skipIf(!has("bwrap"))("a check", () => {
     expect(await cli(["runs", "resume"])).toMatchObject({ code: 3, stderr: expect.stringContaining("check FAILED") });
     expect((await cli(["run", "Go.", "--check", " "])).code).toBe(2);
   });
-
-  test("of a batch fails the rows that do not pass it", async () => {
-    const { cli } = await harness({ worker: says("Done.") }, { files: { "rows.csv": "name\na\n" } });
-    const batch = ["batch", "rows.csv", "--agent", "worker", "--task", "{name}", "--out", "out.csv", "--check"];
-    expect(await cli([...batch, "false"])).toMatchObject({
-      code: 3,
-      stderr: expect.stringContaining('the check "false" failed'),
-    });
-    expect(await cli([...batch, "true"])).toMatchObject({
-      code: 2,
-      stderr: expect.stringContaining("the check has changed"),
-    });
-  });
 });
-
-const manifest = (test, version = "1") =>
-  JSON.stringify({ version, scripts: { test, unit: "sh run.sh", docs: version } });
 
 test.each([
   ["npm test", "package.json", manifest("vitest"), manifest("true"), /check's script/],

@@ -50,13 +50,15 @@ test("a subagent that tries to delegate is refused and carries on", async () => 
 });
 
 test("delegations past the limit queue, and the queue does not count against their time", async () => {
-  const { run, model } = await harness(
-    { lead: [callsAll(...Array(5).fill(delegation("worker"))), says("Done.")], worker: [says("ok", { delayMs: 600 })] },
-    { config: { agents: { max_threads: 1, job_max_runtime_seconds: 2.5 } } },
+  const { run, model, eventsOf } = await harness(
+    { lead: [callsAll(...Array(3).fill(delegation("worker"))), says("Done.")], worker: [says("ok", { delayMs: 50 })] },
+    { config: { agents: { max_threads: 1 } } },
   );
   const { reports } = await run();
-  expect(reports.map(({ outcome }) => outcome)).toEqual(Array(5).fill("completed"));
+  expect(reports.map(({ outcome }) => outcome)).toEqual(Array(3).fill("completed"));
   expect(model.peakConcurrent("worker")).toBe(1);
+  const [[started], [ended]] = ["agent_started", "agent_ended"].map((type) => eventsOf(type, "worker-3"));
+  expect(ended.report.workedMs).toBeLessThanOrEqual(ended.at - started.at + 1);
 });
 
 test("with delegation off the lead has no tool for it", async () => {

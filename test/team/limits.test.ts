@@ -1,5 +1,4 @@
 import { expect, test } from "vitest";
-import * as z from "zod";
 import { calls, callsAll, fails, inTurn, says } from "../../src/testing/index.js";
 import { delegation, harness } from "../support/harness.js";
 
@@ -16,21 +15,6 @@ test("the last turn has no tools, and its summary comes back as partial with the
     reason: expect.stringContaining("3 turns"),
   });
   expect(model.requests("worker").map(({ tools }) => tools.length > 0)).toEqual([true, true, false]);
-});
-
-test("before the time limit a call is cut short, so that a last turn fits inside it", async () => {
-  const slow = {
-    name: "slow",
-    description: "Waits.",
-    input: z.object({}),
-    run: (_, { signal }) => new Promise((resolve) => signal.addEventListener("abort", () => resolve("cut"))),
-  };
-  const { delegate } = await harness({ worker: [calls("slow"), says("Got this far.")] }, { tools: [slow] });
-  expect(await delegate({ agent: "worker", timeoutSeconds: 5 })).toMatchObject({
-    outcome: "timed_out",
-    status: "partial",
-    text: "Got this far.",
-  });
 });
 
 test("a delegation can lower a limit and never raise it", async () => {

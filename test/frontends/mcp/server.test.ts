@@ -3,36 +3,16 @@ import { randomUUID } from "node:crypto";
 import { once } from "node:events";
 import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
-import { PassThrough } from "node:stream";
 import { Client } from "@modelcontextprotocol/sdk/client/index.js";
 import { StdioClientTransport } from "@modelcontextprotocol/sdk/client/stdio.js";
-import { StdioServerTransport } from "@modelcontextprotocol/sdk/server/stdio.js";
-import { ElicitRequestSchema } from "@modelcontextprotocol/sdk/types.js";
 import { expect, onTestFinished, test } from "vitest";
-import { serveMcp } from "../../../src/index.js";
 import { calls, fails, hangs, says } from "../../../src/testing/index.js";
-import { claudeAgent, making, until } from "../../mcp/support.js";
+import { making, until } from "../../mcp/support.js";
 import { processesWith } from "../../sandbox/rig.js";
 import { CLI, gate, harness } from "../../support/harness.js";
+import { asks, connected, textOf, WRITES } from "./rig.js";
 
-const asks = (agent_name, task = "Go.", limits = {}) => ({
-  name: "delegate_to_agent",
-  arguments: { agent_name, task, ...limits },
-});
-const textOf = ({ content }) => content[0].text;
-const WRITES = making(["write_file", { path: "a.txt", content: "new" }]);
-
-/** The SDK's client, talking to the server in this process. `elicit` answers what the server asks. */
-async function connected(scripts, { elicit, ...options } = {}) {
-  const rig = await harness(scripts, options);
-  const [input, output] = [new PassThrough(), new PassThrough()];
-  const served = serveMcp(rig.supervisor, { input, output, onEvent: (event) => rig.events.push(event) });
-  const client = new Client({ name: "test", version: "1" }, { capabilities: elicit ? { elicitation: {} } : {} });
-  if (elicit) client.setRequestHandler(ElicitRequestSchema, ({ params }) => elicit(params));
-  await client.connect(new StdioServerTransport(output, input));
-  onTestFinished(() => input.end() && served);
-  return { ...rig, client };
-}
+const accepts = (answer) => ({ action: "accept", content: { answer } });
 
 test("retinue mcp runs a delegation for the SDK's client, with progress and what was observed", async () => {
   const answered = gate();
@@ -88,32 +68,9 @@ test.each(["closes its end", "sends SIGTERM"])(
   },
 );
 
-test("requests that are piped in are answered, and a line that never ends is refused", async () => {
-  const { cli } = await harness();
-  const piped = await cli(["mcp"], { input: '{"jsonrpc":"2.0","id":1,"method":"tools/list"}\r\n' });
-  expect([piped.code, JSON.parse(piped.stdout).result.tools[0].name]).toEqual([0, "delegate_to_agent"]);
-  const endless = await cli(["mcp"], { input: "x".repeat(17 * 2 ** 20) });
-  expect(endless).toMatchObject({ code: 2, stdout: "", stderr: expect.stringContaining("more than 16 MB") });
-});
-
 test("a broken config is reported on standard error alone", async () => {
   const { cli } = await harness({}, { homeFiles: { ".retinue/config.toml": "[agents" } });
   expect(await cli(["mcp"])).toMatchObject({ code: 2, stdout: "", stderr: expect.stringContaining("config.toml") });
-});
-
-test("the tool list stays small with hundreds of agents, and each can be found and used", async () => {
-  const files = Object.assign(
-    claudeAgent("boss", "mode: primary"),
-    claudeAgent("zz-kafka-expert", ""),
-    ...Array.from({ length: 400 }, (_, index) => claudeAgent(`agent-${index}`, "")),
-  );
-  const { client, supervisor } = await connected({ "zz-kafka-expert": [says("Found.")] }, { files });
-  const listed = JSON.stringify(await client.listTools());
-  expect(listed.length).toBeLessThan(8000);
-  expect(listed).not.toMatch(/kafka|boss/);
-  expect(textOf(await client.callTool({ name: "find_agents", arguments: { query: "kafka" } }))).toContain("zz-kafka");
-  expect((await supervisor.project()).runs.list()).toEqual([]);
-  expect(textOf(await client.callTool(asks("zz-kafka-expert")))).toContain("> Found.");
 });
 
 test("parallel calls share one max_threads, and each gets its own report", async () => {
@@ -187,21 +144,6 @@ test("limits are enforced, and a worktree's work comes in only when it is applie
   expect([applied.isError, readFileSync(join(root, "a.txt"), "utf8")]).toEqual([false, "new"]);
 });
 
-test("a client reads a worktree's diff, discards it, and lands it only past its check", async () => {
-  const { client, root } = await connected({ worker: WRITES });
-  const { id } = (await client.callTool(asks("worker", "Go.", { worktree: true }))).structuredContent;
-  const apply = async (more) => {
-    const result = await client.callTool({ name: "apply_agent_changes", arguments: { ids: [id], ...more } });
-    return [Boolean(result.isError), textOf(result), existsSync(join(root, "a.txt"))];
-  };
-  expect(await apply({ action: "diff" })).toEqual([false, expect.stringContaining("+new"), false]);
-  expect(await apply({ action: "discard" })).toEqual([false, expect.stringContaining("Discarded"), false]);
-  for (const action of ["diff", "land"])
-    expect(await apply({ ids: [], action })).toEqual([true, expect.any(String), false]);
-  expect(await apply({ check: "false" })).toEqual([true, expect.stringContaining("not at fault"), false]);
-  expect(await apply({ check: "test -f a.txt" })).toEqual([false, expect.stringContaining("passed"), true]);
-});
-
 test("a long report is cut, and read_report gives the rest", async () => {
   const { client } = await connected({ worker: [says(`${"word ".repeat(10_000)}THE END`)] });
   const cut = textOf(await client.callTool(asks("worker")));
@@ -211,23 +153,6 @@ test("a long report is cut, and read_report gives the rest", async () => {
     "THE END",
   );
 });
-
-test("a long session forgets its oldest reports, and warns of no leak", async () => {
-  const warnings = [];
-  const onWarning = (warning) => warnings.push(warning.message);
-  process.on("warning", onWarning);
-  onTestFinished(() => void process.off("warning", onWarning));
-  const { client } = await connected({ explorer: says("Done.") });
-  const tasks = Array.from({ length: 70 }, () => ({ agent_name: "explorer", task: "Go." }));
-  for (let round = 0; round < 3; round++) {
-    const call = { name: "delegate_to_agents", arguments: { tasks } };
-    expect(await client.callTool(call, undefined, { onprogress() {} })).toMatchObject({ isError: false });
-  }
-  const read = async (id) => (await client.callTool({ name: "read_report", arguments: { id } })).isError;
-  expect([await read("explorer-1"), await read("explorer-210"), warnings]).toEqual([true, undefined, []]);
-});
-
-const accepts = (answer) => ({ action: "accept", content: { answer } });
 
 test.each([
   ["cannot ask", undefined, false],

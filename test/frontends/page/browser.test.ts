@@ -1,48 +1,8 @@
-import { join } from "node:path";
 import { describe, expect, test } from "vitest";
-import { buildPageData } from "../../../src/frontends/page/build.js";
-import { htmlOf, savePage } from "../../../src/frontends/page/file.js";
 import { calls, callsAll, says } from "../../../src/testing/index.js";
 import { hasBrowser, openPage } from "../../support/browser.js";
-import { folder } from "../../support/files.js";
 import { delegation, harness } from "../../support/harness.js";
-import { batchEvents } from "./support.js";
-
-const poll = (read) => expect.poll(read, { timeout: 20_000 });
-const rows = (page) => page.locator(".agent .id").allTextContents();
-const focused = (page) => page.evaluate(() => document.activeElement.closest(".agent")?.dataset.agent);
-const reportOf = async ({ cli }) => (await cli(["runs", "report"])).stdout.trim();
-
-async function smallRun() {
-  const rig = await harness(
-    {
-      lead: [callsAll(delegation("explorer", "Look."), delegation("worker", "Mend.")), says("All done.")],
-      explorer: [calls("read_file", { path: "notes" }), says("See gone.ts:3.")],
-      worker: [
-        calls("read_file", { path: ".env" }),
-        calls("submit_report", { status: "failed", conclusion: "I was refused." }),
-      ],
-    },
-    { files: { notes: `a needle (here)${"x".repeat(500)}`, ".env": "A=1" } },
-  );
-  const { usage } = await rig.run();
-  return { path: await reportOf(rig), usage };
-}
-
-function batchPage(rowCount, options) {
-  const path = join(folder(), "batch.html");
-  savePage(path, htmlOf(buildPageData({ run: "batch", live: false, events: () => batchEvents(rowCount, options) })));
-  return path;
-}
-
-async function openEverything(page) {
-  const openMore = () => {
-    const closed = document.querySelectorAll("details:not([open])");
-    for (const details of closed) details.open = true;
-    return new Promise((settle) => setTimeout(() => requestAnimationFrame(() => settle(closed.length))));
-  };
-  await poll(() => page.evaluate(openMore)).toBe(0);
-}
+import { batchPage, focused, openEverything, poll, reportOf, rows, smallRun } from "./browser-rig.js";
 
 describe.skipIf(!hasBrowser)("in a browser", () => {
   test("failures come first, claims stand beside observations, and search and filters narrow the list", async () => {
@@ -90,17 +50,6 @@ describe.skipIf(!hasBrowser)("in a browser", () => {
     expect(await focused(page)).toBe("worker-3");
   });
 
-  test("it fits a narrow screen, and follows the dark scheme", async () => {
-    const { page } = await openPage((await smallRun()).path, { viewport: { width: 340, height: 700 } });
-    await openEverything(page);
-    expect(await page.evaluate(() => document.documentElement.scrollWidth)).toBe(340);
-    const brightness = () =>
-      page.evaluate(() => +getComputedStyle(document.documentElement).backgroundColor.match(/\d+/));
-    expect(await brightness()).toBeGreaterThan(200);
-    await page.emulateMedia({ colorScheme: "dark" });
-    expect(await brightness()).toBeLessThan(50);
-  });
-
   test("markup from a person, a model, a tool, a path or a name stays text", async () => {
     const markup = (source) => `</script></title><!--<script>alert(1)</script><img src=x onerror=alert(2)>${source}`;
     const file = "<img src=x onerror=alert(3)>.txt";
@@ -136,18 +85,6 @@ describe.skipIf(!hasBrowser)("in a browser", () => {
     expect(attempts.map(({ status }) => status)).toEqual(["rejected", "rejected"]);
   });
 
-  test("of 1,000 subagents, any can be found, linked to and opened", async () => {
-    const path = batchPage(1000, { steps: 5, fails: (row) => row === 900 });
-    const { page, mishaps } = await openPage(path);
-    expect(await rows(page)).toHaveLength(100);
-    expect((await rows(page))[0]).toBe("worker-900");
-    await page.getByRole("searchbox").fill("Row 777.");
-    await poll(() => rows(page)).toEqual(["worker-777"]);
-    await page.evaluate(() => (location.hash = "agent=worker-1000"));
-    await page.locator("[data-agent=worker-1000] .observed").getByText("Commands that passed (5)").waitFor();
-    expect([(await rows(page)).length, await focused(page), mishaps]).toEqual([1000, "worker-1000", []]);
-  });
-
   test("the address follows the open agent, a zoom keeps it in view, and j goes past the first hundred", async () => {
     const { page, mishaps } = await openPage(batchPage(150));
     await page.locator("[data-agent=worker-100] > summary").focus();
@@ -177,12 +114,5 @@ describe.skipIf(!hasBrowser)("in a browser", () => {
     expect(await shown()).toEqual([0, 1]);
     await page.getByRole("button", { name: "Show all 603" }).click();
     expect(await shown()).toEqual([1, 1]);
-  });
-
-  test("it says what it left out, and how to get it", async () => {
-    const { page } = await openPage(batchPage(2100));
-    expect(await page.locator(".banner").innerText()).toMatch(
-      /leaves out 100 subagents.*retinue runs show batch --json/,
-    );
   });
 });

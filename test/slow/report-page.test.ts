@@ -1,0 +1,35 @@
+import { describe, expect, test } from "vitest";
+import { batchPage, focused, openEverything, poll, rows, smallRun } from "../frontends/page/browser-rig.js";
+import { hasBrowser, openPage } from "../support/browser.js";
+
+describe.skipIf(!hasBrowser)("in a browser", () => {
+  test("it fits a narrow screen, and follows the dark scheme", async () => {
+    const { page } = await openPage((await smallRun()).path, { viewport: { width: 340, height: 700 } });
+    await openEverything(page);
+    expect(await page.evaluate(() => document.documentElement.scrollWidth)).toBe(340);
+    const brightness = () =>
+      page.evaluate(() => +getComputedStyle(document.documentElement).backgroundColor.match(/\d+/));
+    expect(await brightness()).toBeGreaterThan(200);
+    await page.emulateMedia({ colorScheme: "dark" });
+    expect(await brightness()).toBeLessThan(50);
+  });
+
+  test("of 1,000 subagents, any can be found, linked to and opened", async () => {
+    const path = batchPage(1000, { steps: 5, fails: (row) => row === 900 });
+    const { page, mishaps } = await openPage(path);
+    expect(await rows(page)).toHaveLength(100);
+    expect((await rows(page))[0]).toBe("worker-900");
+    await page.getByRole("searchbox").fill("Row 777.");
+    await poll(() => rows(page)).toEqual(["worker-777"]);
+    await page.evaluate(() => (location.hash = "agent=worker-1000"));
+    await page.locator("[data-agent=worker-1000] .observed").getByText("Commands that passed (5)").waitFor();
+    expect([(await rows(page)).length, await focused(page), mishaps]).toEqual([1000, "worker-1000", []]);
+  });
+
+  test("it says what it left out, and how to get it", async () => {
+    const { page } = await openPage(batchPage(2100));
+    expect(await page.locator(".banner").innerText()).toMatch(
+      /leaves out 100 subagents.*retinue runs show batch --json/,
+    );
+  });
+});
