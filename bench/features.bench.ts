@@ -174,18 +174,18 @@ const FEATURES: [large: number, name: string, time: (size: number) => Promise<Ti
     "subagents that each make 4 edits and run 4 commands",
     (count) => timeWholeRun({ files: sources(100), team: ["worker", count], script: editsAndRuns(2) }),
   ],
-  [20, "worktrees that are checked and land, among 100 files", (count) => timeLanding(count, 100)],
+  [10, "worktrees that are checked and land, among 100 files", (count) => timeLanding(count, 100)],
   [5000, "files, among which 2 worktrees are checked and land", (files) => timeLanding(2, files)],
   [5000, "changed files to undo", timeUndo],
   [
-    30,
-    "subagents that each start a background job and wait for it",
+    20,
+    "subagents that each start a server as a job, and stop it",
     (count) =>
       timeWholeRun({
         team: ["worker", count],
         script: [
-          calls("run_shell_command", { command: "seq 10000", background: true }),
-          ({ results }) => calls("shell_job", { id: /job-\d+/.exec(results[0]?.text ?? "")?.[0], wait_seconds: 30 }),
+          calls("run_shell_command", { command: `node -e 'net.createServer().listen(3000)'`, background: true }),
+          ({ results }) => calls("shell_job", { id: /job-\d+/.exec(results[0]?.text ?? "")?.[0], stop: true }),
           DONE,
         ],
       }),

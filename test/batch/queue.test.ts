@@ -9,6 +9,7 @@ import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { createSupervisor, redisRateLimit, startWorker } from "../../src/index.js";
 import { calls, fails, hangs, inTurn, says } from "../../src/testing/index.js";
 import { folder, git, repository } from "../support/files.js";
+import { gate } from "../support/harness.js";
 import { has } from "../support/programs.js";
 import { freePort } from "../support/redis.js";
 import { answers, batchOf, echoes, QUOTA, range, redisForTest, rowOf, until } from "./support.js";
@@ -17,9 +18,9 @@ import { answers, batchOf, echoes, QUOTA, range, redisForTest, rowOf, until } fr
 async function queued(...args) {
   const rig = await batchOf(...args);
   const { url: queue } = await redisForTest();
-  async function addWorker({ cwd = repository({ "a.txt": "one\n" }), ...options } = {}) {
+  async function addWorker({ cwd = repository({ "a.txt": "one\n" }), onNotice, ...options } = {}) {
     const supervisor = createSupervisor({ cwd, env: rig.env, ...options });
-    const worker = await startWorker(supervisor, { queue });
+    const worker = await startWorker(supervisor, { queue, onNotice });
     onTestFinished(() => worker.close().then(() => supervisor.close()));
     return { worker, cwd };
   }
@@ -135,6 +136,21 @@ describe.skipIf(!has("redis-server"))("a queued batch", () => {
 
     expect(await rig.batch()).toMatchObject({ succeeded: 40 });
     expect(rig.model.requestCount()).toBeGreaterThan(40);
+  });
+
+  test("loses no row to a worker that cannot set its worktrees up", async () => {
+    const healthy = gate();
+    const rig = await queued(3, () => healthy.opened.then(() => echoes));
+    await rig.addWorker({ config: oneAtATime });
+    const result = rig.batch({ agent: "worker" });
+    await until(() => rig.model.requestCount() === 1);
+
+    const notices = [];
+    const onNotice = ({ message }) => notices.push(message) && healthy.open();
+    await rig.addWorker({ config: { worktree_setup: "exit 7", ...oneAtATime }, onNotice });
+
+    expect(await result).toMatchObject({ succeeded: 3 });
+    expect(notices[0]).toMatch(/leaves its rows to the others.*worktree_setup/);
   });
 
   test("fails a row that fails on every worker, and names the machine", async () => {

@@ -135,7 +135,7 @@ class QueueWorker implements BatchWorker {
     this.#stopping.abort();
   }
 
-  /** `fault` is a failure of its model, which another machine's may not have. */
+  /** `fault` is a failure of its model or its set-up, which another machine may not have. */
   async #attempt(checked: Checked<QueuedRow>, needsPrices: boolean): Promise<Attempt & { fault?: string }> {
     const { project } = this.run;
     try {
@@ -153,8 +153,9 @@ class QueueWorker implements BatchWorker {
       if (schema && schema !== this.#schema?.text) this.#schema = { text: schema, value: JSON.parse(schema) };
       const options = { schema: schema ? this.#schema?.value : undefined, signal: this.#stopping.signal };
       const report = await this.run.delegate(delegation, options);
-      const isModels = report.outcome === "model_error" && report.modelFailure !== "context_overflow";
-      return { ...(await settleRow(this.run, report, options)), fault: isModels ? report.reason : undefined };
+      const { outcome, modelFailure, reason } = report;
+      const isOwn = outcome === "crashed" || (outcome === "model_error" && modelFailure !== "context_overflow");
+      return { ...(await settleRow(this.run, report, options)), fault: isOwn ? reason : undefined };
     } catch (error) {
       return { halt: messageOf(error), usage: NO_USAGE };
     }
