@@ -59,7 +59,6 @@ export interface RunnerAgent extends Caller {
   /** Its tools under the rights that hold now. */
   tools(): Promise<Toolset>;
   workedOn: NonNullable<Grant["workedOn"]>;
-  beforeWrite: NonNullable<Grant["beforeWrite"]>;
   /** Which budget allows no further request, if any. */
   spent(): string | undefined;
   /** Whether the actor may end with this answer. If not, there is mail for it. */
@@ -131,13 +130,7 @@ export class ActorRunner implements Effects {
     this.#session = gateway.open(task.model);
     const toolNamed = (name: string) => this.#tools.named(name);
     this.#broker = new Broker(
-      {
-        caller: agent,
-        toolNamed,
-        workedOn: agent.workedOn.bind(agent),
-        beforeWrite: agent.beforeWrite.bind(agent),
-        recorded: recordedResults(events),
-      },
+      { caller: agent, toolNamed, workedOn: agent.workedOn.bind(agent), recorded: recordedResults(events) },
       recorder,
       requests,
     );

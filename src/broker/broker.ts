@@ -20,8 +20,6 @@ export interface Grant {
   caller: Caller;
   /** Throws a `ToolError` for a tool that the agent does not have. */
   toolNamed(name: string): Tool;
-  /** Throws if a file tool's write must wait until the model has read something. */
-  beforeWrite?(accesses: readonly Access[]): Promise<void>;
   /** Hears of each call that was allowed and has run, before its result is recorded. */
   workedOn?(accesses: readonly Access[], facts?: Facts): Promise<void>;
   /** By key, the results that the journal holds already. */
@@ -158,7 +156,6 @@ export class Broker {
     call.subject = subject;
     const pending = { key, caller, tool, args, signal, beforeAsking: hooked?.beforeAsking };
     if (/^(read|edit)$/.test(accesses[0]?.key ?? "")) call.file = named;
-    if (call.file && tool.sideEffects) await this.grant.beforeWrite?.(accesses);
     const verdicts = await permit(pending, withToolName(tool.name, accesses).concat(hooked?.asks ?? []), this.requests);
     signal.throwIfAborted();
     const repeatable = !tool.sideEffects || tool.resumable === true;

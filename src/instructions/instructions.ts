@@ -9,7 +9,7 @@ import type { Scope } from "../policy/scope.js";
 import type { Access, Facts } from "../protocol/calls.js";
 import type { Notice } from "../protocol/events.js";
 import type { StatusEntry } from "../protocol/status.js";
-import { type Caller, ToolError } from "../tools/tool.js";
+import type { Caller } from "../tools/tool.js";
 import { filesOfFolder, filesOfUser } from "./choice.js";
 import { FOREIGN_FOLDER, pathsOf } from "./folders.js";
 import type { Instruction, InstructionReader } from "./reader.js";
@@ -18,11 +18,6 @@ import type { Instruction, InstructionReader } from "./reader.js";
 const MOST_BYTES_AT_START = 128 * 1024;
 
 const sectionOf = ({ name, text }: Instruction): string => `# ${name}\n${text}`;
-
-const topicOf = (name: string): string => `instructions of ${name}`;
-
-/** Hears of the faults that are found in files as they are read. */
-type Person = { notice(notice: Notice): void };
 
 export class Instructions {
   #atStart: Instruction[] = [];
@@ -60,30 +55,8 @@ export class Instructions {
       .map(sectionOf);
   }
 
-  /** Holds a write back until the instructions for its files are in the agent's conversation, and not just its mail. */
-  async beforeWrite(
-    caller: Caller,
-    accesses: readonly Access[],
-    mailbox: { mail: readonly { topic?: string }[] },
-    person: Person,
-  ): Promise<void> {
-    if (accesses.some(({ key, subject }) => caller.scope.policy.decide(key, subject).action === "deny")) return;
-    const applying = await this.deliver(caller, accesses, undefined, person);
-    const unread = applying.filter((name) => mailbox.mail.some(({ topic }) => topic === topicOf(name)));
-    if (unread.length === 0) return;
-    throw new ToolError(
-      "unread_instructions",
-      `Nothing was written yet: ${unread.join(" and ")} applies here, and follows. Make the call again, changed to fit if need be.`,
-    );
-  }
-
-  /** Tells an agent what applies where it works and is new to it. Gives the names of all that applies. */
-  async deliver(
-    caller: Caller,
-    accesses: readonly Access[],
-    facts: Facts | undefined,
-    person: Person,
-  ): Promise<string[]> {
+  /** Tells an agent what applies where it has just worked and is new to it. Gives the notices that came of reading. */
+  async deliver(caller: Caller, accesses: readonly Access[], facts?: Facts): Promise<Notice[]> {
     const { root } = this.locations.options.place;
     const known = this.notices.length;
     const [read, another] = facts?.read ?? [];
@@ -91,7 +64,6 @@ export class Instructions {
       read && !another && accesses.length === 1 && accesses[0]?.subject.endsWith(read.path) && dirname(read.path);
     // Most calls read one more file in a folder that has nothing to tell.
     if (folder && this.#bare.has(folder)) return [];
-    const applying = new Set<string>();
     for (const own of pathsOf(accesses, facts, caller.scope, this.locations.listing)) {
       if (!isInside(caller.scope.root, own)) continue;
       // A worktree is a copy of the checkout, whose files the person vouches for.
@@ -99,13 +71,9 @@ export class Instructions {
       const nested = await Promise.all(this.#foldersTo(path).map((folder) => this.#inFolder(folder)));
       const candidates = [...this.#scoped, ...nested.flat()];
       if (folder && candidates.length === 0 && !FOREIGN_FOLDER.test(basename(path))) this.#bare.add(folder);
-      for (const instruction of candidates.filter(({ matches }) => matches?.(path) ?? true)) {
-        this.#send(caller, instruction);
-        applying.add(instruction.name);
-      }
+      for (const instruction of candidates) if (instruction.matches?.(path) ?? true) this.#send(caller, instruction);
     }
-    for (const notice of this.notices.slice(known)) person.notice(notice);
-    return [...applying];
+    return this.notices.slice(known);
   }
 
   /** `deep` also looks through the whole tree for nested files. */
@@ -203,7 +171,7 @@ export class Instructions {
     const first = sent.get(key) ?? name;
     sent.set(key, first);
     const says = first === name ? `:\n${text}` : `, are the same as those of ${first}.`;
-    caller.note(topicOf(name), `The person's instructions in ${name}, ${when}${says}`);
+    caller.note(`instructions of ${name}`, `The person's instructions in ${name}, ${when}${says}`);
   }
 }
 

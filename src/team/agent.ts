@@ -168,12 +168,7 @@ export abstract class Agent implements RunnerAgent {
   /** Brings it the instructions for where a call of its has worked. */
   async workedOn(accesses: readonly Access[], facts?: Facts): Promise<void> {
     const { roles, recorder } = this.parts;
-    await roles.project.instructions.deliver(this, accesses, facts, recorder);
-  }
-
-  beforeWrite(accesses: readonly Access[]): Promise<void> {
-    const { roles, recorder } = this.parts;
-    return roles.project.instructions.beforeWrite(this, accesses, this.record, recorder);
+    for (const notice of await roles.project.instructions.deliver(this, accesses, facts)) recorder.notice(notice);
   }
 
   stop(cause: Ending): void {

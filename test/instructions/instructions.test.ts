@@ -1,4 +1,4 @@
-import { existsSync, symlinkSync } from "node:fs";
+import { symlinkSync } from "node:fs";
 import { join } from "node:path";
 import fc from "fast-check";
 import { expect, test } from "vitest";
@@ -7,7 +7,6 @@ import { importsIn } from "../../src/instructions/imports.js";
 import { calls, says } from "../../src/testing/index.js";
 import { writeFiles } from "../support/files.js";
 import { delegatesTo, harness } from "../support/harness.js";
-import { puppets } from "../tools/puppets.js";
 
 const marked = (...paths) => Object.fromEntries(paths.map((path) => [path, `<${path}>`]));
 const marksIn = (text) => Array.from(text.matchAll(/<([\w./~-]+)>/g), ([, mark]) => mark);
@@ -201,23 +200,4 @@ test("nothing within a code fence is an import", () => {
     ]);
   });
   fc.assert(property, { seed: 1 });
-});
-
-test("a first write waits until the model has read the instructions for its files", async () => {
-  const files = {
-    ...marked("server/AGENTS.md", "web/AGENTS.md"),
-    ".claude/rules/sql.md": "---\npaths: '*.sql'\n---\n<sql>",
-  };
-  const { together, call, everythingSent, root } = await puppets(files);
-  const write = (path) => ["write_file", { path, content: "x" }];
-  const paths = ["server/a.ts", "server/b.ts", "plain.txt"];
-  const errors = async () => (await together(...paths.map(write))).map(({ error }) => error);
-  expect(await errors()).toEqual(["unread_instructions", "unread_instructions", undefined]);
-  expect(paths.filter((path) => existsSync(join(root, path)))).toEqual(["plain.txt"]);
-  expect(marksIn(await everythingSent())).toContain("server/AGENTS.md");
-  expect(await errors()).toEqual([undefined, undefined, undefined]);
-
-  const input = "*** Begin Patch\n*** Add File: web/a\n+x\n*** Add File: a.sql\n+x\n*** End Patch";
-  expect((await call("apply_patch", { input })).text).toMatch(/web\/AGENTS.md and .claude\/rules\/sql.md/);
-  expect((await call("apply_patch", { input })).text).toMatch(/^Success/);
 });
