@@ -14,6 +14,7 @@ import {
 } from "node:fs";
 import { copyFile, rename } from "node:fs/promises";
 import { join } from "node:path";
+import { copyAttributes } from "../files/attributes.js";
 import { readBlobs } from "../files/blobs.js";
 import { look, onDisk, SLICE_BYTES } from "../files/disk.js";
 import { type Git, gitDirsOf } from "../files/git.js";
@@ -132,6 +133,7 @@ export class VersionStore {
       const draft = draftFor(path);
       try {
         await copyFile(saved, draft, constants.COPYFILE_FICLONE);
+        if (typeof draft === "string" && look(path)?.isFile()) copyAttributes(path, draft);
         chmodSync(draft, version.mode & 0o7777);
         await rename(draft, onDisk(path));
       } catch (error) {

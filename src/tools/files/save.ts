@@ -2,6 +2,7 @@ import { randomUUID } from "node:crypto";
 import * as fs from "node:fs";
 import { basename, dirname } from "node:path";
 import { messageOf, systemCodeOf } from "../../base/errors.js";
+import { copyAttributes } from "../../files/attributes.js";
 import { ToolError } from "../tool.js";
 import { Pinned } from "./pinned.js";
 
@@ -108,6 +109,7 @@ export class Saver {
     try {
       fs.writeFileSync(fd, bytes);
       if (old) {
+        copyAttributes(target, spare);
         copyOwnerAndMode(fd, old.stats, path);
         fs.fsyncSync(fd);
       }
