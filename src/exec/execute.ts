@@ -6,7 +6,7 @@ import { OutputDecoder, type ProjectEncoding } from "./decode.js";
 import { Output } from "./output.js";
 import type { InputPipe, OutputPipe, PipeEnd, Pipes } from "./pipes.js";
 import { startTree } from "./process-tree.js";
-import { GRACE_MS } from "./waits.js";
+import { waits } from "./waits.js";
 
 /** A job is read at about 20 MB a second at most, so that one which prints without end cannot hold up the agents. */
 const [BURST_BYTES, PAUSE_MS] = [1 << 20, 50];
@@ -158,7 +158,7 @@ export function tell({ output, errors = output }: Streams, line: string): void {
 export function startUnconfined(launch: ShellLaunch): Running {
   const { script, cwd, env, input, output, errors = output } = launch;
   const stdio = [input?.fd ?? ("ignore" as const), output.fd, errors.fd];
-  const tree = startTree("bash", ["--norc", "-c", script], { cwd, env, stdio, graceMs: GRACE_MS });
+  const tree = startTree("bash", ["--norc", "-c", script], { cwd, env, stdio, graceMs: waits.graceMs });
   const ended = tree.ended.then((exitCode) => {
     if (tree.leftProcesses) tell(launch, LEFT_RUNNING);
     return { exitCode };

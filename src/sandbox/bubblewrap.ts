@@ -4,7 +4,7 @@ import type { Environment } from "../config/settings.js";
 import { type ExitStatus, LEFT_RUNNING, type Running, type ShellLaunch, tell } from "../exec/execute.js";
 import type { InputPipe, Pipes } from "../exec/pipes.js";
 import { quoted } from "../exec/quote.js";
-import { GRACE_MS } from "../exec/waits.js";
+import { waits } from "../exec/waits.js";
 import type { Backend, Confinement, Sandbox } from "./backend.js";
 import { isShared, layout } from "./bubblewrap-layout.js";
 import { hostSockets, noUnixSockets } from "./host-sockets.js";
@@ -24,13 +24,14 @@ const ISOLATION = [
 // The first process of a command's namespace. When it exits, the kernel kills the rest, so it first asks them to end.
 // bubblewrap ties itself to its parent only once it is set up: had Retinue died before that, the first write fails.
 // It adopts every orphan there, so it need signal only its own descendants, and can reach nothing else wherever it runs.
+// Its arguments are the script, whether to wait for all that it starts, and the grace in milliseconds.
 const FIRST_PROCESS = `
   printf '\\0' || exit
   trap 'stopping=1' TERM
   exec 4>&2 2>/dev/null
   stopping=
   (exec bash --norc -c "$1" 2>&4 4>&-)
-  set -- $? "$2"
+  set -- $? "$2" "$3"
   any() { children=; read -r children </proc/$$/task/$$/children; [ "$children" ]; }
   any || exit "$1"
   endBelow() {
@@ -46,7 +47,7 @@ const FIRST_PROCESS = `
     endBelow $$
   fi
   round=0
-  while [ $((round += 1)) -le ${GRACE_MS / 25} ] && any; do nap 0.025; done
+  while [ $((round += 25)) -le "$3" ] && any; do nap 0.025; done
   exit "$1"`;
 
 const DASH = "/bin/dash";
@@ -147,7 +148,7 @@ class BubblewrapSandbox implements Sandbox {
         if (processes().length < 2) send("SIGKILL");
         send("SIGTERM");
         send("SIGCONT");
-        timers = [setTimeout(send, GRACE_MS, "SIGKILL"), setTimeout(launched.kill, GRACE_MS + 1000)];
+        timers = [setTimeout(send, waits.graceMs, "SIGKILL"), setTimeout(launched.kill, waits.graceMs + 1000)];
       },
     };
   }
@@ -189,7 +190,15 @@ class BubblewrapSandbox implements Sandbox {
       ...["--json-status-fd", "3", "--clearenv"],
       ...variables.flatMap(([name, value]) => (name && value !== undefined ? ["--setenv", name, value] : [])),
     ];
-    const command = [...firstShellFor(env), "-c", FIRST_PROCESS, "init", script, launch.waitsForAll ? "all" : ""];
+    const command = [
+      ...firstShellFor(env),
+      "-c",
+      FIRST_PROCESS,
+      "init",
+      script,
+      launch.waitsForAll ? "all" : "",
+      `${waits.graceMs}`,
+    ];
     const words = [this.program, "--args", "4", "--chdir", cwd, "--", ...command];
     if ([...args, script].some((word) => word.includes("\0"))) throw new Error("A path or a variable holds a NUL.");
     const line = [

@@ -6,7 +6,7 @@ import { shownPath } from "../base/paths.js";
 import { described } from "../base/schema.js";
 import { Job, type JobEnding } from "../exec/job.js";
 import { quoted } from "../exec/quote.js";
-import { STARTING_MS } from "../exec/waits.js";
+import { waits } from "../exec/waits.js";
 import { realPathOf } from "../files/locate.js";
 import { policyOf } from "../policy/policy.js";
 import type { Scope } from "../policy/scope.js";
@@ -102,7 +102,7 @@ export const runShellCommand = defineTool<Args>({
     jobs?.foreground.add(job);
     const stopListening = onAbort(signal, () => job.stop("agent"));
     if (after && jobs) void moveOnceStarted(job, done, after * 1000);
-    else if (job.startsInBackground) void moveOnceStarted(job, done, STARTING_MS);
+    else if (job.startsInBackground) void moveOnceStarted(job, done, waits.startingMs);
     const first = await Promise.race([done, job.detached]).finally(() => {
       stopListening();
       jobs?.foreground.delete(job);

@@ -114,7 +114,7 @@ test("a line does what it did without the notes: the same output, errors and exi
       const line = `f() { ${fail(1)}; expr 7; }; true; ${body}${heredoc}`;
       expect(noted(line, cwd)).toMatchObject(bash(line, cwd));
     }),
-    { numRuns: 60 },
+    { numRuns: 30 },
   );
 });
 

@@ -5,12 +5,12 @@ import fc from "fast-check";
 import { describe, expect, test, vi } from "vitest";
 import { JobLog, KEPT_CHARACTERS } from "../../src/exec/job-log.js";
 import { calls, says } from "../../src/testing/index.js";
-import { processesWith, read } from "../sandbox/rig.js";
+import { processesWith, read, shorten } from "../sandbox/rig.js";
 import { writeFiles } from "../support/files.js";
 import { gate, harness } from "../support/harness.js";
 import { background, job, resultsOf, shell } from "./support.js";
 
-vi.mock("../../src/exec/waits.js", async (real) => ({ ...(await real()), STARTING_MS: 50 }));
+shorten({ startingMs: 50 });
 
 const appears = (...path) => vi.waitUntil(() => existsSync(join(...path)), 30_000);
 const UNTIL_GO = "until [ -e go ]; do sleep 0.05; done";

@@ -6,11 +6,11 @@ import { join } from "node:path";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { treeOf } from "../../src/sandbox/processes.js";
 import { calls, hangs, says } from "../../src/testing/index.js";
-import { listening, processesWith } from "../sandbox/rig.js";
+import { listening, processesWith, shorten } from "../sandbox/rig.js";
 import { CLI, gate, harness } from "../support/harness.js";
 import { background, job, resultsOf, SERVER, shell } from "./support.js";
 
-vi.mock("../../src/exec/waits.js", async (real) => ({ ...(await real()), STARTING_MS: 50 }));
+shorten({ startingMs: 50 });
 
 const textAt = async (url) => (await fetch(url)).text();
 

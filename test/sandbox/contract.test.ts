@@ -9,9 +9,9 @@ import { Shell } from "../../src/sandbox/shell.js";
 import { tryBackend } from "../../src/sandbox/trial.js";
 import { folder, git, repository, writeFiles } from "../support/files.js";
 import { has } from "../support/programs.js";
-import { listening, processesWith, project, read, stubborn } from "./rig.js";
+import { listening, processesWith, project, read, shorten, stubborn } from "./rig.js";
 
-vi.mock("../../src/exec/waits.js", async (real) => ({ ...(await real()), GRACE_MS: 100 }));
+shorten({ graceMs: 100 });
 
 const BACKENDS = [bubblewrap(process.env), bubblewrap(process.env).fallback, sandboxRuntime];
 

@@ -7,9 +7,9 @@ import { calls, says } from "../../src/testing/index.js";
 import { git } from "../support/files.js";
 import { delegatesTo, harness } from "../support/harness.js";
 import { has } from "../support/programs.js";
-import { listening, processesWith, read, runs } from "./rig.js";
+import { listening, processesWith, read, runs, shorten } from "./rig.js";
 
-vi.mock("../../src/exec/waits.js", async (real) => ({ ...(await real()), GRACE_MS: 100 }));
+shorten({ graceMs: 100 });
 
 const HOLDER = `
   process.on("SIGTERM", () => {});
@@ -53,7 +53,7 @@ describe.skipIf(!has("bwrap")).each(["workspace-write", "danger-full-access"])("
 
   test("nothing outlives a subagent that times out", async () => {
     const { delegate, word } = await start("sleep 600");
-    expect((await delegate({ agent: "worker", timeoutSeconds: 1 })).outcome).toBe("timed_out");
+    expect((await delegate({ agent: "worker", timeoutSeconds: 0.5 })).outcome).toBe("timed_out");
     expect(processesWith(word)).toEqual([]);
   });
 

@@ -4,9 +4,9 @@ import { join } from "node:path";
 import { describe, expect, test, vi } from "vitest";
 import { folder, git, repository, writeFiles } from "../support/files.js";
 import { has } from "../support/programs.js";
-import { project, read, sh } from "./rig.js";
+import { project, read, sh, shorten } from "./rig.js";
 
-vi.mock("../../src/exec/waits.js", async (real) => ({ ...(await real()), GRACE_MS: 100 }));
+shorten({ graceMs: 100 });
 
 const MAIN = {
   ".claude/settings.json": "main",

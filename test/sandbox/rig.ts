@@ -1,10 +1,11 @@
 import { once } from "node:events";
 import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
-import { onTestFinished } from "vitest";
+import { afterAll, beforeAll, onTestFinished } from "vitest";
 import { judge } from "../../src/broker/judge.js";
 import { loadConfig } from "../../src/config/load.js";
 import { placeOf, stateDirOf } from "../../src/config/place.js";
+import { waits } from "../../src/exec/waits.js";
 import { limitLayers } from "../../src/policy/limits.js";
 import { policyOf } from "../../src/policy/policy.js";
 import { calls, says } from "../../src/testing/index.js";
@@ -53,6 +54,13 @@ export async function sh(
   const observe = (seen) => Object.assign(facts, seen);
   const result = await runShellCommand.run(args, { caller, signal, verdicts, observe, stream });
   return { ...result, ...facts, access, exitCode: facts.command?.exitCode };
+}
+
+/** For the tests of one file, in this process. */
+export function shorten(shorter) {
+  const usual = { ...waits };
+  beforeAll(() => void Object.assign(waits, shorter));
+  afterAll(() => void Object.assign(waits, usual));
 }
 
 export const read = (...path) => readFileSync(join(...path), "utf8");

@@ -1,12 +1,12 @@
 import { randomUUID } from "node:crypto";
 import { readdirSync } from "node:fs";
-import { describe, expect, test, vi } from "vitest";
+import { describe, expect, test } from "vitest";
 import { runShellCommand } from "../../src/tools/run-shell-command.js";
 import { folder } from "../support/files.js";
 import { has } from "../support/programs.js";
-import { processesWith, project, sh, stubborn } from "./rig.js";
+import { processesWith, project, sh, shorten, stubborn } from "./rig.js";
 
-vi.mock("../../src/exec/waits.js", async (real) => ({ ...(await real()), GRACE_MS: 100 }));
+shorten({ graceMs: 100 });
 
 describe.skipIf(!has("bwrap")).each(["workspace-write", "danger-full-access"])("in %s", (sandbox) => {
   const start = (settings) => project(folder(), { settings: { sandbox, ...settings } });
