@@ -1,8 +1,17 @@
 import { messageOf } from "../base/errors.js";
-import type { ActorStatus, Effect, EffectResult, Ending, Start, StepTaken, StepToTake } from "../protocol/actor.js";
+import type {
+  ActorStatus,
+  Effect,
+  EffectResult,
+  Ending,
+  Input,
+  Start,
+  StepTaken,
+  StepToTake,
+} from "../protocol/actor.js";
 import type { ActorPool, Pooled } from "./pool.js";
 
-/** What an actor's calls come to. */
+/** What the supervisor does for an actor. */
 export interface Effects {
   /** Called once, when the actor first runs. */
   start(): Start;
@@ -24,7 +33,7 @@ export class Actor implements Pooled {
   #end = (_ending: Ending): void => {};
   #isStopped = false;
   #state: unknown;
-  #result: EffectResult | undefined;
+  #result: Input["result"] | undefined;
 
   constructor(
     private readonly pool: ActorPool,
@@ -46,8 +55,8 @@ export class Actor implements Pooled {
 
   /** The status is taken as late as can be, so that the step sees the latest mail. */
   nextStep(): StepToTake {
-    const result = this.#result ?? this.effects.start();
-    return { state: this.#state, input: { result, status: this.effects.status() } };
+    this.#result ??= this.effects.start();
+    return { state: this.#state, input: { result: this.#result, status: this.effects.status() } };
   }
 
   tookStep({ state, next }: StepTaken): void {

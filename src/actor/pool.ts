@@ -8,13 +8,14 @@ import type { StepTaken, StepToTake } from "../protocol/actor.js";
 import { serve } from "./port.js";
 
 const CORES = availableParallelism();
-/** Starting a thread takes about 2% of this. */
+/** The default for `sharedMs`: about 50 times what it takes to start a thread. */
 const SHARED_MS = 2000;
 const IDLE_MS = 30_000;
 /** Steps are timed in ticks, so that a main thread that was blocked, or a machine that slept, blames no actor. */
 const TICK_MS = 250;
 /** A step takes under a millisecond. After this long its thread counts as lost, and another may start in its place. */
 const STUCK_MS = 2 * TICK_MS;
+const CLOSED = "The supervisor has been closed.";
 
 export interface PoolSettings {
   entry: string;
@@ -29,6 +30,7 @@ export interface PoolSettings {
 
 /** An actor, as the pool sees it. */
 export interface Pooled {
+  /** Called again for the same step if that has to be taken again. */
   nextStep(): StepToTake;
   /** Not called once it has been removed. */
   tookStep(taken: StepTaken): void;
@@ -42,6 +44,8 @@ interface Thread {
   actor?: Pooled;
   /** Ends the thread's wait, with the actor that has a step for it, or with none to end the task. */
   wake?(actor: Pooled | undefined): void;
+  /** The last step that it answered was another actor's. */
+  isInherited?: boolean;
   /** Set once its actor is removed in mid-step. */
   onVacated?(): void;
   kill: AbortController;
@@ -62,8 +66,12 @@ export class ActorPool {
   readonly #requested = new Set<Thread>();
   /** The workers that have become ready and have not exited. */
   readonly #ready = new Set<Worker>();
+  /** Those that have taken a step again, because the thread that they inherited died. */
+  readonly #retried = new WeakSet<Pooled>();
   #cancelTick: (() => void) | undefined;
+  /** How many steps were stuck at the last tick. */
   #stuck = 0;
+  #isClosed = false;
 
   constructor(
     private readonly settings: PoolSettings,
@@ -84,11 +92,14 @@ export class ActorPool {
       execArgv: process.execArgv.filter((flag) => flag.startsWith("--cpu-prof")),
       resourceLimits: { maxOldGenerationSizeMb: settings.heapMb, maxYoungGenerationSizeMb: 3 },
     });
-    // A thread that dies while idle harms no actor. If one cannot start, piscina keeps its task queued for good.
-    this.#piscina.on("error", (error) => {
-      if (this.#piscina.queueSize > 0) [...this.#requested].at(-1)?.kill.abort(error);
-    });
-    this.#piscina.on("workerDestroy", () => queueMicrotask(() => this.#assign()));
+    this.#piscina.on("error", (error) => this.#failStart(error));
+    this.#piscina.on("workerDestroy", () =>
+      // After any `error`, which says more.
+      queueMicrotask(() => {
+        this.#failStart("It exited.");
+        this.#assign();
+      }),
+    );
     this.#piscina.on("workerCreate", ({ id }) => {
       const worker = this.#piscina.threads.find(({ threadId }) => threadId === id);
       if (worker) this.#ready.add(worker.once("exit", () => this.#ready.delete(worker)));
@@ -100,7 +111,9 @@ export class ActorPool {
   /** The actor has a step to take. */
   enqueue(actor: Pooled): void {
     const thread = this.#threadOf.get(actor);
-    if (thread) {
+    if (this.#isClosed) {
+      actor.crash(CLOSED);
+    } else if (thread) {
       this.#beginStep(actor, thread);
     } else {
       if (!this.#live.has(actor)) this.#live.set(actor, this.clock.now());
@@ -123,8 +136,12 @@ export class ActorPool {
     cancelKill();
   }
 
+  /** Ends the actors that are left. Resolves once the threads are gone. */
   close(): Promise<void> {
+    this.#isClosed = true;
     this.#cancelTick?.();
+    this.#queued.clear();
+    for (const actor of this.#live.keys()) actor.crash(CLOSED);
     return this.#piscina.destroy();
   }
 
@@ -143,6 +160,7 @@ export class ActorPool {
     return idleThreads > 0 || (threads.length < limit + this.#stuck && threads.every((one) => this.#ready.has(one)));
   }
 
+  /** Finds threads for the queue: by parking actors that wait, and then by asking for more. */
   #assign(): void {
     for (const waiter of this.#waiting) {
       if (this.#queued.size === 0 || this.#isDueOwnThread) break;
@@ -166,6 +184,11 @@ export class ActorPool {
     }
   }
 
+  /** If a worker dies as it starts, piscina keeps its task queued for good. One that dies while idle harms no actor. */
+  #failStart(cause: unknown): void {
+    if (this.#piscina.queueSize > 0) [...this.#requested].at(-1)?.kill.abort(cause);
+  }
+
   /** A thread has started or taken a step. Resolves with its next one. */
   async #hearFrom(thread: Thread, taken?: StepTaken): Promise<StepToTake | undefined> {
     if (thread.kill.signal.aborted) return;
@@ -174,6 +197,7 @@ export class ActorPool {
     });
     const { actor } = thread;
     this.#requested.delete(thread);
+    thread.isInherited = false;
     if (actor && taken && this.#live.has(actor)) {
       this.#stepping.delete(actor);
       this.#waiting.add(actor);
@@ -190,6 +214,7 @@ export class ActorPool {
     if (thread.actor) for (const held of [this.#threadOf, this.#stepping, this.#waiting]) held.delete(thread.actor);
     thread.onVacated?.();
     const [first] = thread.kill.signal.aborted ? [] : this.#queued;
+    thread.isInherited = thread.actor !== undefined;
     thread.actor = first;
     thread.onVacated = undefined;
     if (first) {
@@ -215,10 +240,15 @@ export class ActorPool {
       const [first] = this.#queued;
       return first?.crash(`Its thread could not start: ${messageOf(error)}`);
     }
-    if (thread.actor && this.#stepping.has(thread.actor)) {
-      const isOutOfMemory = systemCodeOf(error) === "ERR_WORKER_OUT_OF_MEMORY";
-      const { heapMb } = this.settings;
-      thread.actor.crash(isOutOfMemory ? `It ran out of memory (heap limit: ${heapMb} MB).` : messageOf(error));
+    const { actor } = thread;
+    if (!actor || !this.#stepping.has(actor)) return this.#vacate(thread);
+    const isOutOfMemory = systemCodeOf(error) === "ERR_WORKER_OUT_OF_MEMORY";
+    if (isOutOfMemory && thread.isInherited && this.#live.has(actor) && !this.#retried.has(actor)) {
+      // The actor before it may have used up the heap as it answered. A step is pure, so it can be taken again.
+      this.#retried.add(actor);
+      this.#queued.add(actor);
+    } else {
+      actor.crash(isOutOfMemory ? `It ran out of memory (heap limit: ${this.settings.heapMb} MB).` : messageOf(error));
       // piscina rejects before a worker is gone. One whose actor only threw stays, and may be another's by now.
       const { threads } = this.#piscina;
       await Promise.all([...this.#ready].filter((worker) => !threads.includes(worker)).map((gone) => gone.terminate()));

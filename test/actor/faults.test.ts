@@ -2,7 +2,9 @@ import { readdirSync } from "node:fs";
 import { expect, test } from "vitest";
 import * as z from "zod";
 import { calls, callsAll, fails, faultyActor, hangs, misbehaves, says } from "../../src/testing/index.js";
+import { stoppedClock } from "../support/clock.js";
 import { delegatesTo, delegation, harness } from "../support/harness.js";
+import { countThreads, until } from "./support.js";
 
 const byTask = (steps) => (request) => steps[request.task];
 const outcomes = (reports) => Object.fromEntries(reports.map(({ task, outcome }) => [task, outcome]));
@@ -17,16 +19,21 @@ const never = {
 };
 
 test("an actor stuck in a busy loop is killed at its time limit, and fails alone", async () => {
-  const { run } = await harness(
+  const [workers, clock] = [countThreads(), stoppedClock()];
+  const { run, eventsOf } = await harness(
     { lead: fanOut("spin", "fine"), worker: byTask({ spin: misbehaves("spin"), fine: says("ok") }) },
-    { actorEntry: faultyActor(), config: { agents: { job_max_runtime_seconds: 1.5, grace_seconds: 0.1 } } },
+    {
+      actorEntry: faultyActor(),
+      config: { agents: { job_max_runtime_seconds: 5, grace_seconds: 1, worker_threads: 3 } },
+    },
   );
-  const result = await run();
+  const running = run();
+  await until(() => eventsOf("reply", "worker-1").length === 1 && eventsOf("agent_ended").length === 1);
+  clock.advance(7000);
+  const result = await running;
   expect(result.answer).toBe("Done.");
   expect(outcomes(result.reports)).toEqual({ spin: "timed_out", fine: "completed" });
-  const before = process.cpuUsage();
-  await new Promise((resolve) => setTimeout(resolve, 300));
-  expect(process.cpuUsage(before).user, "the thread is no longer spinning").toBeLessThan(200_000);
+  expect(workers.started - workers.live, "the thread that was spinning has exited").toBe(1);
 });
 
 test("an actor that exhausts its heap is restarted once, and then fails alone", async () => {
@@ -45,23 +52,34 @@ test("an actor that exhausts its heap is restarted once, and then fails alone", 
 });
 
 test("a lead that stops responding is found by the stall timer", async () => {
-  const { run } = await harness(
+  const clock = stoppedClock();
+  const { run, eventsOf } = await harness(
     { lead: [misbehaves("spin")] },
     { actorEntry: faultyActor(), config: { agents: { stall_seconds: 0.5, grace_seconds: 0 } } },
   );
-  expect(await run()).toMatchObject({ outcome: "crashed", reason: expect.stringContaining("did not respond") });
+  const running = run();
+  await until(() => eventsOf("reply").length === 1);
+  clock.advance(1000);
+  await until(() => eventsOf("agent_started").length === 2);
+  clock.advance(1000);
+  expect(await running).toMatchObject({ outcome: "crashed", reason: "It did not respond for 0.5 s." });
 });
 
 test("a tool that never returns is found by the stall timer", async () => {
-  const { delegate } = await harness(
+  const clock = stoppedClock();
+  const { delegate, eventsOf } = await harness(
     { worker: [calls("never")] },
     { tools: [never], config: { agents: { stall_seconds: 0.5, grace_seconds: 0 } } },
   );
-  expect(await delegate({ agent: "worker" })).toMatchObject({ outcome: "timed_out", lastActivity: "never {}" });
+  const report = delegate({ agent: "worker" });
+  await until(() => eventsOf("tool_started").length === 1);
+  clock.advance(500);
+  expect(await report).toMatchObject({ outcome: "timed_out", lastActivity: "never {}" });
 });
 
 test("a silent stream and a hung tool time out with their partial work, and a sibling's result is intact", async () => {
-  const { run, model } = await harness(
+  const clock = stoppedClock();
+  const { run, model, eventsOf } = await harness(
     {
       lead: fanOut("silent", "hung", "fine"),
       worker: byTask({
@@ -70,9 +88,14 @@ test("a silent stream and a hung tool time out with their partial work, and a si
         fine: says("All good."),
       }),
     },
-    { tools: [never], config: { agents: { job_max_runtime_seconds: 2 } } },
+    { tools: [never], config: { agents: { job_max_runtime_seconds: 2, grace_seconds: 0 } } },
   );
-  const { reports } = await run();
+  const running = run();
+  const streamed = () => eventsOf("text", "worker-1").map(({ delta }) => delta);
+  await until(() => streamed().join("") === "So far: one");
+  await until(() => eventsOf("tool_started", "worker-2").length === 1 && eventsOf("agent_ended").length === 1);
+  clock.advance(2000);
+  const { reports } = await running;
   const report = (task) => reports.find((each) => each.task === task);
   expect(report("silent")).toMatchObject({
     outcome: "timed_out",
@@ -114,6 +137,8 @@ test("200 subagents in waves all report, on a level number of threads, and none 
       ...Array.from({ length: 20 }, (_, n) => delegation("worker", `${turn * 20 + n}`, { background: n === 0 })),
     );
   const counts = [];
+  const workers = countThreads();
+  stoppedClock();
   const { run, model, supervisor } = await harness(
     {
       lead: ({ turn }) => {
@@ -130,9 +155,8 @@ test("200 subagents in waves all report, on a level number of threads, and none 
   expect([count("completed"), count("model_error"), count("stopped")]).toEqual([180, 10, 10]);
   expect(model.peakConcurrent("worker")).toBeLessThanOrEqual(4);
   expect(Math.max(...counts) - counts[0]).toBeLessThanOrEqual(4 + 4);
-  const whileOpen = threads();
   await supervisor.close();
-  expect(threads()).toBeLessThan(whileOpen - 1);
+  expect(workers.live).toBe(0);
 });
 
 test("a lead that crashes finds its subagent again instead of starting another", async () => {

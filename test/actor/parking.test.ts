@@ -1,43 +1,41 @@
-import { expect, onTestFinished, test, vi } from "vitest";
+import { expect, test } from "vitest";
 import { calls, callsAll, faultyActor, misbehaves, says } from "../../src/testing/index.js";
+import { stoppedClock } from "../support/clock.js";
 import { delegation, gate, harness } from "../support/harness.js";
+import { countThreads, until } from "./support.js";
 
 const numbers = (length) => Array.from({ length }, (_, n) => `${n}`);
 
-function countThreads() {
-  const count = { live: 0, peak: 0 };
-  const started = (thread) => {
-    count.peak = Math.max(count.peak, ++count.live);
-    thread.once("exit", () => count.live--);
-  };
-  process.on("worker", started);
-  onTestFinished(() => void process.off("worker", started));
-  return count;
-}
-
 test("among 128 live subagents on a few threads, one that spins and one that exhausts its heap each fail alone", async () => {
-  const threads = countThreads();
-  const [allLive, faultsOver] = [gate(), gate()];
+  const [threads, clock] = [countThreads(), stoppedClock()];
+  const [allLive, spinning, faultsOver] = [gate(), gate(), gate()];
   const tasks = ["spin", "heap", ...numbers(126)];
   let asked = 0;
-  const { run, eventsOf } = await harness(
+  const { run, eventsOf, model } = await harness(
     {
       lead: [callsAll(...tasks.map((task) => delegation("worker", task))), says("Done.")],
       async worker({ task, turn }) {
         if (turn === 1) return faultsOver.opened.then(() => says(`Answer ${task}`));
         if (++asked === tasks.length) allLive.open();
-        await allLive.opened;
+        await (task === "spin" ? allLive : spinning).opened;
         return task === "spin" || task === "heap" ? misbehaves(task) : calls("read_file", { path: "a.txt" });
       },
     },
     {
       files: { "a.txt": "a" },
       actorEntry: faultyActor(),
-      config: { agents: { max_threads: 128, heap_mb: 16, stall_seconds: 4 } },
+      config: { agents: { max_threads: 128, heap_mb: 16 } },
     },
   );
   const running = run();
-  await vi.waitFor(() => expect(eventsOf("agent_ended")).toHaveLength(2), 50_000);
+  await until(() => eventsOf("reply", "worker-1").length === 1);
+  clock.advance(1000);
+  spinning.open();
+  await until(() => eventsOf("agent_ended").length === 1 && model.requestCount("worker") === 128 + 126);
+  clock.advance(11_000);
+  await until(() => eventsOf("agent_started", "worker-1").length === 2);
+  clock.advance(11_000);
+  await until(() => eventsOf("agent_ended").length === 2);
   faultsOver.open();
   const { reports, answer } = await running;
   expect(answer).toBe("Done.");
@@ -52,6 +50,7 @@ test("among 128 live subagents on a few threads, one that spins and one that exh
 
 test("mail and stops reach parked actors exactly once", async () => {
   const threads = countThreads();
+  stoppedClock();
   const released = gate();
   const { open, model, eventsOf } = await harness(
     { worker: ({ userTexts }) => released.opened.then(() => says(userTexts.join(" "))) },
@@ -59,7 +58,7 @@ test("mail and stops reach parked actors exactly once", async () => {
   );
   const run = await open();
   const reports = Promise.all(numbers(12).map((task) => run.delegate({ agent: "worker", task })));
-  await vi.waitFor(() => expect(model.requestCount("worker")).toBe(12), 30_000);
+  await until(() => model.requestCount("worker") === 12);
   const ids = numbers(12).map((n) => `worker-${+n + 1}`);
   for (const id of ids) for (const text of ["first", "second"]) run.send(text, id);
   await Promise.all(ids.slice(0, 6).flatMap((id) => [run.stop(id), run.stop(id)]));

@@ -1,7 +1,7 @@
 import { writeFileSync } from "node:fs";
 import { availableParallelism } from "node:os";
 import { join } from "node:path";
-import { expect, onTestFinished, test, vi } from "vitest";
+import { expect, onTestFinished, test } from "vitest";
 import { Actor } from "../../src/actor/actor.js";
 import { ActorPool } from "../../src/actor/pool.js";
 import { systemClock } from "../../src/base/clock.js";
@@ -10,6 +10,7 @@ import { faultyActor } from "../../src/testing/index.js";
 import { manualClock } from "../support/clock.js";
 import { folder } from "../support/files.js";
 import { gate } from "../support/harness.js";
+import { countThreads, until } from "./support.js";
 
 const STATUS = { mailbox: [], timeIsShort: false, bytes: 0, fixedBytes: 0, contextWindow: 1000 };
 const STOPPED = { outcome: "stopped", text: "" };
@@ -24,11 +25,14 @@ function poolOf(threads, sharedMs = 0, entry = faultyActor()) {
   onTestFinished(() => pool.close());
   const start = (text) => {
     const [asked, replied] = [gate(), gate()];
-    const [effects, threadIds] = [[], []];
+    const [effects, threadIds, starts] = [[], [], []];
     const actor = new Actor(
       pool,
       {
-        start: () => ({ kind: "start", turnsLeft: 9, begun: "", compactOnly: false }),
+        start() {
+          starts.push(text);
+          return { kind: "start", turnsLeft: 9, begun: "", compactOnly: false };
+        },
         status: () => STATUS,
         async perform({ kind, threadId }) {
           effects.push(kind);
@@ -42,23 +46,28 @@ function poolOf(threads, sharedMs = 0, entry = faultyActor()) {
       },
       { stepMs: 10_000, graceMs: 2000 },
     );
-    return { actor, effects, threadIds, asked: asked.opened, reply: replied.open };
+    return { actor, effects, threadIds, starts, asked: asked.opened, reply: replied.open };
   };
-  return { clock, start };
+  return { clock, start, pool };
 }
 
-/** An actor that asks, offers and ends, and says with each effect which thread took the step. */
-function tellingThreads() {
+/**
+ * An actor that asks, offers and ends, and says with each effect which thread took the step.
+ * The code in `onLoad` runs as a thread starts, and that in `onStep` in each step.
+ */
+function tellingThreads({ onLoad = "", onStep = "" } = {}) {
   const entry = join(folder(), "actor.cjs");
   writeFileSync(
     entry,
     `const { threadId } = require("node:worker_threads");
     const { act } = require(${JSON.stringify(packageFile("dist/workers/actor.cjs"))});
+    ${onLoad};
     exports.act = (port) =>
-      act(port, (steps = 0, { result }) => ({
-        state: steps + 1,
-        next: { kind: ["ask", "offer", "end"][steps], threadId, ending: { text: result.text } },
-      }));`,
+      act(port, (steps = 0, { result }) => {
+        ${onStep};
+        const next = { kind: ["ask", "offer", "end"][steps], threadId, ending: { text: result.text } };
+        return { state: steps + 1, next };
+      });`,
   );
   return entry;
 }
@@ -77,18 +86,15 @@ test("within the limit, each actor keeps one thread from its start to its end", 
 });
 
 test("new actors share the threads that there are cores for, and those that last end up with one each", async () => {
-  const started = [];
-  const count = (thread) => started.push(thread);
-  process.on("worker", count);
-  onTestFinished(() => void process.off("worker", count));
+  const threads = countThreads();
   const size = availableParallelism() + 1;
   const { start, clock } = poolOf(size, 1000);
   const actors = await allAsk(Array.from({ length: size }, () => start("a")));
-  expect(started.length).toBeLessThan(size);
+  expect(threads.started).toBeLessThan(size);
   clock.advance(1000);
   for (const { reply } of actors) reply(true);
-  await vi.waitFor(() => expect(actors.map(({ effects }) => effects.length)).toEqual(Array(size).fill(2)), 30_000);
-  expect(started).toHaveLength(size);
+  await until(() => actors.every(({ effects }) => effects.length === 2));
+  expect(threads.started).toBe(size);
 });
 
 test("past it, the longest waiter gives way to a newcomer, and each wakes where it left off", async () => {
@@ -148,4 +154,70 @@ test.each([true, false])("actors whose threads cannot start fail with the cause 
   expect(await Promise.all(actors.map(({ ended }) => ended))).toMatchObject(
     Array(3).fill({ outcome: "crashed", reason: expect.stringContaining(".gone") }),
   );
+});
+
+test("actors whose threads exit without a word as they start fail, and wait no longer", async () => {
+  const { start } = poolOf(2, 0, tellingThreads({ onLoad: "process.exit(3)" }));
+  expect(await Promise.all(["a", "b", "c"].map((text) => start(text).actor.ended))).toMatchObject(
+    Array(3).fill({ outcome: "crashed", reason: expect.stringContaining("could not start") }),
+  );
+});
+
+const EXHAUST_HEAP = "() => { for (const hoard = []; ; ) hoard.push(new Array(10_000).fill(0)); }";
+const dyingAfterAnswer = () =>
+  tellingThreads({ onStep: `if (result.reply?.text === "last words") queueMicrotask(${EXHAUST_HEAP})` });
+
+test("an actor that is given a dying thread takes its step in another, and starts once", async () => {
+  const { start } = poolOf(1, 0, dyingAfterAnswer());
+  const [first] = await allAsk([start("last words")]);
+  first.reply(true);
+  await new Promise(setImmediate);
+  const heir = start("b");
+  heir.reply();
+  expect(await heir.actor.ended).toEqual({ text: "b" });
+  expect(first.effects).toEqual(["ask", "offer"]);
+  expect([heir.starts, heir.effects]).toEqual([["b"], ["ask", "offer"]]);
+});
+
+test("an actor that exhausts every heap still fails, though each of its threads was another's", async () => {
+  const { start } = poolOf(1);
+  const [hoarder] = await allAsk(["FAULT:heap", "other"].map(start));
+  let isOver = false;
+  const keepBusy = async () => {
+    while (!isOver) {
+      const { actor, reply } = start("busy");
+      reply();
+      expect((await actor.ended).text).toBe("busy");
+    }
+  };
+  const busy = [keepBusy(), keepBusy()];
+  hoarder.reply();
+  expect((await hoarder.actor.ended).reason).toContain("32 MB");
+  isOver = true;
+  await Promise.all(busy);
+});
+
+test("an actor whose thread dies while it waits goes on in another", async () => {
+  const threads = countThreads();
+  const { start } = poolOf(1, 0, tellingThreads({ onStep: "if (steps === 0) setImmediate(process.exit)" }));
+  const [{ actor, reply }] = await allAsk([start("a")]);
+  await until(() => threads.started > threads.live);
+  reply();
+  expect(await actor.ended).toEqual({ text: "a" });
+});
+
+test("closing ends the actors that are parked, stuck, queued or late, and leaves no thread or timer", async () => {
+  const threads = countThreads();
+  const { start, pool, clock } = poolOf(1);
+  const [parked, spinning] = await allAsk(["parked", "FAULT:spin"].map(start));
+  spinning.reply();
+  await new Promise(setImmediate);
+  const queued = start("queued");
+  await pool.close();
+  parked.reply();
+  const actors = [parked, spinning, queued, start("late")];
+  expect(await Promise.all(actors.map(({ actor }) => actor.ended))).toMatchObject(
+    Array(4).fill({ outcome: "crashed", reason: expect.stringContaining("closed") }),
+  );
+  expect([threads.started, threads.live, clock.pending()]).toEqual([1, 0, 0]);
 });

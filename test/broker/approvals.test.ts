@@ -3,6 +3,7 @@ import { join } from "node:path";
 import { expect, test, vi } from "vitest";
 import * as z from "zod";
 import { calls, callsAll, says } from "../../src/testing/index.js";
+import { stoppedClock } from "../support/clock.js";
 import { delegatesTo, delegation, harness } from "../support/harness.js";
 
 const config = { permission: { edit: "ask" } };
@@ -79,12 +80,16 @@ test("always settles the waiting calls that its rule covers, and save also keeps
 });
 
 test("waiting for a person does not count against the time limit", async () => {
+  const clock = stoppedClock();
   const { run, requests, reports } = await asking(["a.txt"], {
-    config: { ...config, agents: { job_max_runtime_seconds: 2, stall_seconds: 1.5 } },
+    config: { ...config, agents: { job_max_runtime_seconds: 200, stall_seconds: 150 } },
   });
-  await new Promise((resolve) => setTimeout(resolve, 2500));
+  clock.advance(250_000);
   run.answer(requests[0].id, { decision: "once" });
-  expect((await reports[0]).outcome).toBe("completed");
+  clock.advance(1000);
+  const { outcome, workedMs } = await reports[0];
+  expect(outcome).toBe("completed");
+  expect(workedMs).toBeLessThan(200_000);
 });
 
 test("a stopped agent's request is withdrawn, and a late answer does nothing", async () => {

@@ -1,3 +1,21 @@
+import { onTestFinished, vi } from "vitest";
+import { systemClock } from "../../src/base/clock.js";
+
+/** For this test, the deadlines of actors and their steps pass only when `advance` is called. */
+export function stoppedClock() {
+  const clock = manualClock();
+  const realNow = performance.now.bind(performance);
+  const spies = [
+    vi.spyOn(systemClock, "now").mockImplementation(clock.now),
+    vi.spyOn(systemClock, "after").mockImplementation(clock.after),
+    vi.spyOn(performance, "now").mockImplementation(() => realNow() + clock.now()),
+  ];
+  onTestFinished(() => {
+    for (const spy of spies) spy.mockRestore();
+  });
+  return clock;
+}
+
 /** A `Clock` that moves only when `advance` is called. */
 export function manualClock() {
   let time = 0;
