@@ -157,7 +157,7 @@ export class ActorRunner implements Effects {
     });
   }
 
-  /** The one way to stop, whatever the cause: revoke, ask, wait the grace, terminate. `ended` waits for the commands. */
+  /** The one way to stop, whatever the cause. `ended` waits until its thread is free and its commands are gone. */
   stop(cause: Ending): void {
     this.#actor.stop(cause);
     this.#halt();
@@ -307,6 +307,7 @@ export class ActorRunner implements Effects {
         );
         this.deadlines.progressed();
         submitted ||= name === SUBMIT_REPORT && !error;
+        // The key makes the digest unlike any other, so that waiting is not taken for a loop.
         const mark = !error && isWaiting(name, json, this.agent.jobs) ? conversation.keyOf(call.id) : "";
         return `${name}\0${json}\0${text}${mark}`;
       }),

@@ -42,7 +42,7 @@ function rulesThatWouldAllow(asks: Judged[]): ApprovalRequest["rules"] {
 const isSettled = (verdicts: Judged[]): boolean =>
   verdicts.some(({ action }) => action === "deny") || verdicts.every(({ action }) => action === "allow");
 
-/** Judges a call, and asks once for all of it where a rule says so. Throws `Denied` unless it may go ahead. */
+/** Judges a call, and asks once for all of it where a rule says so. Throws `PolicyDenial` unless it may go ahead. */
 export async function permit(
   pending: PendingCall,
   accesses: Access[],

@@ -75,7 +75,7 @@ export class RunStore implements Omit<RecordedRuns, "diff" | "changes"> {
       .flatMap(({ run, path, updated }) => {
         const unlock = updated < before && lock(this.#locks, run);
         if (typeof unlock !== "function") return [];
-        rmSync(path);
+        rmSync(path, { force: true });
         // Its report page holds the same transcripts.
         rmSync(join(this.#runs, `${run}.html`), { force: true });
         unlock();

@@ -21,7 +21,7 @@ type Segment = Wildcard | "**";
 
 interface PathPattern {
   anchor: Anchor;
-  steps: Segment[];
+  segments: Segment[];
 }
 
 /** The most patterns that the braces of one rule can stand for. Beyond that, they are plain characters. */
@@ -44,7 +44,7 @@ function alternativesOf(pattern: string): string[] {
   return [...patterns];
 }
 
-function routeOf(pattern: string, restricts: boolean): PathPattern {
+function parsePattern(pattern: string, restricts: boolean): PathPattern {
   const names = posix.normalize(pattern).split("/");
   let anchor: Anchor = ".";
   if (pattern[0] === "/") anchor = "/";
@@ -53,14 +53,14 @@ function routeOf(pattern: string, restricts: boolean): PathPattern {
     names.shift();
   } else if (names[0] === "..") anchor = names.splice(0, names.lastIndexOf("..") + 1).join("/");
   else if (restricts && pattern !== "." && /^(?:\*\*\/|[^/]+\/?$)/.test(pattern)) anchor = ANYWHERE;
-  const steps = (anchor === ANYWHERE ? ["**", ...names] : names)
+  const segments = (anchor === ANYWHERE ? ["**", ...names] : names)
     .filter((name) => name !== "" && name !== ".")
     // In `**.pem` the stars cross folders too.
     .flatMap((name) => (/^\*\*[^*]/.test(name) ? ["**", name] : [name]))
     .filter((name, at, all) => name !== "**" || all[at - 1] !== "**")
     .map((name): Segment => (name === "**" ? name : new Wildcard(name, "name")));
-  if (steps.at(-1) === "**") steps.pop();
-  return { anchor, steps };
+  if (segments.at(-1) === "**") segments.pop();
+  return { anchor, segments };
 }
 
 function baseOf(anchor: Anchor, { path, place }: Located): string {
@@ -71,19 +71,20 @@ function baseOf(anchor: Anchor, { path, place }: Located): string {
   return anchor === "/" ? anchor : posix.resolve(place.root, anchor);
 }
 
-function stepsCover(wide: Segment[], narrow: Segment[]): boolean {
-  // The places in `narrow` at which the steps so far can end.
+function segmentsCover(wide: Segment[], narrow: Segment[]): boolean {
+  // The places in `narrow` at which the segments so far can end.
   let places = [0];
-  for (const step of wide) {
+  for (const segment of wide) {
     const [first] = places;
     if (first === undefined) return false;
-    if (step === "**") places = Array.from({ length: narrow.length + 1 - first }, (_, at) => first + at);
-    else places = places.flatMap((at) => (narrow[at] instanceof Wildcard && step.covers(narrow[at]) ? [at + 1] : []));
+    if (segment === "**") places = Array.from({ length: narrow.length + 1 - first }, (_, at) => first + at);
+    else
+      places = places.flatMap((at) => (narrow[at] instanceof Wildcard && segment.covers(narrow[at]) ? [at + 1] : []));
   }
   return places.length > 0;
 }
 
-/** A tree of steps. A path is walked once, however many rules there are. */
+/** A tree of segments. A path is walked once, however many rules there are. */
 class Branch {
   readonly entries: RuleEntry[] = [];
   #literal: Map<string, Branch> | undefined;
@@ -93,22 +94,22 @@ class Branch {
 
   constructor(private readonly repeats = false) {}
 
-  grow(step: Segment): Branch {
-    if (step === "**") {
+  grow(segment: Segment): Branch {
+    if (segment === "**") {
       this.#deep ??= new Branch(true);
       return this.#deep;
     }
-    const name = step.isLiteral ? step.prefix : step.pattern;
-    const children = (step.isLiteral ? this.#literal : this.#wild) ?? new Map<string, Branch>();
+    const name = segment.isLiteral ? segment.prefix : segment.pattern;
+    const children = (segment.isLiteral ? this.#literal : this.#wild) ?? new Map<string, Branch>();
     const known = children.get(name);
     if (known) return known;
     const branch = new Branch();
     children.set(name, branch);
-    if (step.isLiteral) this.#literal = children;
+    if (segment.isLiteral) this.#literal = children;
     else {
       this.#wild = children;
       this.#index ??= new WildcardIndex();
-      this.#index.add({ wildcard: step, branch });
+      this.#index.add({ wildcard: segment, branch });
     }
     return branch;
   }
@@ -143,19 +144,19 @@ class Branch {
 export class PathRules implements Matcher<Located> {
   readonly #catchAlls: RuleEntry[];
   readonly #trees: { anchor: Anchor; tree: Branch }[] = [];
-  readonly #routes = new Map<RuleEntry, PathPattern[]>();
+  readonly #patterns = new Map<RuleEntry, PathPattern[]>();
   #names: WildcardIndex<{ wildcard: Wildcard }> | undefined;
 
   constructor(entries: RuleEntry[]) {
     this.#catchAlls = entries.filter(({ catchAll }) => catchAll);
     for (const entry of entries.filter(({ catchAll }) => !catchAll)) {
-      for (const { anchor, steps } of this.#routesOf(entry)) {
+      for (const { anchor, segments } of this.#patternsOf(entry)) {
         let tree = this.#trees.find((each) => each.anchor === anchor)?.tree;
         if (!tree) {
           tree = new Branch();
           this.#trees.push({ anchor, tree });
         }
-        steps.reduce((branch, step) => branch.grow(step), tree).entries.push(entry);
+        segments.reduce((branch, segment) => branch.grow(segment), tree).entries.push(entry);
       }
     }
   }
@@ -172,30 +173,31 @@ export class PathRules implements Matcher<Located> {
   singlesOut(name: string): boolean {
     if (!this.#names) {
       this.#names = new WildcardIndex();
-      const steps = [...this.#routes.values()].flat().flatMap(({ steps }) => steps);
-      const byPattern = new Map(steps.flatMap((step) => (step === "**" ? [] : [[step.pattern, step]])));
+      const segments = [...this.#patterns.values()].flat().flatMap(({ segments }) => segments);
+      const byPattern = new Map(segments.flatMap((segment) => (segment === "**" ? [] : [[segment.pattern, segment]])));
       for (const wildcard of byPattern.values()) this.#names.add({ wildcard });
     }
     return this.#names.fitting(name).length > 0;
   }
 
   covers(wide: RuleEntry, narrow: RuleEntry, located: Located): boolean {
-    const fromTop = ({ anchor, steps }: PathPattern): Segment[] => [
-      ...routeOf(literalPattern(baseOf(anchor, located)), false).steps,
-      ...steps,
+    const fromTop = ({ anchor, segments }: PathPattern): Segment[] => [
+      ...parsePattern(literalPattern(baseOf(anchor, located)), false).segments,
+      ...segments,
     ];
     const covers = (outer: PathPattern, inner: PathPattern) =>
       baseOf(outer.anchor, located) === baseOf(inner.anchor, located)
-        ? stepsCover(outer.steps, inner.steps)
-        : stepsCover(fromTop(outer), fromTop(inner));
-    return this.#routesOf(narrow).every((inner) => this.#routesOf(wide).some((outer) => covers(outer, inner)));
+        ? segmentsCover(outer.segments, inner.segments)
+        : segmentsCover(fromTop(outer), fromTop(inner));
+    return this.#patternsOf(narrow).every((inner) => this.#patternsOf(wide).some((outer) => covers(outer, inner)));
   }
 
-  #routesOf(entry: RuleEntry): PathPattern[] {
+  #patternsOf(entry: RuleEntry): PathPattern[] {
     const { pattern, action } = entry.rule;
-    const routes = this.#routes.get(entry) ?? alternativesOf(pattern).map((each) => routeOf(each, action !== "allow"));
-    this.#routes.set(entry, routes);
-    return routes;
+    const patterns =
+      this.#patterns.get(entry) ?? alternativesOf(pattern).map((each) => parsePattern(each, action !== "allow"));
+    this.#patterns.set(entry, patterns);
+    return patterns;
   }
 }
 

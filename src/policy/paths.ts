@@ -89,7 +89,7 @@ export class PathJudge implements Judge {
     }
     if (caution !== undefined) defaults.push(...cautionOf(key, caution, isSpecific));
     const matched = this.rules.match(located, counts);
-    if (inWorkspace || inCheckout) this.#hearAsInCheckout(matched, path, counts);
+    if (inWorkspace || inCheckout) this.#addCheckoutRules(matched, path, counts);
     return conclude(matched, defaults, path);
   }
 
@@ -98,7 +98,8 @@ export class PathJudge implements Judge {
     return this.#worktreeFolders.find((folder) => isInside(folder, path));
   }
 
-  #hearAsInCheckout(matched: RuleMatches, path: string, counts?: (entry: RuleEntry) => boolean): void {
+  /** A rule that names a path in the main checkout also binds the same path in a worktree. */
+  #addCheckoutRules(matched: RuleMatches, path: string, counts?: (entry: RuleEntry) => boolean): void {
     const place = this.#checkout;
     if (!place) return;
     const { root } = this.place;

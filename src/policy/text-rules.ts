@@ -14,7 +14,7 @@ interface IndexedRule<Subject> extends Pick<RuleForm<Subject>, "when"> {
   entry: RuleEntry;
 }
 
-/** Rules matched against the texts that a subject can be written as. A rule's first reading says how narrow it is. */
+/** Rules matched against the texts that a subject can be written as. A rule's first form says how narrow it is. */
 export class TextRules<Subject> implements Matcher<Subject> {
   readonly #index = new WildcardIndex<IndexedRule<Subject>>();
   readonly #catchAlls: RuleEntry[];
@@ -22,12 +22,12 @@ export class TextRules<Subject> implements Matcher<Subject> {
 
   constructor(
     entries: RuleEntry[],
-    readingsOf: (entry: RuleEntry) => RuleForm<Subject>[],
+    formsOf: (entry: RuleEntry) => RuleForm<Subject>[],
     private readonly textsOf: (subject: Subject, maybe: boolean) => readonly string[],
   ) {
     this.#catchAlls = entries.filter(({ catchAll }) => catchAll);
     for (const entry of entries.filter(({ catchAll }) => !catchAll)) {
-      for (const { pattern, when } of readingsOf(entry)) {
+      for (const { pattern, when } of formsOf(entry)) {
         const wildcard = new Wildcard(pattern);
         if (!this.#breadth.has(entry)) this.#breadth.set(entry, wildcard);
         this.#index.add({ wildcard, entry, when });

@@ -24,7 +24,7 @@ function partsOf({ rule }: RuleEntry) {
   return { scheme, host: (domainToASCII(host) || host).toLowerCase().replace(/\.$/, ""), port, path };
 }
 
-function readingsOf(entry: RuleEntry): RuleForm<Address>[] {
+function formsOf(entry: RuleEntry): RuleForm<Address>[] {
   const { scheme, host, port, path } = partsOf(entry);
   const hosts = new Wildcard(host);
   const schemes = new Wildcard(scheme?.toLowerCase() ?? "*");
@@ -39,7 +39,7 @@ function readingsOf(entry: RuleEntry): RuleForm<Address>[] {
   return restricts ? [byParts, { pattern: entry.rule.pattern }] : [byParts];
 }
 
-const compile = (entries: RuleEntry[]) => new TextRules(entries, readingsOf, ({ texts }) => texts);
+const compile = (entries: RuleEntry[]) => new TextRules(entries, formsOf, ({ texts }) => texts);
 
 const FETCHING: Default = {
   action: "ask",

@@ -1,16 +1,16 @@
 import { ANY_WORD, ANYTHING, type Wildcard } from "./wildcard.js";
 
-interface Node<IndexedRule> {
-  next?: Map<number, Node<IndexedRule>>;
-  items?: IndexedRule[];
+interface Node<Item> {
+  next?: Map<number, Node<Item>>;
+  items?: Item[];
 }
 
 /** Finds the items whose wildcards fit a text, looking only at those that share its start or its end. */
-export class WildcardIndex<IndexedRule extends { wildcard: Wildcard }> {
-  readonly #byStart: Node<IndexedRule> = { next: undefined, items: undefined };
-  readonly #byEnd: Node<IndexedRule> = { next: undefined, items: undefined };
+export class WildcardIndex<Item extends { wildcard: Wildcard }> {
+  readonly #byStart: Node<Item> = { next: undefined, items: undefined };
+  readonly #byEnd: Node<Item> = { next: undefined, items: undefined };
 
-  add(item: IndexedRule): void {
+  add(item: Item): void {
     const { prefix, suffix } = item.wildcard;
     const fromEnd = suffix.length > prefix.length;
     const { length } = fromEnd ? suffix : prefix;
@@ -26,34 +26,34 @@ export class WildcardIndex<IndexedRule extends { wildcard: Wildcard }> {
     node.items.push(item);
   }
 
-  fitting(text: string): IndexedRule[] {
-    const found: IndexedRule[] = [];
+  fitting(text: string): Item[] {
+    const found: Item[] = [];
     collect(this.#byStart, text, 0, 1, found);
     collect(this.#byEnd, text, text.length - 1, -1, found);
     return found;
   }
 
   /** The items that could fit once the unknowns in `text` have values. */
-  mayFit(text: string): IndexedRule[] {
+  mayFit(text: string): Item[] {
     const candidates = [...reachable(this.#byStart, text, 0, 1), ...reachable(this.#byEnd, text, text.length - 1, -1)];
     return candidates.filter(({ wildcard }) => wildcard.mayFit(text));
   }
 }
 
-function collect<IndexedRule extends { wildcard: Wildcard }>(
-  root: Node<IndexedRule>,
+function collect<Item extends { wildcard: Wildcard }>(
+  root: Node<Item>,
   text: string,
   start: number,
   step: number,
-  found: IndexedRule[],
+  found: Item[],
 ): void {
-  for (let node: Node<IndexedRule> | undefined = root, at = start; node; at += step) {
+  for (let node: Node<Item> | undefined = root, at = start; node; at += step) {
     if (node.items) for (const item of node.items) if (item.wildcard.fits(text)) found.push(item);
     node = at >= 0 && at < text.length ? node.next?.get(text.charCodeAt(at)) : undefined;
   }
 }
 
-function reachable<IndexedRule>(root: Node<IndexedRule>, text: string, start: number, step: number): IndexedRule[] {
+function reachable<Item>(root: Node<Item>, text: string, start: number, step: number): Item[] {
   const nodes = [root];
   let at = start;
   for (let passed = 0; passed < nodes.length; passed++) {

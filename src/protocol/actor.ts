@@ -1,4 +1,4 @@
-// What passes between an actor and the supervisor. The port's thread holds one actor, so no message names it.
+// What passes between an actor and the supervisor. A thread holds one actor at a time, so no message names it.
 import type { ModelFailure } from "./messages.js";
 import type { Outcome } from "./report.js";
 

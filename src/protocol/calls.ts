@@ -72,7 +72,7 @@ export interface CommandPart {
 export const PIPE_CLOSED = 141;
 
 /** The last command of a line that failed though the line did not. A search that finds nothing has not. */
-export const hiddenFailureIn = ({ exitCode, parts }: CommandRecord): CommandPart | undefined =>
+const hiddenFailureIn = ({ exitCode, parts }: CommandRecord): CommandPart | undefined =>
   exitCode === 0
     ? parts?.findLast(
         (part) =>

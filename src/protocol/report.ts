@@ -98,7 +98,7 @@ export interface CheckFindings {
   checkOutput?: string;
 }
 
-/** How the one kind of note on a check begins that is no warning. */
+/** A note on a check is a warning, unless it begins with this. */
 export const ALSO_PASSED = "Also passed: ";
 
 export function checkText({ command, passed, exitCode }: CheckResult): string {

@@ -21,7 +21,7 @@ export const CREDENTIALS: Default = {
   liftedBy: namesKey,
 };
 
-export const RIDING: Default = {
+export const SHARED_NETWORK: Default = {
   ...NETWORK,
   reason: "This command would get the network that another command in the line needs. Run the two separately.",
   liftedBy: (allow) => allow.rule.key === "network" || isSpecific(allow),
@@ -44,7 +44,7 @@ export const OUTSIDE_SANDBOX: Default = {
   liftedBy: () => false,
 };
 
-/** An allow is as narrow as this default if its own words, with a harmless one for a final `*`, have the hazard. */
+/** Only an allow that itself names the hazard lifts this: `git push *` does, and `git *` does not. */
 export function hazardDefault({ kind, pattern, reason = HAZARDS[kind].reason }: Hazard, place: Place): Default {
   const liftedBy = ({ rule, catchAll }: RuleEntry) => {
     if (rule.key === "network") return kind === "network";

@@ -16,7 +16,7 @@ import {
 import { keyOf, type Layer, type Place } from "../rules.js";
 import { hasUnknown } from "../wildcard.js";
 import { Command } from "./command.js";
-import { COMPUTED_WITH_GIT, CREDENTIALS, hazardDefault, NETWORK, OUTSIDE_SANDBOX, RIDING } from "./defaults.js";
+import { COMPUTED_WITH_GIT, CREDENTIALS, hazardDefault, NETWORK, OUTSIDE_SANDBOX, SHARED_NETWORK } from "./defaults.js";
 import { FileJudge } from "./files.js";
 import { HAZARDS } from "./hazards.js";
 import { type Line, MAX_LINE_LENGTH, MAX_NESTING, readLine } from "./line.js";
@@ -35,7 +35,7 @@ const isInert = (command: Command): boolean =>
 
 const TRIMS = /^(?:head|tail)(?: -n)?(?: -?\d+)?$/;
 
-const SILENCE: RuleMatches = { rule: undefined, lifts: [], approval: undefined };
+const NO_MATCHES: RuleMatches = { rule: undefined, lifts: [], approval: undefined };
 
 const weightOf = ({ action, needsPerson, rule }: Verdict): number =>
   STRICTNESS[action] * 4 + (needsPerson ? 2 : 0) + (rule ? 1 : 0);
@@ -117,24 +117,24 @@ export class ShellJudge implements Judge {
     const verdicts: Verdict[] = [];
     // The sandbox opens the network to a whole line. An install runs the project's own code with it anyway.
     const online = commands.some(usesNetwork);
-    const hasRiders = online && !commands.some(({ hazard }) => hazard?.kind === "install");
-    const riders: Verdict[] = [];
+    const sharesNetwork = online && !commands.some(({ hazard }) => hazard?.kind === "install");
+    const sharing: Verdict[] = [];
     for (const command of commands) {
       const matched = this.#match(this.rules, command);
       if (online && (usesNetwork(command) || !isInert(command))) this.#addNetworkRules(matched, command);
       verdicts.push(this.#conclude(command, matched, this.#defaultsFor(command)));
-      if (hasRiders && !usesNetwork(command) && !isInert(command))
-        riders.push(this.#conclude(command, matched, [RIDING]));
-      const objection = (writesGit(command) && this.#readOnly(command)) || this.#doubt(command, matched);
+      if (sharesNetwork && !usesNetwork(command) && !isInert(command))
+        sharing.push(this.#conclude(command, matched, [SHARED_NETWORK]));
+      const objection = (writesGit(command) && this.#readOnly(command)) || this.#askIfComputed(command, matched);
       if (objection) verdicts.push(objection);
     }
     const opaque = commands.some(writesGit) && commands.find(isOpaque);
-    if (opaque) verdicts.push(conclude(SILENCE, [COMPUTED_WITH_GIT], opaque.part));
+    if (opaque) verdicts.push(conclude(NO_MATCHES, [COMPUTED_WITH_GIT], opaque.part));
     for (const file of files) {
       const objection = this.#files.objection(file);
       if (objection) verdicts.push(objection);
     }
-    return hasRiders ? verdicts.concat(riders) : verdicts;
+    return verdicts.concat(sharing);
   }
 
   #judgeExtraRight(commands: Command[]): Verdict[] {
@@ -150,10 +150,10 @@ export class ShellJudge implements Judge {
     return commands.map((command) => {
       const matched = this.rules.match(command, judged.has(command) ? undefined : isSpecific);
       if (this.#key === "outside_sandbox") {
-        return conclude({ ...SILENCE, rule: matched.rule }, [OUTSIDE_SANDBOX], command.part);
+        return conclude({ ...NO_MATCHES, rule: matched.rule }, [OUTSIDE_SANDBOX], command.part);
       }
       const isSettled = !judged.has(command) || this.#isAllowedOnline(command);
-      return this.#doubt(command, matched) ?? this.#conclude(command, matched, isSettled ? [] : [NETWORK]);
+      return this.#askIfComputed(command, matched) ?? this.#conclude(command, matched, isSettled ? [] : [NETWORK]);
     });
   }
 
@@ -188,7 +188,7 @@ export class ShellJudge implements Judge {
   }
 
   /** An ask, if what the shell computes could turn the command into one that a rule restricts. */
-  #doubt(command: Command, matched: RuleMatches): Verdict | undefined {
+  #askIfComputed(command: Command, matched: RuleMatches): Verdict | undefined {
     if (matched.rule?.rule.action === "deny") return undefined;
     if (!command.isComputed && !command.texts.some(hasUnknown)) return undefined;
     const possible = command.isComputed ? this.rules.denial : this.rules.strictestPossible(command);

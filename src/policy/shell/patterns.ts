@@ -33,7 +33,7 @@ function anyOptionOrder(pattern: string): RuleForm<Command>[] {
   return [{ pattern: `${words.slice(0, first).join(" ")} *`, when }];
 }
 
-function readingsOf({ rule }: RuleEntry): RuleForm<Command>[] {
+function formsOf({ rule }: RuleEntry): RuleForm<Command>[] {
   const plain = plainPattern(rule.pattern);
   const patterns = plain === rule.pattern ? [plain] : [plain, rule.pattern];
   const words = wordList(plain);
@@ -58,4 +58,4 @@ function textsOf({ texts, via }: Command, maybe: boolean): readonly string[] {
   return via ? [...texts, ...wrappers] : texts;
 }
 
-export const compileCommands = (entries: RuleEntry[]) => new TextRules(entries, readingsOf, textsOf);
+export const compileCommands = (entries: RuleEntry[]) => new TextRules(entries, formsOf, textsOf);
