@@ -1,6 +1,7 @@
 import { writeFileSync } from "node:fs";
 import { availableParallelism } from "node:os";
 import { join } from "node:path";
+import fc from "fast-check";
 import { expect, onTestFinished, test } from "vitest";
 import { Actor } from "../../src/actor/actor.js";
 import { ActorPool } from "../../src/actor/pool.js";
@@ -220,4 +221,35 @@ test("closing ends the actors that are parked, stuck, queued or late, and leaves
     Array(4).fill({ outcome: "crashed", reason: expect.stringContaining("closed") }),
   );
   expect([threads.started, threads.live, clock.pending()]).toEqual([1, 0, 0]);
+});
+
+test.each([1, 3])("on %i threads, however actors come, throw and are stopped, each ends as it should", async (size) => {
+  const threads = countThreads();
+  const { start, clock } = poolOf(size, 400);
+  const fates = fc.constantFrom("answers", "throws", "stopped in the queue", "stopped waiting", "stopped waking");
+  async function live([fate, turns], n) {
+    for (let turn = 0; turn < turns; turn++) await new Promise(setImmediate);
+    const { actor, asked, reply, effects } = start(fate === "throws" ? "FAULT:throw" : `${n}`);
+    if (fate !== "stopped in the queue") await asked;
+    if (fate !== "stopped waiting") reply(fate === "stopped waking");
+    if (fate === "stopped waking") await new Promise(setImmediate);
+    if (fate.startsWith("stopped")) actor.stop(STOPPED);
+    const done = [...effects];
+    const ending = await actor.ended;
+    if (fate === "answers") expect(ending).toEqual({ outcome: "completed", text: `${n}` });
+    else if (fate === "throws") expect(ending.reason).toBe("The actor was told to crash.");
+    else expect([ending, effects]).toEqual([STOPPED, done]);
+  }
+  await fc.assert(
+    fc.asyncProperty(fc.array(fc.tuple(fates, fc.nat(20))), async (plans) => {
+      const living = Promise.all(plans.map(live));
+      // Too little for a step to count as stuck, and enough for actors to be due a thread.
+      await new Promise(setImmediate);
+      clock.advance(400);
+      await living;
+      clock.advance(1000);
+    }),
+    { numRuns: 30 },
+  );
+  expect(threads.started).toBeLessThanOrEqual(size);
 });
