@@ -4,14 +4,10 @@ import { unlink } from "node:fs/promises";
 import { join } from "node:path";
 import { look, nameOf, onDisk } from "../files/disk.js";
 import type { VersionStore } from "./version-store.js";
-import { type Change, foldersAround, isFolder, type Version } from "./versions.js";
+import { type Change, foldersAround, isFolder, isReachable, type Version } from "./versions.js";
 
 /** By absolute path. */
 export type Edits = Map<string, Change>;
-
-/** Whether a path is reached without passing through a link or a file. */
-export const isReachable = (root: string, path: string): boolean =>
-  foldersAround(root, path).every((folder) => look(folder)?.isDirectory() !== false);
 
 /** What is at a path now, saved. What lies behind a link is not there. */
 export const captureAt = async (store: VersionStore, root: string, path: string): Promise<Version | undefined> =>

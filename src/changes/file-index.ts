@@ -1,3 +1,4 @@
+import type { Stats } from "node:fs";
 import { dirname } from "node:path";
 import { systemCodeOf } from "../base/errors.js";
 import { isInside } from "../base/paths.js";
@@ -60,6 +61,10 @@ interface Place extends IndexedFolder {
   name: string;
 }
 
+interface FoundFolder extends Place {
+  stats: Stats;
+}
+
 interface FoundFile extends Place {
   path: string;
   mode: number;
@@ -73,7 +78,7 @@ interface FoundFile extends Place {
 interface Pass {
   changes: SeenChanges;
   files: FoundFile[];
-  folders: Place[];
+  folders: FoundFolder[];
   /** In the first pass: the files that have been listed and not looked at. */
   listed?: (IndexedFolder & { names: readonly string[] })[];
   /** It does not go down into the folders that it knows. */
@@ -94,6 +99,8 @@ export interface IndexOptions {
 
 /** The most that one pass saves. The smallest files come first. */
 const MOST_SAVED_BYTES = 2 * 2 ** 30;
+
+const FIRST_PASS_SLICE_MS = 10;
 
 /** From this many files on, `find` is worth starting. */
 const LARGE_TREE = 2000;
@@ -183,7 +190,8 @@ export class FileIndex {
   async #pass(paths: readonly string[] | undefined): Promise<SeenChanges> {
     const changes: SeenChanges = new Map();
     const pass: Pass = { changes, files: [], folders: [], sawHardLink: false, listed: this.#known && [] };
-    const slice = new TimeSlice();
+    // The first pass goes ahead of the search for masks, which can then fill its wait for `find`.
+    const slice = new TimeSlice(this.#known && FIRST_PASS_SLICE_MS);
     const { root } = this.options;
     if (!paths || paths.includes(root)) {
       const inode = look(root)?.ino;
@@ -232,7 +240,8 @@ export class FileIndex {
     const stats = look(path);
     const known = entries.get(name);
     if (stats?.isDirectory()) {
-      if (!pass.isShallow || known?.ino !== stats.ino || known.version.mode !== stats.mode) pass.folders.push(place);
+      if (!pass.isShallow || known?.ino !== stats.ino || known.version.mode !== stats.mode)
+        pass.folders.push({ ...place, stats });
     } else if (!isFileOrLink(stats)) {
       // What lies in a folder that has been locked is out of sight, not gone.
       if (!known || (!stats && parent.list() === LOCKED)) return;
@@ -274,7 +283,7 @@ export class FileIndex {
 
   /** Goes down as far as it can without git, and then asks about all the new folders that may be generated. */
   async #visitFolders(pass: Pass, slice: TimeSlice): Promise<void> {
-    const doubtful: Place[] = [];
+    const doubtful: FoundFolder[] = [];
     for (let place = pass.folders.pop(); place; place = pass.folders.pop()) {
       if (this.leftOut.has(pathOf(place))) continue;
       if (!place.entries.get(place.name)?.children && mayBeGenerated(place.name)) doubtful.push(place);
@@ -293,11 +302,11 @@ export class FileIndex {
     }
   }
 
-  async #enter(place: Place, pass: Pass, slice: TimeSlice): Promise<void> {
-    const stats = look(pathOf(place));
+  async #enter(place: FoundFolder, pass: Pass, slice: TimeSlice): Promise<void> {
+    const { stats } = place;
     const folder = place.parent.child(place.name);
     // It has come or gone this instant, and the next update will hear of that.
-    if (!folder || !stats?.isDirectory()) return;
+    if (!folder) return;
     const { children = new Map(), ino } = place.entries.get(place.name) ?? {};
     if (ino !== stats.ino) distrust(children);
     this.#set(place, { version: folderVersion(stats.mode), ino: stats.ino, children }, pass, stats.ctimeMs);

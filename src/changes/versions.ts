@@ -81,9 +81,12 @@ export function foldersAround(root: string, path: string): string[] {
   return folders;
 }
 
-/** Whether every folder on the way from `root` to `path` is a real one or is missing, so a write stays in `root`. */
-export const isPlainWay = (root: string, path: string): boolean =>
-  isInside(root, path) && foldersAround(root, path).every((folder) => look(folder)?.isDirectory() !== false);
+/** Whether a path is reached without passing through a link or a file. Folders on the way may be missing. */
+export const isReachable = (root: string, path: string): boolean =>
+  foldersAround(root, path).every((folder) => look(folder)?.isDirectory() !== false);
+
+/** Whether a write to `path` stays in `root`. */
+export const isPlainWay = (root: string, path: string): boolean => isInside(root, path) && isReachable(root, path);
 
 /** Clears the way to a path, and returns a name beside it under which to write what is to go there. */
 export function draftFor(path: string): string | Buffer {

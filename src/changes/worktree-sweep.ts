@@ -1,6 +1,7 @@
 // Clears away what killed runs left of their worktrees.
-import { existsSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { existsSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { basename, join } from "node:path";
+import { namesIn } from "./storage.js";
 import { type Checkout, recordOf, type Worktree } from "./worktree-state.js";
 import { storeOf } from "./worktree-store.js";
 import { foldersOf, type Origin, removeWorktree, settleWorktree } from "./worktrees.js";
@@ -11,8 +12,6 @@ export interface Asker {
   since: number;
   uses: string[];
 }
-
-const entriesOf = (folder: string): string[] => (existsSync(folder) ? readdirSync(folder) : []);
 
 function originOf({ path }: Worktree): Origin | undefined {
   try {
@@ -34,11 +33,11 @@ export async function sweepWorktrees(
   runs: { live(): string[]; has(run: string): boolean },
   asker?: Asker,
 ): Promise<Worktree[]> {
-  for (const run of entriesOf(storeOf(workspace))) {
+  for (const run of namesIn(storeOf(workspace))) {
     if (!runs.has(run)) rmSync(join(storeOf(workspace), run), { recursive: true, force: true });
   }
   const records = foldersOf(workspace, home).flatMap((folder) =>
-    entriesOf(folder).flatMap((name) => (name.endsWith(".record") ? join(folder, name) : [])),
+    namesIn(folder).flatMap((name) => (name.endsWith(".record") ? join(folder, name) : [])),
   );
   const held: Worktree[] = [];
   for (const record of records) {

@@ -4,12 +4,20 @@ import { messageOf, Refused } from "../base/errors.js";
 import { isInside, shownPath } from "../base/paths.js";
 import { look } from "../files/disk.js";
 import type { Owner, ScopedAgent } from "../policy/scope.js";
-import { applyEdits, captureAt, dropBlocked, type Edits, isEmptiedBy, isReachable } from "./apply.js";
+import { applyEdits, captureAt, dropBlocked, type Edits, isEmptiedBy } from "./apply.js";
 import type { NamedChanges, Redo, Step, Undo } from "./change-log.js";
 import { orRefuse } from "./checkpoints.js";
 import { withWriteLock } from "./process-lock.js";
 import type { Tracker } from "./tracker.js";
-import { type Content, foldersAround, folderVersion, isFolder, isUnsaved, sameVersion } from "./versions.js";
+import {
+  type Content,
+  foldersAround,
+  folderVersion,
+  isFolder,
+  isReachable,
+  isUnsaved,
+  sameVersion,
+} from "./versions.js";
 import { noteWritten } from "./worktree-state.js";
 
 /** A side is absent where there is no file. */

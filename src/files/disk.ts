@@ -53,7 +53,11 @@ export const SLICE_BYTES = 2 ** 19;
 
 /** Synchronous file calls are several times as fast as the others. A long run of them pauses for the event loop. */
 export class TimeSlice {
-  #until = performance.now() + SLICE_MS;
+  #until: number;
+
+  constructor(private readonly ms = SLICE_MS) {
+    this.#until = performance.now() + ms;
+  }
 
   get isDue(): boolean {
     return performance.now() > this.#until;
@@ -61,6 +65,6 @@ export class TimeSlice {
 
   async pause(): Promise<void> {
     await setImmediate();
-    this.#until = performance.now() + SLICE_MS;
+    this.#until = performance.now() + this.ms;
   }
 }

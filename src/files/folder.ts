@@ -89,7 +89,7 @@ export class Folder {
     readonly path: string,
     readonly name = "",
     private readonly tree = new Tree(),
-    private readonly parent?: Folder,
+    readonly parent?: Folder,
   ) {
     this.prefix = path.endsWith("/") ? path : `${path}/`;
   }

@@ -35,6 +35,8 @@ export class PathJudge implements Judge {
   readonly #checkout: Place | undefined;
   readonly #readsWorktrees: boolean;
   #worktreeFolders: string[] | undefined;
+  /** The names on the way to the folders that have verdicts of their own, or that rules start from. */
+  #placeNames: Set<string> | undefined;
 
   constructor(
     layers: readonly Layer[],
@@ -61,7 +63,17 @@ export class PathJudge implements Judge {
   }
 
   singlesOut(name: string): boolean {
-    return guardSinglesOut(this.#key, name) || this.rules.singlesOut(name);
+    const { root, home, retinueHome } = this.place;
+    this.#placeNames ??= new Set(
+      [
+        root,
+        home,
+        retinueHome,
+        this.#checkout?.root ?? root,
+        ...worktreeFoldersOf(this.#checkout ?? this.place),
+      ].flatMap((path) => path.split("/")),
+    );
+    return this.#placeNames.has(name) || guardSinglesOut(this.#key, name) || this.rules.singlesOut(name);
   }
 
   /** The verdict on a normalised path. `counts` leaves out the rules that have no say. */

@@ -68,7 +68,7 @@ export interface Policy {
   readonly layers: readonly Layer[];
   /** `caution` is a default ask that applies to this subject alone. */
   decide(key: string, subject: string, caution?: string): Verdict;
-  /** Whether a file's name may matter. In one folder of the workspace, all files whose names do not are judged alike. */
+  /** Whether a file's or folder's name may matter. What lies below one folder by names that do not is judged alike. */
   singlesOut(key: string, name: string): boolean;
   /** Whether some subject could be allowed or asked for, so that offering the tool makes sense. */
   offers(key: string): boolean;

@@ -65,8 +65,8 @@ function targetOf(link: string, root: string): string[] {
 export class DeniedPathFinder {
   readonly #trees: Trees;
   readonly #caches = new ByRules(() => ({
-    read: new WeakMap<Listing, Refusals>(),
-    edit: new WeakMap<Listing, Refusals>(),
+    read: { byListing: new WeakMap<Listing, Refusals>(), allowing: new WeakMap<Folder, boolean>() },
+    edit: { byListing: new WeakMap<Listing, Refusals>(), allowing: new WeakMap<Folder, boolean>() },
     byLimits: new Map<string, WeakMap<Folder, Findings & { revision: number }>>(),
   }));
 
@@ -125,17 +125,27 @@ export class DeniedPathFinder {
 
   /** Works out a folder's finding from its own entries and its children's findings. */
   #judge(scope: Scope, key: FileKey, limits: string[] | undefined) {
-    const cache = this.#caches.of(scope)[key];
+    const { byListing: cache, allowing } = this.#caches.of(scope)[key];
     const refuses = (path: string) => scope.policy.decide(key, path).action !== "allow";
+    const singlesOut = (name: string) => scope.policy.singlesOut(key, name);
+    /** Whether the names that no rule singles out are sure to be allowed there. Most folders are as their parent. */
+    const allowsOthers = (folder: Folder): boolean => {
+      const { parent, name, prefix } = folder;
+      const allows =
+        allowing.get(folder) ??
+        (parent && !singlesOut(name) ? allowsOthers(parent) : !singlesOut(ANY_NAME) && !refuses(prefix + ANY_NAME));
+      allowing.set(folder, allows);
+      return allows;
+    };
     const applies = (path: string) => limits?.some((limit) => isInside(limit, path)) ?? true;
     return (folder: Folder, listing: Listing, children: Folder[], findings: Findings[]): Finding => {
       if (!reachable(limits, folder.path)) return NO_FINDING;
       const inside = (names: readonly string[]) => names.map((name) => folder.prefix + name);
       let refusals = cache.get(listing);
       if (!refusals) {
-        let refusesOthers: boolean | undefined;
+        let refusesOthers = allowsOthers(folder) ? false : undefined;
         const refusesFile = (name: string) => {
-          if (scope.policy.singlesOut(key, name)) return refuses(folder.prefix + name);
+          if (singlesOut(name)) return refuses(folder.prefix + name);
           refusesOthers ??= refuses(folder.prefix + name);
           return refusesOthers;
         };

@@ -110,12 +110,32 @@ test("in the home folder, credentials and Retinue's own folder are masked whole"
   expect((await finder(home, {}, home)()).unreadable).toEqual([".retinue", ".ssh"]);
 });
 
+test("a rule about the home folder holds where that lies deep in the workspace", async () => {
+  const root = folder({ "one/me/.ssh/config": "", "one/me/.retinue/x": "", "one/me/private/x": "", "one/other/x": "" });
+  const { workspace, scope } = workspaceAt(root, join(root, "one/me")).agent("run/lead", {
+    permission: { read: { "~/**": "deny" } },
+  });
+  expect((await workspace.deniedPaths(scope)).unreadable).toEqual([join(root, "one/me")]);
+});
+
 test("the masks cover exactly the files that the policy does not allow", async () => {
-  const folders = fc.array(fc.constantFrom("a", "b"), { maxLength: 3 });
+  const folders = fc.array(fc.constantFrom("a", "b", "plain"), { maxLength: 3 });
   const file = fc
     .tuple(folders, fc.constantFrom("x.txt", "y.md", ".env", "z", "zz", "K.PEM", "w.txt"))
     .map(([parts, name]) => join(...parts, name));
-  const pattern = fc.constantFrom("*", "a/**", "a/b/**", "*.md", "b/x.txt", "a/a/*.txt", "?", "a/{z,w}*");
+  const pattern = fc.constantFrom(
+    "*",
+    "a/**",
+    "a/b/**",
+    "*.md",
+    "b/x.txt",
+    "a/a/*.txt",
+    "?",
+    "a/{z,w}*",
+    "b",
+    "**/b/**",
+    "a/*/z",
+  );
   const rules = fc.dictionary(pattern, fc.constantFrom("allow", "ask", "deny"), { maxKeys: 3 });
   const property = fc.asyncProperty(fc.array(file, { maxLength: 8 }), rules, async (files, read) => {
     const root = folder(Object.fromEntries(files.map((path) => [path, ""])));
