@@ -1,3 +1,4 @@
+import { basename, dirname, join } from "node:path";
 import { isInside } from "../base/paths.js";
 import type { Confinement, Mount } from "./backend.js";
 import { existing, MountTable, parentsOf } from "./mounts.js";
@@ -7,6 +8,13 @@ const SHARED_FOLDERS = ["/tmp", "/var/tmp", "/run"];
 const EMPTIED = SHARED_FOLDERS.slice(1).filter((folder) => existing(folder)?.path === folder);
 
 export const isShared = (path: string): boolean => SHARED_FOLDERS.some((folder) => isInside(folder, path));
+
+/** A folder of programs, and what they load from beside it. */
+export function withLibraries(programs: string): string[] {
+  const parent = dirname(programs);
+  if (basename(programs) !== "bin" || SHARED_FOLDERS.includes(parent)) return [programs];
+  return [programs, ...["lib", "lib64", "libexec", "pyvenv.cfg"].map((name) => join(parent, name))];
+}
 
 /** The arguments that build a command's view of the file system. `needed` stays readable even in a shared folder. */
 export function layout({ mounts, temp }: Confinement, sockets: string[], needed: string[]): string[] {

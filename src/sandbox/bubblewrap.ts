@@ -6,7 +6,7 @@ import type { InputPipe, Pipes } from "../exec/pipes.js";
 import { quoted } from "../exec/quote.js";
 import { waits } from "../exec/waits.js";
 import type { Backend, Confinement, Sandbox } from "./backend.js";
-import { isShared, layout } from "./bubblewrap-layout.js";
+import { isShared, layout, withLibraries } from "./bubblewrap-layout.js";
 import { hostSockets, noUnixSockets } from "./host-sockets.js";
 import { Launcher } from "./launcher.js";
 import { canAccess, existing } from "./mounts.js";
@@ -176,7 +176,10 @@ class BubblewrapSandbox implements Sandbox {
     const filter = confinement.network && sockets.some((name) => name.startsWith("@")) ? noUnixSockets() : undefined;
     // Version managers such as fnm, and NixOS, reach their programs through links in /run.
     const programs = (env.PATH ?? "").split(delimiter).map((path) => (isShared(path) && existing(path)?.path) || path);
-    const needed = [...programs.filter(isShared), ...(confinement.network ? ["/etc/resolv.conf"] : [])];
+    const needed = [
+      ...programs.filter(isShared).flatMap(withLibraries),
+      ...(confinement.network ? ["/etc/resolv.conf"] : []),
+    ];
     const paths = sockets.filter((name) => name.startsWith("/"));
     // Where the workspace is /tmp itself, it covers the private one.
     const TMPDIR = confinement.mounts.some(({ path }) => path === "/tmp") ? "/dev/shm" : "/tmp";
