@@ -30,7 +30,9 @@ const quoted = (word) =>
 
 /** Starts a server. Commands go through one client in control mode, since a process for each look costs more than the CLI. */
 function tmuxServer(env, ...first) {
-  const own = folder({ "tmux.conf": "set -g status off\nset -g history-limit 50000\nset -g escape-time 0\n" });
+  const own = folder({
+    "tmux.conf": "set -g status off\nset -g history-limit 50000\nset -g escape-time 0\nset -g destroy-unattached on\n",
+  });
   const client = spawn("tmux", ["-u", "-S", join(own, "socket"), "-f", join(own, "tmux.conf"), "-C", ...first], {
     env,
   });
