@@ -1,5 +1,5 @@
 import { ChangeLog, gitFolderOf, type StandingStep, stretchesOf } from "./change-log.js";
-import type { Storage } from "./storage.js";
+import { Storage } from "./storage.js";
 import { isFileChange } from "./versions.js";
 
 export interface NetChanges {
@@ -10,8 +10,8 @@ export interface NetChanges {
 }
 
 /** Reads a run's log, and gives a function that says what some of its steps came to. */
-export function netChangesOf(storage: Storage, run: string) {
-  const { steps } = new ChangeLog(storage, run);
+export function netChangesOf(stateDir: string, run: string) {
+  const { steps } = new ChangeLog(new Storage(stateDir), run);
   return (isChosen: (step: StandingStep) => boolean = () => true): NetChanges => {
     const chosen = steps.filter(isChosen);
     const standing = stretchesOf(chosen);

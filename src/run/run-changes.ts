@@ -60,10 +60,10 @@ export class RunChanges {
     const files = new Set(listed);
     try {
       const tracker = state.wasKilledInCall ? await this.#workspace.tracker() : this.#workspace.loadedTracker;
-      if (!tracker) return { filesChanged: [...files] };
-      await tracker.sweep(run);
-      const netOf = (await import("../changes/net-changes.js")).netChangesOf(tracker.checkpoints.storage, run);
-      await tracker.checkpoints.tidy();
+      if (!tracker && files.size === 0) return { filesChanged: [] };
+      await tracker?.sweep(run);
+      const netOf = (await import("../changes/net-changes.js")).netChangesOf(this.#workspace.stateDir, run);
+      await tracker?.checkpoints.tidy();
       const whole = netOf();
       const { changed, changedBack } = of === "run" ? whole : netOf(({ turn }) => turn === state.turnSeq);
       for (const path of changed) files.add(path);

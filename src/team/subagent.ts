@@ -147,11 +147,10 @@ export class Subagent extends Agent {
   async #addRecoveredChanges(): Promise<void> {
     const { observed } = this.record;
     if (!observed.commands.some(({ exitCode }) => exitCode === null)) return;
-    const [{ netChangesOf }, tracker] = await Promise.all([
-      import("../changes/net-changes.js"),
-      this.workspace.tracker(),
-    ]);
-    const { changed } = netChangesOf(tracker.checkpoints.storage, this.owner.run)(({ agent }) => agent === this.id);
+    // Loading it finishes what the killed process left open.
+    await this.workspace.tracker();
+    const { netChangesOf } = await import("../changes/net-changes.js");
+    const { changed } = netChangesOf(this.workspace.stateDir, this.owner.run)(({ agent }) => agent === this.id);
     observed.filesChanged = [...new Set([...observed.filesChanged, ...changed])];
   }
 

@@ -77,7 +77,7 @@ test.skipIf(noShell)(
   "a file that ends as it began is not changed, and a landing's checks are on the page",
   async () => {
     const inWorktree = (name) => delegation(name, "Go.", { worktree: true });
-    const { run, supervisor, eventsOf } = await harness(
+    const { run, cli, supervisor, eventsOf } = await harness(
       {
         lead: [
           callsAll(inWorktree("one"), inWorktree("two")),
@@ -93,6 +93,7 @@ test.skipIf(noShell)(
     );
     const files = { filesChanged: ["good"], changedBack: ["scratch"] };
     expect([await run(), eventsOf("turn_ended")[0]]).toMatchObject([files, files]);
+    expect((await cli(["runs", "resume"])).stderr).toContain("Files changed: good\n");
     const checks = eventsOf("tool_ended").filter(({ call }) => call.startsWith("check:"));
     expect(checks.map(callFailed)).toEqual([false, true, false]);
     const data = await dataOf(supervisor);

@@ -101,4 +101,5 @@ test("thanks do not clear a flag, and mending does", async () => {
     await vi.waitFor(() => expect(eventsOf("agent_ended")).toHaveLength(index + 2), 30_000);
   }
   expect(eventsOf("agent_ended").map(({ report }) => report.unsupported.length)).toEqual([1, 1, 0]);
+  expect(eventsOf("agent_ended")[1].report.unchecked).toBeUndefined();
 });

@@ -70,7 +70,10 @@ export async function review(report: Reviewed, basis: Basis): Promise<Review> {
     : undefined;
   const [own = [], ...earlier] = statements.map((each) => judge(each, files, commands));
   const findings = distinct([...own, ...earlier.flat().filter(({ unsupported }) => unsupported)]);
-  const unchecked = findings.filter((piece) => piece.unchecked).slice(0, MOST_FINDINGS);
+  const flagged = new Set(findings.flatMap(({ command, unsupported }) => (unsupported && command) || []));
+  const unchecked = findings
+    .filter(({ command = "", unchecked }) => unchecked && !flagged.has(command))
+    .slice(0, MOST_FINDINGS);
   return {
     claim: claim && { ...claim, evidence: own.slice(0, claim.evidence?.length ?? 0) },
     unsupported: findings.filter((piece) => piece.unsupported).slice(0, MOST_FINDINGS),
