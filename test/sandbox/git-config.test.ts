@@ -36,10 +36,13 @@ describe.skipIf(!has("bwrap"))("the hooks of a line that may write git's config"
       "post-checkout": "git config core.pager planted; echo '[alias]' >> .git/config; cp .git/config seen",
     });
     const before = read(root, ".git/config");
-    const { text } = await (await project(root)).sh("git switch -qc other && git config user.name Agent");
+    const { sh } = await project(root);
+    const { text } = await sh("git switch -qc other && git config user.name Agent");
     expect(text).toMatch(/could not write config file.*Exit code 0/s);
     expect(read(root, "seen")).toBe(before);
     expect(git(root, "config", "--local", "user.name")).toBe("Agent");
+    await sh("env -u GIT_CONFIG_COUNT git switch -qc third");
+    expect(read(root, "seen")).not.toContain("planted");
   });
 
   test("get their arguments, input and variables, and can refuse", async () => {

@@ -15,6 +15,8 @@ const BYSTANDERS = new Set(wordList("cd echo head tail grep cat wc ls pwd true")
 const NAMES_PROGRAM_OR_FILE = /^(-e|-f|--(ou|exe|upl|rec|edi|fil))/;
 
 function isPlain({ name, git, words, spellings, transparent }: Command): boolean {
+  // These can take away the variables that keep hooks from the config.
+  if (name === "env" || name === "exec") return false;
   if (!git) return transparent || (BYSTANDERS.has(name) && spellings[0] === words.join(" "));
   const [subcommand = "", ...args] = git.args;
   const isOdd = (word: string) => NAMES_PROGRAM_OR_FILE.test(word) && (word.length > 2 || subcommand === "config");
