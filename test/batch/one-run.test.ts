@@ -4,7 +4,7 @@ import { describe, expect, test } from "vitest";
 import { landBatch, resumeBatch } from "../../src/index.js";
 import { calls, fails, hangs, says } from "../../src/testing/index.js";
 import { git, writeFiles } from "../support/files.js";
-import { answers, batchOf, echoes, QUOTA, rowOf, until } from "./support.js";
+import { answers, batchOf, echoes, QUOTA, range, rowOf, until } from "./support.js";
 
 const listed = async (rig) => (await rig.supervisor.project()).runs.list();
 const appends = calls("run_shell_command", { command: "echo once >> log.txt" });
@@ -104,14 +104,14 @@ describe("landing a batch", () => {
   const TEXT = "1\n2\n3\n4\n5\n6\n7\n8\n9\n";
 
   /** Each row runs a command in its worktree, and reports with a status. */
-  async function finished(rows, uncommitted = {}) {
+  async function finished(rows, uncommitted = {}, committed = {}) {
     const script = (request) => {
       const [command, status = "success"] = rows[rowOf(request) - 1];
       return [calls("run_shell_command", { command }), calls("submit_report", { status, conclusion: "So." })][
         request.turn
       ];
     };
-    const rig = await batchOf(rows.length, script, { files: { "a.txt": TEXT }, homeFiles });
+    const rig = await batchOf(rows.length, script, { files: { "a.txt": TEXT, ...committed }, homeFiles });
     writeFiles(rig.root, uncommitted);
     return { rig, ...(await rig.batch({ agent: "apart", yes: true })) };
   }
@@ -145,6 +145,22 @@ describe("landing a batch", () => {
 
     expect([code, JSON.parse(stdout)]).toMatchObject([3, { landed: [1], stuck: [{ row: 4 }], skipped: [2, 3] }]);
     expect(git(rig.root, "status", "--short")).toBe("?? good.txt\n?? out.csv");
+  });
+
+  test("takes a patch that changes and deletes many files with odd names, beside the person's edit", async () => {
+    const names = [":(x) [a]* é.txt", ...range(200).map((n) => `many/${n}.txt`)];
+    const { rig } = await finished(
+      [["sed -i s/1/one/ ./:* many/* && rm a.txt"]],
+      {},
+      Object.fromEntries(names.map((name) => [name, TEXT])),
+    );
+    const edited = ["many/99.txt", names[0]];
+    writeFiles(rig.root, Object.fromEntries(edited.map((name) => [name, TEXT.replace("3", "three")])));
+
+    expect(await landBatch(rig.supervisor)).toMatchObject({ landed: [1], stuck: [] });
+
+    for (const name of edited) expect(rig.text(name)).toBe(TEXT.replace("3", "three").replace("1", "one"));
+    expect(git(rig.root, "diff", "--shortstat")).toContain("202 files changed");
   });
 
   test("takes patches to files that were not committed", async () => {
