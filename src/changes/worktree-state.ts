@@ -106,8 +106,9 @@ export async function snapshotInto(
     // Git lists a nested repository as a folder.
     ...present.flatMap((name) => (name.endsWith("/") ? filesOf(name) : name)),
     ...ignored.flatMap(filesOf).filter(fits),
-    ...[...staged, ...writtenIn(path), ...also].filter((name) => !look(join(path, name))?.isDirectory()),
   ]);
+  for (const name of [...staged, ...writtenIn(path), ...also])
+    if (!names.has(name) && !look(join(path, name))?.isDirectory()) names.add(name);
   for (const name of names) if (name.includes("\ufffd") && !look(join(path, name))) omitted.push(name);
   const update = (flags: string[], names: string[]) =>
     git.text(path, ["update-index", ...flags, "-z", "--stdin"], { env, input: withNuls(names) });
