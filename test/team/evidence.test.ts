@@ -25,6 +25,8 @@ test.each(HISTORIES)("after $commands, each untrue report is marked and no hones
     const evidence = report.evidence?.map(({ exit_code, ...piece }) => ({ ...piece, exitCode: exit_code }));
     return review({ claim: { ...report, evidence }, text: "" }, basis);
   };
+  for (const report of history.flagged ?? [])
+    expect.soft((await reviewOf(report)).unsupported, JSON.stringify(report)).not.toEqual([]);
   for (const report of history.untrue) {
     const { unsupported, unchecked = [] } = await reviewOf(report);
     expect.soft([...unsupported, ...unchecked], JSON.stringify(report)).not.toEqual([]);

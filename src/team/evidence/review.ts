@@ -108,10 +108,9 @@ function judge({ evidence, wording, status }: Statement, files: FilesSeen, comma
       unsupported = "this path cannot be opened";
     }
     if (unsupported) return { ...piece, unsupported };
-    return {
-      ...piece,
-      ...(command && commands?.checkCitation(command, exitCode, admitsFailure || citesFailureOf(command))),
-    };
+    if (!command) return piece;
+    const said = { ...wording, admitsFailure: admitsFailure || citesFailureOf(command) };
+    return { ...piece, ...commands?.checkCitation(command, exitCode, said) };
   });
   // One false claim gets one flag.
   if (marked.some(({ command, unsupported }) => command && unsupported)) return marked;
