@@ -140,7 +140,9 @@ export class Tracker {
           );
       });
       const ended = this.#ended.get(owner.run) ?? [];
-      ended.push({ ...open, background: traits.background, turn: command.turn, from, until: Date.now() });
+      // A file's times have fractions of a millisecond.
+      const until = Date.now() + 1;
+      ended.push({ ...open, background: traits.background, turn: command.turn, from, until });
       this.#ended.set(owner.run, ended);
     }
     const changes = [...command.changes].filter(([path, change]) => isListed(path, change));

@@ -24,7 +24,7 @@ test("so is a write through a hard link outside the workspace, and the person's 
   const [root, store] = [repository(FILES), folder()];
   const { agent, historyOf } = workspaceAt(root);
   await agent().run(`ln a/x ${store}/x; echo 7 > ${store}/x; rm ${store}/x`);
-  await shell(root, "echo mine > x");
+  await shell(root, "sleep 0.02; echo mine > x");
   expect(await historyOf().endTurn()).toEqual(["a/x"]);
 });
 
