@@ -1,6 +1,6 @@
-import { configDefaults, defineConfig } from "vitest/config";
-import quick from "./vitest.config.js";
+import { defineConfig } from "vitest/config";
+import { shared } from "./vitest.config.js";
 
 export default defineConfig({
-  test: { ...quick.test, include: ["test/slow/**/*.test.ts"], exclude: configDefaults.exclude },
+  test: { ...shared, globalSetup: "test/support/build.ts", include: ["test/slow/**/*.test.ts"] },
 });
