@@ -1,4 +1,5 @@
 import { availableParallelism } from "node:os";
+import { setImmediate } from "node:timers/promises";
 import { MessageChannel, type Worker } from "node:worker_threads";
 import { Piscina } from "piscina";
 import type { Clock } from "../base/clock.js";
@@ -191,6 +192,8 @@ export class ActorPool {
 
   /** A thread has started or taken a step. Resolves with its next one. */
   async #hearFrom(thread: Thread, taken?: StepTaken): Promise<StepToTake | undefined> {
+    // Node reads a port for as long as messages keep coming, so a long queue would hold up the host's event loop.
+    if (this.#queued.size > 0) await setImmediate();
     if (thread.kill.signal.aborted) return;
     const woken = new Promise<Pooled | undefined>((resolve) => {
       thread.wake = resolve;
