@@ -1,8 +1,8 @@
 // How each tool's hooks differ from Claude Code's, which are Retinue's own.
 import { HOOK_EVENTS, type HookEvent } from "../api/hooks.js";
+import { quoted } from "../base/shell-quote.js";
 import { isTable } from "../config/files.js";
 import type { HookBlock } from "../config/hook-blocks.js";
-import { quoted } from "../exec/quote.js";
 import { FOREIGN_TOOLS } from "../tools/lenient/names.js";
 
 type Fields = Record<string, unknown>;

@@ -1,11 +1,11 @@
 // From hooks as people write them to `Hook`s. What might have been a guard is never just left out.
 import type { HookEvent, HookFunction } from "../api/hooks.js";
+import { quoted } from "../base/shell-quote.js";
 import { closest, oneLine } from "../base/text.js";
 import { isTable, type Table } from "../config/files.js";
 import type { HookBlock } from "../config/hook-blocks.js";
 import { isAddress } from "../config/schema.js";
 import { lineOfKey } from "../config/sources.js";
-import { quoted } from "../exec/quote.js";
 import { spelling } from "../tools/lenient/names.js";
 import { DIALECTS } from "./dialects.js";
 import type { Hook, HookAction } from "./hook.js";

@@ -1,9 +1,9 @@
 import { constants, statSync } from "node:fs";
 import { delimiter, isAbsolute, join } from "node:path";
+import { quoted } from "../base/shell-quote.js";
 import type { Environment } from "../config/settings.js";
 import { type ExitStatus, LEFT_RUNNING, type Running, type ShellLaunch, tell } from "../exec/execute.js";
 import type { InputPipe, Pipes } from "../exec/pipes.js";
-import { quoted } from "../exec/quote.js";
 import { waits } from "../exec/waits.js";
 import type { Backend, Confinement, Sandbox } from "./backend.js";
 import { isShared, layout, withLibraries } from "./bubblewrap-layout.js";

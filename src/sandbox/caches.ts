@@ -2,8 +2,8 @@
 // lead to read-only places, so a command can use those packages and cannot change them.
 import { mkdirSync, readFileSync, realpathSync, writeFileSync } from "node:fs";
 import { delimiter, join } from "node:path";
+import { quoted } from "../base/shell-quote.js";
 import type { Environment } from "../config/settings.js";
-import { quoted } from "../exec/quote.js";
 import { look } from "../files/disk.js";
 import type { Scope } from "../policy/scope.js";
 import type { Mount } from "./backend.js";

@@ -1,6 +1,6 @@
 // A worktree borrows the checkout's installed packages through links, which lead to read-only places. Before it
 // installs any, it gets folders of its own.
-import { quoted } from "../exec/quote.js";
+import { quoted } from "../base/shell-quote.js";
 import type { Scope } from "../policy/scope.js";
 import type { Command } from "../policy/shell/command.js";
 

@@ -15,7 +15,7 @@ import {
 } from "node:fs";
 import { join } from "node:path";
 import { messageOf } from "../base/errors.js";
-import { quoted } from "../exec/quote.js";
+import { quoted } from "../base/shell-quote.js";
 import type { Mount } from "./backend.js";
 
 export interface ProxyRequest {

@@ -1,6 +1,6 @@
 import { isInside } from "../base/paths.js";
+import { quoted } from "../base/shell-quote.js";
 import { type Running, type ShellLaunch, startUnconfined } from "../exec/execute.js";
-import { quoted } from "../exec/quote.js";
 import type { Backend, Confinement } from "./backend.js";
 import { MountTable } from "./mounts.js";
 

@@ -1,9 +1,9 @@
 import { randomUUID } from "node:crypto";
 import { join } from "node:path";
+import { quoted } from "../base/shell-quote.js";
 import { commandEnvironment } from "../exec/environment.js";
 import { type Bounds, type Execution, execute, startUnconfined } from "../exec/execute.js";
 import type { Pipes } from "../exec/pipes.js";
-import { quoted } from "../exec/quote.js";
 import { noteStatuses } from "../exec/statuses.js";
 import type { ScopedAgent } from "../policy/scope.js";
 import type { CommandPart } from "../protocol/calls.js";

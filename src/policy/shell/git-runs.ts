@@ -1,6 +1,7 @@
+import { quoted } from "../../base/shell-quote.js";
 import { ANYTHING, hasUnknown } from "../wildcard.js";
 import type { GitCall } from "./git.js";
-import { isOption, operandsOf, quotedWord } from "./words.js";
+import { isOption, operandsOf } from "./words.js";
 import type { Inner } from "./wrappers.js";
 
 const NAMES_PROGRAM = /^pager\.|(?:pager|editor|command|cmd|fsmonitor|external|helper|textconv)$/i;
@@ -12,9 +13,9 @@ export function gitRuns({ args: [name = "", ...args], settings, folders }: GitCa
   const isAlias = (setting: string) => setting.toLowerCase().startsWith(`alias.${name.toLowerCase()}=`);
   const alias = settings.findLast(isAlias)?.replace(/^[^=]*=/, "");
   if (alias !== undefined) {
-    const others = settings.filter((each) => !isAlias(each)).map((each) => `-c ${quotedWord(each)}`);
+    const others = settings.filter((each) => !isAlias(each)).map((each) => `-c ${quoted(each)}`);
     const start = alias[0] === "!" ? alias.slice(1) : ["git", ...others, alias].join(" ");
-    inner.push({ source: [start, ...args.map(quotedWord)].join(" ") });
+    inner.push({ source: [start, ...args.map(quoted)].join(" ") });
   }
   for (const setting of settings) {
     const [, key = "", value = ""] = /^([^=]*)=?(.*)$/s.exec(setting) ?? [];

@@ -85,5 +85,3 @@ export function subcommandPlaces(words: Words): number[] {
 }
 
 export const wordList = (text: string): string[] => text.split(" ");
-
-export const quotedWord = (word: string): string => `'${word.replaceAll("'", "'\\''")}'`;

@@ -1,5 +1,6 @@
+import { quoted } from "../../base/shell-quote.js";
 import { ANY_WORD, ANYTHING } from "../wildcard.js";
-import { hasOption, operandsOf, quotedWord, subcommandPlaces, type Words, wordList } from "./words.js";
+import { hasOption, operandsOf, subcommandPlaces, type Words, wordList } from "./words.js";
 
 /** Something that a command runs: another command, or shell source. A catch-all rule skips a `transparent` one. */
 export type Inner = { words: Words; folder?: string; transparent?: boolean } | { source: string };
@@ -113,8 +114,7 @@ function afterPrefix(args: Words, { valued = "", skips = 0, source = "", folder 
     const option = isLong ? takesValue.find((each) => long.length > 3 && each.startsWith(long)) : `-${word[letter]}`;
     if (!option || !takesValue.includes(option)) continue;
     const value = word.slice(isLong ? long.length + 1 : letter + 1) || (args[++at] ?? "");
-    if (wordList(source).includes(option))
-      return [{ source: [value, ...args.slice(at + 1).map(quotedWord)].join(" ") }];
+    if (wordList(source).includes(option)) return [{ source: [value, ...args.slice(at + 1).map(quoted)].join(" ") }];
     if (wordList(folder).includes(option)) into = value;
   }
   // An unquoted expansion among the options could bring a command of its own.

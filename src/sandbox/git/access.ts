@@ -2,10 +2,10 @@
 import { join } from "node:path";
 import { Refused } from "../../base/errors.js";
 import { isInside } from "../../base/paths.js";
+import { quoted } from "../../base/shell-quote.js";
 import type { Environment } from "../../config/settings.js";
 import { commandEnvironment } from "../../exec/environment.js";
 import type { Execution } from "../../exec/execute.js";
-import { quoted } from "../../exec/quote.js";
 import { look } from "../../files/disk.js";
 import { gitDirsOf, settingsAfter } from "../../files/git.js";
 import { type Line, readLine } from "../../policy/shell/line.js";

@@ -2,9 +2,9 @@
 // sandbox of its own, which may not.
 import { symlinkSync } from "node:fs";
 import { join, resolve } from "node:path";
+import { quoted } from "../../base/shell-quote.js";
 import type { Environment } from "../../config/settings.js";
 import type { Execution } from "../../exec/execute.js";
-import { quoted } from "../../exec/quote.js";
 import { type Git, settingsAfter } from "../../files/git.js";
 import { wordList } from "../../policy/shell/words.js";
 import { namesIn } from "../mounts.js";

@@ -1,6 +1,7 @@
 // Arguments of other tools that differ from Retinue's in more than their name.
+
+import { quoted } from "../../base/shell-quote.js";
 import { isTable, type Table } from "../../config/files.js";
-import { quoted } from "../../exec/quote.js";
 import { spelling } from "./names.js";
 
 /** Gives the arguments that stand for a value, or nothing if it cannot be honoured. `rest` are the call's others. */
