@@ -2,7 +2,7 @@
 import { mkdirSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { RetinueError } from "../base/errors.js";
-import { type FileChange, ignoredAmong, treeChanges, withContents } from "../changes/worktree-state.js";
+import { type FileChange, ignoredAmong, treeChanges, withContents, withNuls } from "../changes/worktree-state.js";
 import { type Git, gitDirsOf } from "../files/git.js";
 import type { Obstacle } from "../team/landing/queue.js";
 
@@ -36,7 +36,7 @@ export class PatchReader {
     await this.#indexOnly(names);
     const fromCommit = await this.#applied(patch);
     if (fromCommit) return fromCommit;
-    await this.#text(["update-index", "--add", "--remove", "--replace", "-z", "--stdin"], `${names.join("\0")}\0`);
+    await this.#text(["update-index", "--add", "--remove", "--replace", "-z", "--stdin"], withNuls(names));
     const hasLanded = await this.#applies(patch, "--reverse", "--check");
     if (hasLanded) return [];
     return (await this.#applied(patch)) ?? { kind: "conflict", files: names.map((name) => ({ name, text: "" })) };
@@ -48,7 +48,7 @@ export class PatchReader {
     for (let from = 0; from < names.length; from += NAMES_AT_ONCE) {
       const paths = names.slice(from, from + NAMES_AT_ONCE).map((name) => `:(literal)${name}`);
       const entries = await this.git.fields(this.root, ["ls-tree", "-r", "-z", "HEAD", "--", ...paths]);
-      if (entries.length > 0) await this.#text(["update-index", "-z", "--index-info"], `${entries.join("\0")}\0`);
+      if (entries.length > 0) await this.#text(["update-index", "-z", "--index-info"], withNuls(entries));
     }
   }
 

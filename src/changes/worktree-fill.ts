@@ -10,7 +10,7 @@ import { isSecretFile } from "../secrets/names.js";
 import { ignoredIn } from "./ignored.js";
 import { copy, foldersAround, isFileOrLink, isPlainWay } from "./versions.js";
 import { filesBelow, MOST_IGNORED, stagedSubmodules, withoutGenerated } from "./worktree-files.js";
-import type { Checkout } from "./worktree-state.js";
+import { type Checkout, withNuls } from "./worktree-state.js";
 
 /** Folders that tools write among the packages. A worktree makes its own. */
 const CACHE = /^\.(cache|vite|vite-temp|vitest|tmp|git)$/;
@@ -50,7 +50,7 @@ async function copyFiles(root: string, path: string, names: string[]): Promise<v
 async function removeSecrets(git: Git, path: string): Promise<void> {
   const secrets = (await git.fields(path, ["ls-files", "-z"])).filter(isSecretFile);
   if (secrets.length === 0) return;
-  await git.text(path, ["update-index", "--skip-worktree", "-z", "--stdin"], { input: `${secrets.join("\0")}\0` });
+  await git.text(path, ["update-index", "--skip-worktree", "-z", "--stdin"], { input: withNuls(secrets) });
   for (const name of secrets) if (isPlainWay(path, join(path, name))) rmSync(join(path, name), { force: true });
 }
 
