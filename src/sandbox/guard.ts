@@ -13,25 +13,41 @@ const OWNER_RIGHTS = 0o700;
 
 const linkAt = (path: string): string | undefined => (look(path)?.isSymbolicLink() ? readlinkSync(path) : undefined);
 
-/** The other spellings of these paths that exist. Some file systems take `.MCP.json` for `.mcp.json`. */
-function otherSpellings(paths: readonly string[]): string[] {
-  const byFolder = new Map<string, Map<string, string[]>>();
+/** A file system may take such a name for one that does not look like it. */
+const NOT_ASCII = /[^ -~]/;
+
+/**
+ * Returns the function that gives the spellings of a path that exist, as some file systems take `.MCP.json` for
+ * `.mcp.json`. It lists each folder once, which spares a look at all that is missing.
+ */
+function spellingFinder(): (path: string) => string[] {
+  const byFolder = new Map<string, { entries: Map<string, string[]>; isSure: boolean }>();
   /** The entries of a folder, however it is spelt, by their names in lower case. */
-  const entriesOf = (folder: string): Map<string, string[]> => {
-    const known = byFolder.get(folder);
-    if (known) return known;
-    const entries = new Map<string, string[]>();
+  const list = (folder: string) => {
+    const listing = { entries: new Map<string, string[]>(), isSure: true };
     // Only folders such as `.github` are part of a protected name.
     for (const spelt of /\/\.[^/]+$/.test(folder) ? spellingsOf(folder) : [folder]) {
-      for (const name of look(spelt)?.isDirectory() ? namesIn(spelt) : []) {
-        entries.set(name.toLowerCase(), [...(entries.get(name.toLowerCase()) ?? []), join(spelt, name)]);
+      const stats = look(spelt);
+      const names = stats?.isDirectory() ? namesIn(spelt) : [];
+      // A link, or a folder that cannot be listed, may still be entered.
+      if (stats && names.length === 0) listing.isSure = false;
+      for (const name of names) {
+        if (NOT_ASCII.test(name)) listing.isSure = false;
+        const key = name.toLowerCase();
+        listing.entries.set(key, [...(listing.entries.get(key) ?? []), `${spelt}/${name}`]);
       }
     }
-    byFolder.set(folder, entries);
-    return entries;
+    byFolder.set(folder, listing);
+    return listing;
   };
-  const spellingsOf = (path: string): string[] => entriesOf(dirname(path)).get(basename(path).toLowerCase()) ?? [];
-  return paths.flatMap((path) => spellingsOf(path).filter((each) => each !== path));
+  const spellingsOf = (path: string): string[] => {
+    const slash = path.lastIndexOf("/");
+    const folder = path.slice(0, slash);
+    const { entries, isSure } = byFolder.get(folder) ?? list(folder);
+    const found = entries.get(path.slice(slash + 1).toLowerCase()) ?? [];
+    return (isSure && folder) || found.includes(path) || !look(path) ? found : [...found, path];
+  };
+  return spellingsOf;
 }
 
 /**
@@ -44,14 +60,16 @@ export function guard(
   keepIn: string,
   mayStay: (path: string) => Promise<boolean>,
 ): () => Promise<RevertedChange[]> {
-  const links = new Map(
-    paths.flatMap((path) => {
-      const stats = look(path);
-      return stats?.isSymbolicLink() === false ? [] : [[path, stats && readlinkSync(path)]];
-    }),
-  );
-  const parents = new Map([...new Set([...links.keys()].map(dirname))].sort().map((path) => [path, linkAt(path)]));
-  const spelled = otherSpellings(paths);
+  const spellingsBefore = spellingFinder();
+  const links = new Map<string, string | undefined>();
+  const parents = new Set<string>();
+  for (const path of paths) {
+    const stats = spellingsBefore(path).length > 0 ? look(path) : undefined;
+    if (stats?.isSymbolicLink() === false) continue;
+    links.set(path, stats && readlinkSync(path));
+    parents.add(dirname(path));
+  }
+  const parentLinks = [...parents].sort().map((path) => [path, linkAt(path)] as const);
 
   return async () => {
     const reverted: RevertedChange[] = [];
@@ -60,22 +78,26 @@ export function guard(
       if (link) symlinkSync(link, path);
     };
     // Parents first: what lies behind a new link may be anywhere, and is not ours to move.
-    for (const [parent, link] of parents) {
-      const now = linkAt(parent);
-      if (now !== undefined && now !== link) putBack(parent, link);
-      else reopen(parent);
+    for (const [parent, link] of parentLinks) {
+      const stats = look(parent);
+      if (stats?.isSymbolicLink() && readlinkSync(parent) !== link) putBack(parent, link);
+      else if (stats) reopen(parent, stats);
     }
-    for (const path of otherSpellings(paths)) if (!spelled.includes(path)) links.set(path, undefined);
-    for (const [path, link] of links) {
-      if (link ? linkAt(path) !== link : look(path) && !(await mayStay(path))) putBack(path, link);
+    const spellingsOf = spellingFinder();
+    for (const path of paths) {
+      const link = links.get(path);
+      if (link && linkAt(path) !== link) putBack(path, link);
+      for (const spelt of spellingsOf(path)) {
+        const isNew = spelt === path ? links.has(path) && !link : !spellingsBefore(path).includes(spelt);
+        if (isNew && look(spelt) && !(await mayStay(spelt))) putBack(spelt, undefined);
+      }
     }
     return reverted;
   };
 }
 
 /** A command could lock its owner out of a folder, to keep what it put there from being found or moved. */
-function reopen(path: string): void {
-  const stats = look(path);
+function reopen(path: string, stats = look(path)): void {
   if (stats?.isDirectory() && stats.uid === process.getuid?.() && (stats.mode & OWNER_RIGHTS) !== OWNER_RIGHTS) {
     chmodSync(path, stats.mode | OWNER_RIGHTS);
   }
