@@ -1,3 +1,4 @@
+import { availableParallelism } from "node:os";
 import { configDefaults, defineConfig } from "vitest/config";
 
 export const shared = {
@@ -7,15 +8,18 @@ export const shared = {
   expect: { poll: { timeout: 30_000 } },
   // Its ES modules import without file extensions, which only a bundler resolves.
   server: { deps: { inline: ["jsonc-parser"] } },
-  maxWorkers: "100%",
 };
 
 /** These count their process's threads, children or handles, or keep a browser. Others need not load the source anew. */
-const ALONE = ["test/{actor,scripts,stress}/**/*.test.ts", "test/frontends/{page/*,one-account}.test.ts"];
+const ALONE = ["actor/faults", "scripts/*", "stress/invariants", "frontends/page/browser", "frontends/one-account"].map(
+  (name) => `test/${name}.test.ts`,
+);
 
 export default defineConfig({
   test: {
     globalSetup: "test/support/build.ts",
+    // Tests wait for a fifth of their time, so one more worker keeps the cores busy.
+    maxWorkers: availableParallelism() + 1,
     projects: [
       { test: { ...shared, name: "alone", include: ALONE } },
       {

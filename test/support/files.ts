@@ -1,5 +1,14 @@
 import { execFileSync } from "node:child_process";
-import { mkdirSync, mkdtempSync, realpathSync, rmSync, writeFileSync } from "node:fs";
+import {
+  mkdirSync,
+  mkdtempSync,
+  readdirSync,
+  readFileSync,
+  realpathSync,
+  rmSync,
+  statSync,
+  writeFileSync,
+} from "node:fs";
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import { onTestFinished } from "vitest";
@@ -27,13 +36,47 @@ export function git(cwd, ...args) {
   return execFileSync("git", args, { cwd, env, encoding: "utf8" }).trim();
 }
 
-/** A git repository with `files` committed on `main`. */
-export function repository(files = {}) {
-  const root = folder(files);
+function commitAll(root) {
+  git(root, "add", "--all");
+  git(root, "-c", "maintenance.auto=false", "commit", "--quiet", "--allow-empty", "--message=Start");
+}
+
+/** Gives a function that copies the `.git` in `root`, as it is now, to another folder. */
+function copierOf(root) {
+  const entries = ["", ...readdirSync(join(root, ".git"), { recursive: true })].map((name) => {
+    const path = join(root, ".git", name);
+    const stats = statSync(path);
+    return { name, mode: stats.mode, content: stats.isFile() && readFileSync(path) };
+  });
+  return (target) => {
+    for (const { name, mode, content } of entries) {
+      if (content) writeFileSync(join(target, ".git", name), content, { mode });
+      else mkdirSync(join(target, ".git", name), { recursive: true });
+    }
+  };
+}
+
+// Made once, since running git for each new repository takes a tenth of the suite's time.
+let templates = null;
+
+function makeTemplates() {
+  const root = folder();
   git(root, "init", "--quiet", "--initial-branch=main");
   git(root, "config", "user.name", "Test");
   git(root, "config", "user.email", "test@example.invalid");
-  git(root, "add", "--all");
-  git(root, "commit", "--quiet", "--allow-empty", "--message=Start");
+  const withoutCommit = copierOf(root);
+  commitAll(root);
+  return { withoutCommit, withEmptyCommit: copierOf(root) };
+}
+
+/** A git repository with `files` committed on `main`. */
+export function repository(files = {}) {
+  templates ??= makeTemplates();
+  const root = folder(files);
+  if (Object.keys(files).length === 0) templates.withEmptyCommit(root);
+  else {
+    templates.withoutCommit(root);
+    commitAll(root);
+  }
   return root;
 }
