@@ -28,6 +28,8 @@ interface CommandContext {
   grants: CommandGrants;
   mounts: Mount[];
   ownedByOthers: string[];
+  /** Package folders that are hard-linked to a store, and could not be copied. */
+  shared: string[];
 }
 
 /** Reads a command's output for failures that the sandbox caused. */
@@ -88,11 +90,14 @@ function namesOneOf(line: string, paths: string[], { root, cwd }: Scope): boolea
 const wayOut = (scope: Scope): string =>
   limitOf(scope) ? "" : " If it must be done, ask for outside_sandbox: true, which a person has to approve.";
 
-function why(line: string, { scope, grants, ownedByOthers }: CommandContext): string {
+function why(line: string, { scope, grants, ownedByOthers, shared }: CommandContext): string {
   const shown = (paths: string[]) => paths.map((path) => shownPath(scope.cwd, path)).join(", ");
   if (scope.sandbox === "read-only") return "This agent is read-only: use $TMPDIR, and report what should change.";
   if (namesOneOf(line, ownedByOthers, scope)) {
     return `Other agents own ${shown(ownedByOthers)} while they run. Wait for them, or leave the change to them.`;
+  }
+  if (namesOneOf(line, shared, scope)) {
+    return `${shown(shared)} is hard-linked to the person's package store and could not be copied, so it is read-only.${wayOut(scope)}`;
   }
   if (/\.git\b/.test(line)) {
     const rule = grants.gitWrite

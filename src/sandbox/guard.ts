@@ -1,6 +1,7 @@
 import { chmodSync, cpSync, mkdirSync, mkdtempSync, readlinkSync, renameSync, rmSync, symlinkSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import { look } from "../files/disk.js";
+import { startKeeper } from "./keeper.js";
 import { namesIn } from "./mounts.js";
 
 export interface RevertedChange {
@@ -50,16 +51,28 @@ function spellingFinder(): (path: string) => string[] {
   return spellingsOf;
 }
 
+const LOOK_MS = 500;
+
+// The command dies a moment after Retinue. What lies behind a new link is not ours to move.
+const KEEPER = `
+  sleep 1; keepIn=$1; shift; mkdir -p "$keepIn" || exit
+  for path; do
+    cd -P "\${path%/*}" && [ "$PWD" = "\${path%/*}" ] && mv "./\${path##*/}" "$(mktemp -d "$keepIn/made-XXXXXX")"
+  done`;
+
+interface Guarding {
+  keepIn: string;
+  /** Tells what Retinue wrote, and what came from the person's own switch of branches. */
+  mayStay(path: string): Promise<boolean>;
+  /** Hears of a path that will be set aside, while the command still runs. */
+  onNew(path: string): void;
+}
+
 /**
  * A mount needs something to stand on, and one made for it would litter the workspace. So protected paths that are
  * missing, or are links, are put back as they were once the command is gone. Returns the function that does so.
- * `mayStay` tells what came from the person's own switch of branches.
  */
-export function guard(
-  paths: readonly string[],
-  keepIn: string,
-  mayStay: (path: string) => Promise<boolean>,
-): () => Promise<RevertedChange[]> {
+export function guard(paths: readonly string[], { keepIn, mayStay, onNew }: Guarding): () => Promise<RevertedChange[]> {
   const spellingsBefore = spellingFinder();
   const links = new Map<string, string | undefined>();
   const parents = new Set<string>();
@@ -71,26 +84,54 @@ export function guard(
   }
   const parentLinks = [...parents].sort().map((path) => [path, linkAt(path)] as const);
 
+  const newPaths = (): string[] => {
+    const spellingsOf = spellingFinder();
+    return paths.flatMap((path) =>
+      spellingsOf(path).filter((spelt) =>
+        spelt === path ? links.has(path) && !links.get(path) : !spellingsBefore(path).includes(spelt),
+      ),
+    );
+  };
+
+  // Retinue may be killed before a long command or a job ends, so what has appeared gets a keeper.
+  const keepers = new Map<string, (isDone: boolean) => void>();
+  const allowed = new Set<string>();
+  let isOver = false;
+  const lookMeanwhile = async () => {
+    for (const path of newPaths()) {
+      if (allowed.has(path)) continue;
+      if (await mayStay(path).catch(() => false)) {
+        allowed.add(path);
+        keepers.get(path)?.(true);
+        keepers.delete(path);
+      } else if (!isOver && !keepers.has(path)) {
+        keepers.set(path, startKeeper(KEEPER, [keepIn, path]));
+        onNew(path);
+      }
+    }
+    if (!isOver) timer.refresh();
+  };
+  const timer = setTimeout(lookMeanwhile, LOOK_MS).unref();
+
   return async () => {
+    isOver = true;
+    clearTimeout(timer);
     const reverted: RevertedChange[] = [];
     const putBack = (path: string, link: string | undefined) => {
       reverted.push({ path, keptAt: look(path) && setAside(path, keepIn) });
       if (link) symlinkSync(link, path);
     };
-    // Parents first: what lies behind a new link may be anywhere, and is not ours to move.
-    for (const [parent, link] of parentLinks) {
-      const stats = look(parent);
-      if (stats?.isSymbolicLink() && readlinkSync(parent) !== link) putBack(parent, link);
-      else if (stats) reopen(parent, stats);
-    }
-    const spellingsOf = spellingFinder();
-    for (const path of paths) {
-      const link = links.get(path);
-      if (link && linkAt(path) !== link) putBack(path, link);
-      for (const spelt of spellingsOf(path)) {
-        const isNew = spelt === path ? links.has(path) && !link : !spellingsBefore(path).includes(spelt);
-        if (isNew && look(spelt) && !(await mayStay(spelt))) putBack(spelt, undefined);
+    try {
+      // Parents first: what lies behind a new link may be anywhere, and is not ours to move.
+      for (const [parent, link] of parentLinks) {
+        const stats = look(parent);
+        if (stats?.isSymbolicLink() && readlinkSync(parent) !== link) putBack(parent, link);
+        else if (stats) reopen(parent, stats);
       }
+      for (const [path, link] of links) if (link && linkAt(path) !== link) putBack(path, link);
+      for (const path of newPaths()) if (look(path) && !(await mayStay(path))) putBack(path, undefined);
+    } finally {
+      for (const dismiss of keepers.values()) dismiss(true);
     }
     return reverted;
   };

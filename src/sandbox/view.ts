@@ -11,7 +11,8 @@ import { look } from "../files/disk.js";
 import { addedFoldersOf } from "../policy/home.js";
 import type { Line } from "../policy/shell/line.js";
 import type { Backend, Mount } from "./backend.js";
-import { explainFailure, explainRevert, type SandboxNote } from "./explain.js";
+import { denyingSources, type Recorded, withoutDeniedFiles } from "./denied-files.js";
+import { explainFailure, type SandboxNote } from "./explain.js";
 import { GitAccess, type GitPlan } from "./git/access.js";
 import { forcesStaging, isOnlyGit } from "./git/line.js";
 import { vetNewRepository } from "./git/new-repository.js";
@@ -21,9 +22,11 @@ import { textAt } from "./home.js";
 import { mendMaskCopies } from "./mask-copies.js";
 import { maskingOf, packsFiles } from "./masking.js";
 import { holdFiles, holdFolders, namesFolder } from "./mount-points.js";
+import { noticeTo, tellReverted } from "./notice.js";
 import { lineOf, onlyReads } from "./only-reads.js";
 import { ownPackagesScript } from "./own-packages.js";
 import { ownedFilesAmong, stageFiles } from "./owned-files.js";
+import { unsharePackages } from "./package-folders.js";
 import { pathRightsOf } from "./path-rights.js";
 import { type MountPlan, planMounts } from "./plan.js";
 import { credentialFilesOf, credentialVariablesOf } from "./registries.js";
@@ -44,6 +47,7 @@ export interface ViewedCommand<Ended extends Execution, Result> {
   cwd?: string;
   grants: CommandGrants;
   isJob?: boolean;
+  signal?: AbortSignal;
   /** Runs `work` under the record of changes. */
   record(writable: string[], work: () => Promise<Ended & { notes: SandboxNote[] }>): Promise<Result>;
   /** `withheld` is for a job, whose agent cannot wait for its end to be told. */
@@ -73,7 +77,10 @@ export class CommandViews {
     this.#withheld = withheldVariables(agent.env, agent.config);
   }
 
-  async run<Ended extends Execution, Result>(command: ViewedCommand<Ended, Result>, isSilent = false): Promise<Result> {
+  async run<Ended extends Execution, Result extends Recorded>(
+    command: ViewedCommand<Ended, Result>,
+    isSilent = false,
+  ): Promise<Result> {
     const { agent } = this;
     const { owner, scope, workspace } = agent;
     const state = this.#state;
@@ -83,19 +90,25 @@ export class CommandViews {
     const tidied = await state.tidy();
     const git = await this.#git.plan(line, grants, (script) =>
       this.run(
-        { ...command, script, start: (view) => command.prepare(view, script), record: (_, work) => work() },
+        {
+          ...command,
+          script,
+          start: (view) => command.prepare(view, script),
+          record: async (_, work) => ({ ...(await work()), changed: [], changedMeanwhile: [] }),
+        },
         true,
       ),
     );
     const cache = state.cacheFor(scope);
     const stores = cache.storesFor(command.script, agent.env, scope, command.backend.replacesFiles);
-    const { masking, released, credentials } = await this.#masking(line, grants, git);
+    const { masking, released, credentials, unwritable } = await this.#masking(line, grants, git);
 
     // Nothing is awaited from here to `record`, so no ownership can change hands in between.
     const { rights } = masking;
     const ownedByOthers = rights.wanted.length > 0 ? workspace.ownership.ownedByOthers(owner) : [];
     const release = holdFolders([...[...rights.wanted, ...ownedByOthers].filter(namesFolder), ...rights.throwaway]);
     const releaseFiles = holdFiles([...masking.borrowed.keys()]);
+    let settle: (() => Promise<SandboxNote[]>) | undefined;
     try {
       const plan = planMounts({
         scope,
@@ -111,7 +124,14 @@ export class CommandViews {
       const mayStage = command.backend.replacesFiles && !command.isJob;
       const owned = mayStage ? ownedFilesAmong(rights, scope, plan.table) : [];
       const writable = [...plan.writable, ...owned];
-      return await command.record(writable, async () => {
+      const result = await command.record(writable, async () => {
+        const shared = await unsharePackages(agent, writable, command.signal);
+        for (const path of shared) {
+          for (const mount of plan.table.within(path)) {
+            if (mount.access === "write") plan.table.set({ ...mount, access: "read" });
+          }
+          if (plan.table.accessTo(path) === "write") plan.table.set({ access: "read", path });
+        }
         const env = { ...this.#env, ...cache.variablesWith(agent.env), ...stores.env, ...credentials };
         const how = {
           masked: plan.unstaged,
@@ -121,7 +141,7 @@ export class CommandViews {
           runBeside: (script: string, mount: Mount, until: AbortSignal) =>
             command.prepare({ mounts: [...plan.table.list(), mount], env, cwd: scope.root }, script, until),
         };
-        const settle = this.#watch({ ...plan, writable });
+        settle = this.#watch({ ...plan, writable });
         const writeBack = stageFiles(owned, plan.table, { scope, scratch: this.scratch, keepIn: state.keepIn });
         const withheldAfter = (execution: Execution) =>
           this.#notes.after(execution, {
@@ -142,17 +162,28 @@ export class CommandViews {
           if (unlinking) await prepare(unlinking);
           return command.start(view, () => withheldAfter({ exitCode: 0, output: "" }));
         });
-        notes.push(...tidied.map((change) => explainRevert(change, scope)), ...writeBack(), ...(await settle()));
+        notes.push(...tellReverted(agent, tidied), ...writeBack(), ...(await settle()));
         if (isSilent) return { ...execution, notes };
         notes.push(
-          ...explainFailure(execution, { scope, grants, mounts: plan.table.list(), ownedByOthers }),
+          ...explainFailure(execution, { scope, grants, mounts: plan.table.list(), ownedByOthers, shared }),
           ...withheldAfter(execution),
         );
         return { ...execution, notes };
       });
+      if (result.changed.length + result.changedMeanwhile.length === 0 || denyingSources(scope).length === 0)
+        return result;
+      return await withoutDeniedFiles(result, {
+        agent,
+        writable,
+        known: [...unwritable, ...git.rewritten],
+        keepIn: state.keepIn,
+        isCheckedOut: (path) => this.#git.isCheckedOut(path),
+      });
     } finally {
       releaseFiles();
       release();
+      // After a fault it has not been called yet.
+      await settle?.();
     }
   }
 
@@ -182,7 +213,7 @@ export class CommandViews {
     const stores = line.commands.some(packsFiles) || (grants.gitWrite && git.calls.some(forcesStaging));
     const { masks } = this.#state;
     const masking = await maskingOf({ scope, rights, masks, sensitive, released, stores, committed });
-    return { masking, released, credentials };
+    return { masking, released, credentials, unwritable: rights.unwritable };
   }
 
   #requireWritable(rewritten: string[], { table }: MountPlan): void {
@@ -203,15 +234,20 @@ export class CommandViews {
     const dotGit = join(scope.root, ".git");
     const mayInit = watched.includes(dotGit) && !look(dotGit);
     const announcements = new Announcements(new Storage(workspace.stateDir));
-    let announced: Map<string, string> | undefined;
-    const restore = guard(
-      watched.filter((path) => !mayInit || path !== dotGit),
+    const announced = new Map<string, string>();
+    const restore = guard(mayInit ? watched.filter((path) => path !== dotGit) : watched, {
       keepIn,
-      async (path) => {
-        announced ??= announcements.take();
+      mayStay: async (path) => {
+        for (const [written, id] of announcements.take()) announced.set(written, id);
         return isAsAnnounced(path, announced) || this.#git.isCheckedOut(path);
       },
-    );
+      onNew: (path) =>
+        noticeTo(
+          this.agent,
+          `${path} appeared while a command or a job is running, which may not make it. ` +
+            `When that ends, it is moved to ${keepIn}. If it is yours, move it back then.`,
+        ),
+    });
     const standIns = new Map(
       [...masked].flatMap(([path, it]) => (it && it !== state.masks.sealed ? [[path, it] as const] : [])),
     );
@@ -223,12 +259,15 @@ export class CommandViews {
     });
     // File times come from a clock that lags by a tick.
     const since = Date.now() - 20;
+    let isSettled = false;
     return async () => {
+      if (isSettled) return [];
+      isSettled = true;
       const reverted = [
         ...(await restore()),
         ...(mayInit ? await vetNewRepository(workspace.git, scope.root, keepIn) : []),
       ];
-      const notes = reverted.map((change) => explainRevert(change, scope));
+      const notes = tellReverted(this.agent, reverted);
       if (followed.length === 0) return notes;
       const changes = await Promise.all(followed.map(async ({ open, takeChanges }) => (await takeChanges()) ?? open));
       const changed = changes.flat();

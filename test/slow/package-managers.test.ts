@@ -1,3 +1,4 @@
+import { execSync } from "node:child_process";
 import { readdirSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
@@ -165,4 +166,28 @@ describe.skipIf(!hasToolchains)("package managers", () => {
     // What the agent installed is sound for the person, who carries on from it.
     await asPerson(name === "gradle" ? add("two") : `(${add("one")}) && (${add("two")}) && ${use("two")}`);
   });
+
+  test.for(["pnpm", "uv"])(
+    "an edit to what %s installed leaves the person's store alone",
+    { timeout: 120_000 },
+    async (name) => {
+      const { kind, add, use, ...made } = MANAGERS[name];
+      const url = await registry(kind);
+      const home = folder(made.home(url));
+      const { root, lead } = await project(repository(made.files(url)), { home, env: environmentFor(home) });
+      const passes = async (line, options) =>
+        expect((await sh(lead, line, options)).text, line).toContain("[Exit code 0");
+      const installed = name === "uv" ? ".venv -name '*.py'" : "node_modules -name '*.js'";
+      const linked = () => execSync(`find ${installed} -type f -links +1`, { cwd: root, encoding: "utf8" });
+
+      for (const wanted of ["one", "two"]) {
+        await passes(add(wanted), { outside_sandbox: true });
+        expect(linked()).toContain(wanted);
+        const before = filesIn(home);
+        await passes(`for file in $(find ${installed} -type f); do echo >> "$file"; done`);
+        expect([linked(), filesIn(home)]).toEqual(["", before]);
+        await passes(use(wanted));
+      }
+    },
+  );
 });

@@ -12,8 +12,9 @@ import { type Line, readLine } from "../../policy/shell/line.js";
 import { hasOption, operandsOf, type Words } from "../../policy/shell/words.js";
 import { hasUnknown } from "../../policy/wildcard.js";
 import type { Mount } from "../backend.js";
-import { explainRevert, type SandboxNote } from "../explain.js";
+import type { SandboxNote } from "../explain.js";
 import type { CommandGrants } from "../grants.js";
+import { tellReverted } from "../notice.js";
 import type { ProxyProgram } from "../proxy-program.js";
 import type { SandboxState, ShellAgent } from "../state.js";
 import { isHarmlessSetting } from "./config.js";
@@ -202,7 +203,7 @@ export class GitAccess {
     } finally {
       await Promise.all(proxies.map((proxy) => proxy.close()));
       const reverted = [...((await checkConfig?.()) ?? []), ...((await opening?.check()) ?? [])];
-      notes.push(...reverted.map((change) => explainRevert(change, scope)));
+      notes.push(...tellReverted(this.agent, reverted));
       if (dirs && how.gitWrite && execution?.exitCode === null) removeLeftoverLocks(root, dirs, startedAt);
       await masking.undo?.();
     }

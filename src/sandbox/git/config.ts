@@ -1,15 +1,14 @@
 // Git keeps a branch's upstream beside the settings that run programs, and saves that file by replacing it, which no
 // mount allows. So a line of everyday git commands may write it, and all but harmless changes are taken back.
-import { spawn } from "node:child_process";
 import { randomUUID } from "node:crypto";
 import { existsSync, mkdirSync, readdirSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { isLocked, lockNew } from "../../base/lock.js";
 import { isInside } from "../../base/paths.js";
-import { SYSTEM_PATH } from "../../exec/environment.js";
 import { look } from "../../files/disk.js";
 import type { Git } from "../../files/git.js";
 import { type RevertedChange, setAside } from "../guard.js";
+import { startKeeper } from "../keeper.js";
 import { existing } from "../mounts.js";
 
 const HARMLESS =
@@ -36,10 +35,8 @@ interface ConfigRecord {
   mode: number;
 }
 
-// It is sent a line once Retinue has checked the file. If its input ends before that, Retinue was killed, and it
-// puts the old file back. The command dies a moment later, so it looks twice.
+// Puts the old file back. The command dies a moment after Retinue, so it looks twice.
 const KEEPER = `
-  read -r _ && exit
   putBack() {
     [ -f "$2" ] || exit
     [ "$(find "$1" -prune -type f -links 1)" ] && cmp -s "$1" "$2" && return
@@ -81,21 +78,16 @@ export class ConfigGuard {
     writeFileSync(`${note}.old`, text, { encoding: "latin1", mode: 0o600 });
     writeFileSync(note, JSON.stringify(record), { mode: 0o600 });
     const umask = (~stats.mode & 0o777).toString(8);
-    const keeper = spawn("/bin/sh", ["-c", KEEPER, "retinue-keeper", path, `${note}.old`, this.#keepIn, umask, note], {
-      cwd: "/",
-      env: { PATH: SYSTEM_PATH },
-      stdio: ["pipe", "ignore", "ignore"],
-      detached: true,
-    });
-    for (const emitter of [keeper, keeper.stdin]) emitter.on("error", () => {});
+    const dismiss = startKeeper(KEEPER, [path, `${note}.old`, this.#keepIn, umask, note]);
     return async () => {
+      let isChecked = false;
       try {
         const reverted = await this.#check(record);
-        keeper.stdin.write("\n");
+        isChecked = true;
         this.#forget(id);
         return reverted;
       } finally {
-        keeper.stdin.end();
+        dismiss(isChecked);
         unlock();
       }
     };

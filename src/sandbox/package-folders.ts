@@ -1,0 +1,82 @@
+// Finds the package folders that may be hard-linked to a store, and keeps commands from writing through those links.
+import { join } from "node:path";
+import { shownPath } from "../base/paths.js";
+import { look } from "../files/disk.js";
+import type { Folder } from "../files/folder.js";
+import { overlap } from "../files/locks.js";
+import { addedFoldersOf } from "../policy/home.js";
+import { noticeTo } from "./notice.js";
+import type { ShellAgent } from "./state.js";
+
+/** What pnpm, Yarn, Deno and Bun keep in `node_modules`. npm never links. */
+const MARKERS = [".modules.yaml", ".pnpm", ".yarn-state.yml", ".deno", ".bun"];
+
+const candidates = new WeakMap<Folder, { revision: number | undefined; folders: Folder[] }>();
+
+/** The outermost `node_modules` and Python environments. It looks only where something came or went. */
+function candidatesIn(folder: Folder, skipped: string): Folder[] {
+  if (folder.name === "node_modules") return [folder];
+  if (folder.name === ".git" || folder.path === skipped) return [];
+  const { revision } = folder;
+  const known = candidates.get(folder);
+  if (revision !== undefined && known?.revision === revision) return known.folders;
+  const { files, folders: children } = folder.list();
+  const isEnvironment = folder.parent && (files.includes("pyvenv.cfg") || folder.child("conda-meta"));
+  const folders = isEnvironment ? [folder] : children.flatMap((child) => candidatesIn(child, skipped));
+  candidates.set(folder, { revision, folders });
+  return folders;
+}
+
+/** The paths that an install into this folder changes. None, if what installed it makes no links. */
+function markersOf(folder: Folder, top: Folder): string[] {
+  if (folder.name !== "node_modules") {
+    const versions = folder.child("lib")?.list().folders ?? [];
+    return [folder.child("conda-meta"), ...versions.map((it) => it.child("site-packages"))].flatMap(
+      (it) => it?.path ?? [],
+    );
+  }
+  const { files } = folder.list();
+  const own = MARKERS.filter((name) => files.includes(name) || folder.child(name)).map((name) => folder.prefix + name);
+  const bunLock = [folder.parent, top].find((it) => it?.list().files.some((name) => /^bun\.lockb?$/.test(name)));
+  return bunLock ? [...own, folder.path] : own;
+}
+
+const checked = new WeakMap<Folder, { stamp: string; fault: Promise<string | undefined> }>();
+
+/** Gives the folders that `writable` reaches copies of their own. Returns those that must stay read-only instead. */
+export async function unsharePackages(
+  agent: ShellAgent,
+  writable: readonly string[],
+  signal: AbortSignal | undefined,
+): Promise<string[]> {
+  const { scope, workspace } = agent;
+  const shared: string[] = [];
+  // On macOS these tools clone files.
+  for (const root of process.platform === "linux" && writable.length > 0
+    ? [scope.root, ...addedFoldersOf(scope.policy.layers)]
+    : []) {
+    const top = workspace.trees.of(root);
+    for (const folder of candidatesIn(top, scope.retinueHome)) {
+      const markers = markersOf(folder, top);
+      if (markers.length === 0 || !writable.some((path) => overlap(path, folder.path))) continue;
+      const stamp = markers.map((path) => look(path)?.ctimeMs).join();
+      const earlier = checked.get(folder);
+      const copy = async () => {
+        await earlier?.fault;
+        const is = `${shownPath(scope.root, folder.path)} is hard-linked to a package store, which commands must not change`;
+        const fault = await (await import("./store-links.js")).unshare(folder, stamp, {
+          notes: scope.checkout ? undefined : join(workspace.stateDir, "sandbox", "unshared"),
+          signal,
+          onCopy: (what) => noticeTo(agent, `${is}, so it gets its own copy of ${what}.`),
+        });
+        if (fault && signal?.aborted) checked.delete(folder);
+        else if (fault) noticeTo(agent, `${is}, and cannot be copied: ${fault}. It is read-only for them in this run.`);
+        return fault;
+      };
+      const check = earlier?.stamp === stamp ? earlier : { stamp, fault: copy() };
+      checked.set(folder, check);
+      if (await check.fault) shared.push(folder.path);
+    }
+  }
+  return shared;
+}

@@ -1,0 +1,92 @@
+import {
+  chmodSync,
+  existsSync,
+  linkSync,
+  mkdirSync,
+  readdirSync,
+  rmSync,
+  statfsSync,
+  statSync,
+  truncateSync,
+  utimesSync,
+} from "node:fs";
+import { dirname, join } from "node:path";
+import { describe, expect, test } from "vitest";
+import { folder, repository, writeFiles } from "../support/files.js";
+import { has } from "../support/programs.js";
+import { project, read, sh } from "./rig.js";
+
+function link(from, ...path) {
+  mkdirSync(dirname(join(...path)), { recursive: true });
+  linkSync(from, join(...path));
+}
+
+function noticesOf(workspace) {
+  const notices = [];
+  workspace.runs.set("run", { turn: () => 1, isInTurn: () => true, notice: (text) => notices.push(text) });
+  return notices;
+}
+
+const PNPM = { "node_modules/.modules.yaml": "" };
+
+describe.skipIf(!has("bwrap"))("packages that are hard-linked to a store", () => {
+  test.for([
+    ["pnpm", PNPM, "node_modules/.pnpm/a@1/node_modules/a/index.js"],
+    ["Bun", { "bun.lock": "" }, "web/node_modules/a/index.js"],
+    ["uv", { "api/py312/pyvenv.cfg": "" }, "api/py312/lib/python3.12/site-packages/a/模块.py"],
+    ["conda", { "env/conda-meta/history": "" }, "env/bin/tool"],
+  ])("an edit to what %s installed changes the workspace alone", async ([, files, name]) => {
+    const stored = join(folder({ file: "old" }), "file");
+    const { root, sh, workspace } = await project(repository(files));
+    const notices = noticesOf(workspace);
+    link(stored, root, name);
+    await sh(`cat ${name}`);
+    expect(statSync(stored).nlink).toBe(2);
+    await sh(`printf new > ${name}`);
+    await sh("touch other");
+    expect([read(stored), read(root, name)]).toEqual(["old", "new"]);
+    expect(notices).toEqual([expect.stringContaining("its own copy of 1 file")]);
+  });
+
+  test("copies keep content, mode and time, for agents that start at once and after a later install", async () => {
+    const store = folder({ tool: "small", large: "x".repeat(2 ** 20), later: "old" });
+    chmodSync(join(store, "tool"), 0o755);
+    utimesSync(join(store, "tool"), 1e9, 1e9);
+    const { root, agent, lead } = await project(folder(PNPM));
+    for (const name of ["tool", "large"]) link(join(store, name), root, "node_modules/.pnpm/a@1", name);
+    await Promise.all([1, 2, 3].map(() => sh(agent(), "printf y >> node_modules/.pnpm/a@1/large")));
+    const copies = join(root, "node_modules/.pnpm/a@1");
+    expect(readdirSync(copies)).toEqual(["large", "tool"]);
+    expect(read(copies, "large")).toBe(`${read(store, "large")}yyy`);
+    expect(statSync(join(copies, "tool"))).toMatchObject({ nlink: 1, mode: 0o100755, mtimeMs: 1e12 });
+
+    link(join(store, "later"), root, "node_modules/.pnpm/b@1/later");
+    await sh(lead, "printf new > node_modules/.pnpm/b@1/later");
+    expect(read(store, "later")).toBe("old");
+  });
+
+  test("a folder of the project's own that pnpm linked stays linked", async () => {
+    const { root, sh } = await project(folder({ ...PNPM, "lib/index.js": "old" }));
+    const name = "node_modules/.pnpm/lib@file+lib/node_modules/lib/index.js";
+    link(join(root, "lib/index.js"), root, name);
+    expect((await sh(`printf new > lib/index.js; cat ${name}`)).text).toMatch(/^new/);
+  });
+
+  test("with no room for copies the folder is read-only, and both the person and the agent are told", async () => {
+    const store = folder({ file: "old", huge: "" });
+    const { bavail, bsize } = statfsSync(store);
+    // It is all one hole.
+    truncateSync(join(store, "huge"), bavail * bsize);
+    const { root, sh, workspace } = await project(folder(PNPM));
+    const notices = noticesOf(workspace);
+    for (const name of ["file", "huge"]) link(join(store, name), root, "node_modules/a", name);
+    expect((await sh("touch made; printf new > node_modules/a/file")).text).toContain("could not be copied");
+    expect([read(store, "file"), existsSync(join(root, "made"))]).toEqual(["old", true]);
+    expect(notices).toEqual([expect.stringContaining("over half of the free space")]);
+
+    rmSync(join(root, "node_modules/a/huge"));
+    writeFiles(root, { "node_modules/.pnpm/lock.yaml": "" });
+    await sh("printf new > node_modules/a/file");
+    expect([read(store, "file"), read(root, "node_modules/a/file")]).toEqual(["old", "new"]);
+  });
+});
