@@ -28,19 +28,30 @@ export const TO_TEST = [
   ...(isLinux ? ["socat", "chromium"] : []),
 ];
 
-/** `packages` names those that differ from their program. */
+/** The packages that are not named after their program. A manager's own `packages` take precedence. */
+const PACKAGES = { bwrap: "bubblewrap", rg: "ripgrep", gpg: "gnupg", "gpg-agent": "gnupg", "ssh-keygen": "openssh" };
+
 const MANAGERS = [
   {
     install: ["apt-get", "install", "-y", "-qq", "--no-install-recommends"],
     refresh: ["apt-get", "update", "-qq"],
     packages: { "ssh-keygen": "openssh-client" },
   },
-  { install: ["dnf", "install", "-y"], packages: { "g++": "gcc-c++", "redis-server": "redis", ffmpeg: "ffmpeg-free" } },
+  {
+    install: ["dnf", "install", "-y"],
+    packages: {
+      "g++": "gcc-c++",
+      "redis-server": "redis",
+      ffmpeg: "ffmpeg-free",
+      gpg: "gnupg2",
+      "gpg-agent": "gnupg2",
+    },
+  },
   {
     install: ["pacman", "-S", "--needed", "--noconfirm"],
     packages: { "g++": "gcc", "redis-server": "valkey", python3: "python", cargo: "rust" },
   },
-  { install: ["apk", "add"], packages: { "redis-server": "redis" } },
+  { install: ["apk", "add"], packages: { "redis-server": "redis", "ssh-keygen": "openssh-keygen" } },
   { install: ["brew", "install"], packages: { "g++": "gcc", "redis-server": "redis", cargo: "rust" }, asUser: true },
 ];
 
@@ -61,15 +72,8 @@ export async function ensurePrograms(programs, consequence) {
   const manager = MANAGERS.find(({ install }) => pathOf(install[0]));
   if (!manager) return say(`install them with this system's package manager. Until then, ${consequence}.`);
 
-  const names = {
-    bwrap: "bubblewrap",
-    rg: "ripgrep",
-    gpg: "gnupg",
-    "gpg-agent": "gnupg",
-    "ssh-keygen": "openssh",
-    ...manager.packages,
-  };
-  const packages = () => missing().map((program) => names[program] ?? program);
+  const names = { ...PACKAGES, ...manager.packages };
+  const packages = () => [...new Set(missing().map((program) => names[program] ?? program))];
   const isRoot = process.getuid?.() === 0;
   const sudo = isRoot || manager.asUser ? [] : ["sudo"];
   const command = () => [...sudo, ...manager.install, ...packages()].join(" ");

@@ -1,19 +1,28 @@
-// The package managers that the slow tests run, from conda-forge, in a folder of the project's own.
+// The package managers that the slow tests run, and a newer Node, from conda-forge, in a folder of the project's own.
 import { existsSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { fileURLToPath } from "node:url";
 import { pathOf } from "./programs.mjs";
-import { run, say } from "./run.mjs";
+import { root, run, say } from "./run.mjs";
 
-const PACKAGES = { go: "go-nocgo", uv: "uv", pnpm: "pnpm", yarn: "yarn", mvn: "maven", gradle: "gradle" };
+const PACKAGES = {
+  node: "nodejs>=22",
+  go: "go-nocgo",
+  uv: "uv",
+  pnpm: "pnpm",
+  yarn: "yarn",
+  mvn: "maven",
+  gradle: "gradle",
+};
 
-export const TOOLCHAINS =
-  process.env.RETINUE_TOOLCHAINS ?? fileURLToPath(new URL("../../.toolchains", import.meta.url));
+export const TOOLCHAINS = process.env.RETINUE_TOOLCHAINS ?? join(root, ".toolchains");
 
 export function ensureToolchains() {
   if (Object.keys(PACKAGES).every((program) => existsSync(join(TOOLCHAINS, "bin", program)))) return;
   const installer = ["micromamba", "mamba", "conda"].find(pathOf);
-  if (!installer) return say("install micromamba to get the package managers. Until then, their tests are skipped.");
+  if (!installer)
+    return say(
+      "install micromamba to get the package managers and Node 22. Until then, the tests that need them are skipped.",
+    );
   run(installer, [
     "create",
     "-y",

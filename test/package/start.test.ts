@@ -74,15 +74,15 @@ test.skipIf(!isReady)(
   },
 );
 
-/** Asks for rg on a system whose only program is an apt-get that records its calls. */
-function ensureAs(uid) {
+/** Asks for programs on a system whose only program is an apt-get that records its calls. */
+function ensureAs(uid, programs = ["rg"]) {
   const bin = join(folder(), "bin");
   mkdirSync(bin);
   writeFiles(bin, { "apt-get": `#!/bin/sh\necho "apt-get $*"\n` });
   chmodSync(join(bin, "apt-get"), 0o755);
   const code = `process.getuid = () => ${uid};
     const { ensurePrograms } = await import("./scripts/setup/programs.mjs");
-    await ensurePrograms(["rg"], "some tests are skipped");`;
+    await ensurePrograms(${JSON.stringify(programs)}, "some tests are skipped");`;
   return spawnSync(process.execPath, ["--input-type=module", "-e", code], { env: { PATH: bin }, encoding: "utf8" });
 }
 
@@ -90,6 +90,11 @@ test("root installs a missing program at once", () => {
   const { stdout, stderr } = ensureAs(0);
   expect(stderr).toMatch(/^apt-get update.*\napt-get install .* ripgrep$/m);
   expect(stdout).toBe("");
+});
+
+test("each package is installed once, under this system's name for it", () => {
+  const { stderr } = ensureAs(0, ["gpg", "gpg-agent", "ssh-keygen", "zsh", "fish"]);
+  expect(stderr.match(/(?<=^apt-get install .* )\S+$/gm)).toEqual(["gnupg", "openssh-client", "zsh", "fish"]);
 });
 
 test("another user without a terminal is told the command, and the set-up goes on", () => {

@@ -4,7 +4,7 @@ import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { createInterface } from "node:readline";
 import { expect, onTestFinished, test, vi } from "vitest";
-import { CONFORMANCE } from "../../scripts/setup/conformance.mjs";
+import { CONFORMANCE, NEWER_NODE } from "../../scripts/setup/conformance.mjs";
 import { calls, hangs, says } from "../../src/testing/index.js";
 import { CLI, delegatesTo, harness } from "../support/harness.js";
 
@@ -13,7 +13,7 @@ const until = (check) => vi.waitFor(check, 30_000);
 
 function acpx({ root, env }, flag) {
   const args = ["--agent", `${process.execPath} ${CLI} acp`, flag, "--format", "json", "exec", "Go."];
-  const child = spawn(CONFORMANCE.node, [CONFORMANCE.acpx, ...args], {
+  const child = spawn(NEWER_NODE, [CONFORMANCE.acpx, ...args], {
     cwd: root,
     env,
     stdio: ["ignore", "pipe", "inherit"],
@@ -29,7 +29,7 @@ const writes = {
   worker: [calls("write_file", { path: "n.txt", content: "x" }), says("Over.")],
 };
 
-test.each([
+test.skipIf(!existsSync(NEWER_NODE)).each([
   ["--approve-all", true],
   ["--deny-all", false],
 ])("acpx %s runs a delegation", async (flag, isWritten) => {
@@ -45,7 +45,7 @@ test.each([
   ]);
 });
 
-test("acpx cancels a delegation", async () => {
+test.skipIf(!existsSync(NEWER_NODE))("acpx cancels a delegation", async () => {
   const rig = await harness({ ...writes, worker: [hangs()] });
   const { child, ended } = acpx(rig, "--approve-all");
   await until(() => expect(rig.model.requestCount("worker")).toBe(1));
