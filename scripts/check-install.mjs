@@ -1,6 +1,15 @@
 // Installs the committed HEAD the ways that users do, outside the checkout. It needs the npm registry.
 import { spawnSync } from "node:child_process";
-import { cpSync, existsSync, mkdirSync, mkdtempSync, readdirSync, realpathSync, rmSync, writeFileSync } from "node:fs";
+import {
+  cpSync,
+  mkdirSync,
+  mkdtempSync,
+  readdirSync,
+  readFileSync,
+  realpathSync,
+  rmSync,
+  writeFileSync,
+} from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { pathToFileURL } from "node:url";
@@ -69,7 +78,10 @@ check("retinue demo, installed globally from the tarball", () => {
   run(scratch, "npm", "install", "--global", ...places, "--prefer-offline", "--ignore-scripts", tarball());
   run(scratch, join(prefix, "bin/retinue"), "demo");
   const notices = join(prefix, "lib/node_modules/retinue/dist/THIRD-PARTY-NOTICES.txt");
-  if (!existsSync(notices)) throw new Error("The licences of the bundled packages were not packed.");
+  const text = readFileSync(notices, "utf8");
+  // One that the source imports, one that the build injects, and one that only some bundles hold.
+  for (const name of ["openai", "headers-polyfill", "piscina"])
+    if (!text.includes(`\n${name} `)) throw new Error(`The licence of ${name} was not packed.`);
 });
 
 check(`the installed package takes at most ${MOST_INSTALLED_MB} MB`, () => {

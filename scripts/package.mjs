@@ -49,7 +49,11 @@ async function writeNotices() {
       "src/frontends/cli/main.ts",
       ...Object.values(LIBRARIES).map((source) => `${source}.ts`),
       "workers/*.entry.ts",
+      "src/frontends/page/browser/page.ts",
+      "scripts/headers.mjs",
     ],
+    // The bundles for one command hold piscina.
+    external: esmOptions.external.filter((name) => name !== "piscina"),
     outdir: "dist",
     write: false,
     metafile: true,
