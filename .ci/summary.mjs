@@ -9,7 +9,11 @@ const failedSteps = args.filter((arg) => !reports.includes(arg));
 
 const suites = reports.map((report) => {
   const files = existsSync(report) ? JSON.parse(readFileSync(report, "utf8")).testResults : [];
-  return { step: basename(report, ".json"), tests: files.flatMap((file) => file.assertionResults) };
+  // A file that does not load, or whose own hook throws, has a message and may have no failed test.
+  const faultOf = ({ name, message }) =>
+    message ? { status: "failed", fullName: name, failureMessages: [message] } : [];
+  const tests = files.flatMap((file) => file.assertionResults.concat(faultOf(file)));
+  return { step: basename(report, ".json"), tests };
 });
 const tests = suites.flatMap((suite) => suite.tests);
 const passed = tests.filter(({ status }) => status === "passed");

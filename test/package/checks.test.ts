@@ -75,3 +75,10 @@ test.each([
   const { status, stdout } = node(root, ".ci/summary.mjs", "tests.json", "slow-tests.json", ...steps);
   expect([status, stdout.trim().split("\n").at(-1)]).toEqual([1, line]);
 });
+
+test("CI names a test file that did not load, and the cause", () => {
+  const testResults = [{ name: "a.test.ts", message: "Cannot find b.js", assertionResults: [] }];
+  const root = folder({ "tests.json": JSON.stringify({ testResults }) });
+  const { status, stdout } = node(root, ".ci/summary.mjs", "tests.json", "tests");
+  expect([status, stdout]).toEqual([1, "\nfailed: a.test.ts\nCannot find b.js\n0 passed, 1 failed\n"]);
+});
