@@ -14,7 +14,7 @@ const piecesOf = (text: string | undefined, { tokenDelayMs }: Answer): string[] 
   !text ? [] : tokenDelayMs === undefined ? [text] : text.split(/(?<=\s)(?=\S)/);
 
 export const outputTokensOf = ({ text = "", reasoning = "", calls }: Answer): number =>
-  tokensIn(calls.reduce((sum, call) => sum + call.name.length + call.arguments.length, text.length + reasoning.length));
+  tokensIn(Buffer.byteLength(text + reasoning + calls.map((call) => call.name + call.arguments).join("")));
 
 function usageOf(answer: Answer, request: ScriptedRequest, counted?: InputCounts): Exclude<Answer["usage"], false> {
   if (answer.usage !== undefined) return answer.usage || undefined;

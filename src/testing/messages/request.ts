@@ -36,7 +36,7 @@ export interface Position {
   block: Block;
   /** As an error names it, such as `messages.1.content.0`. */
   path: string;
-  /** Stands for all up to and including the block, without cache marks. */
+  /** A hash of all blocks up to and including this one, without their cache marks. */
   digest: string;
 }
 
@@ -72,7 +72,7 @@ export function positionsOf({ tools = [], system, messages = [] }: Body): Positi
   );
 }
 
-/** One half proves the text, and the other binds it to all that came before. */
+/** A hash of the thinking and one of all that came before it, so that an error can say which of them changed. */
 export const signatureOf = (thinking: string, prefix = ""): string =>
   `${hash("sha1", thinking, "base64url")}.${hash("sha1", prefix, "base64url")}`;
 
