@@ -1,13 +1,13 @@
 // Loading 1,000 agent files, beside a bare read and parse of them; and loading none.
 import { execFileSync } from "node:child_process";
-import { mkdirSync, mkdtempSync, readdirSync, readFileSync, realpathSync, rmSync, writeFileSync } from "node:fs";
+import { mkdirSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { createRequire } from "node:module";
-import { tmpdir } from "node:os";
 import { join } from "node:path";
 import matter from "gray-matter";
 import { parse } from "smol-toml";
 import { loadAgents } from "../src/agents/catalog.js";
-import { figure, measure } from "./measure.js";
+import { figure, measure, median } from "./measure.js";
+import { scratchFolder } from "./scratch.js";
 
 // It cannot be bundled.
 const { build }: typeof import("esbuild") = createRequire(import.meta.url)("esbuild");
@@ -21,7 +21,7 @@ const markdown = (name: string) =>
 const toml = (name: string) => `name = "${name}"\ndescription = "${DESCRIPTION}"\nmodel = "small"
 sandbox_mode = "read-only"\ndeveloper_instructions = """\n${PROMPT}"""\n`;
 
-const scratch = realpathSync(mkdtempSync(join(tmpdir(), "retinue-bench-")));
+const scratch = scratchFolder();
 
 const optionsFor = (root: string) => ({
   place: { root, cwd: root, home: join(root, "home"), retinueHome: join(root, "home/.retinue") },
@@ -55,8 +55,8 @@ async function compare(extension: "md" | "toml", count: number): Promise<void> {
     ratios.push((cpuMs() - between) / (between - start));
     if (agents.length < count) throw new Error(`Only ${agents.length} agents loaded.`);
   }
-  const warm = ratios.slice(ratios.length / 2).sort((a, b) => a - b);
-  figure(`${count} .${extension} files, CPU time over a bare read and parse`, warm[warm.length >> 1] as number, 1.5);
+  const warm = ratios.slice(ratios.length / 2);
+  figure(`${count} .${extension} files, CPU time over a bare read and parse`, median(warm), 1.5);
 }
 
 /** Counts the parsers that a fresh process loads. They are left out of the bundle, so that each load shows. */
@@ -73,12 +73,8 @@ async function parsersLoaded(root: string): Promise<number> {
   return Number(execFileSync(process.execPath, [outfile], { encoding: "utf8" }));
 }
 
-try {
-  await compare("md", 1000);
-  await compare("toml", 1000);
-  await compare("md", 10_000);
-  await measure({ "no agent files": () => loadAgents(optionsFor(scratch)) }, { time: 200 });
-  figure("parsers loaded with no agent files", await parsersLoaded(scratch), 0);
-} finally {
-  rmSync(scratch, { recursive: true, force: true });
-}
+await compare("md", 1000);
+await compare("toml", 1000);
+await compare("md", 10_000);
+await measure({ "no agent files": () => loadAgents(optionsFor(scratch)) }, { time: 200 });
+figure("parsers loaded with no agent files", await parsersLoaded(scratch), 0);

@@ -1,19 +1,19 @@
 // How a batch's memory and time grow with its rows, and its speed with its workers.
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
-import { tmpdir } from "node:os";
+import { writeFileSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { text } from "node:stream/consumers";
 import { createSupervisor, runBatch } from "../src/index.js";
 import { says, scriptedServer } from "../src/testing/index.js";
 import { startRedis } from "../test/support/redis.js";
 import { figure } from "./measure.js";
+import { scratchFolder } from "./scratch.js";
 
 const CLI = resolve("dist/cli.js");
 const QUEUED_ROWS = 1200;
 const spec = { agent: "explorer", task: "Review {path} for {owner}" };
-const cwd = mkdtempSync(join(tmpdir(), "retinue-bench-"));
+const cwd = scratchFolder();
 
 const envFor = ({ url }: { url: string }) => ({
   PATH: process.env.PATH,
@@ -77,17 +77,13 @@ async function throughQueue(count: number): Promise<number> {
   }
 }
 
-try {
-  const [one, four] = [await throughQueue(1), await throughQueue(4)];
-  figure(`${QUEUED_ROWS} rows at 200 ms of latency, one worker, s`, one);
-  figure(`${QUEUED_ROWS} rows at 200 ms of latency, four workers, s`, four);
-  figure("speed of four workers against one", one / four);
-  figure("time of four workers against one", four / one, 0.2857);
+const [one, four] = [await throughQueue(1), await throughQueue(4)];
+figure(`${QUEUED_ROWS} rows at 200 ms of latency, one worker, s`, one);
+figure(`${QUEUED_ROWS} rows at 200 ms of latency, four workers, s`, four);
+figure("speed of four workers against one", one / four);
+figure("time of four workers against one", four / one, 0.2857);
 
-  const [small, large] = [await onOneMachine(10_000), await onOneMachine(100_000)];
-  console.table({ "10,000 rows": small, "100,000 rows": large });
-  figure("peak memory, 100,000 rows against 10,000", large.peakMb / small.peakMb, 1.25);
-  figure("time a row, 100,000 rows against 10,000", large.msPerRow / small.msPerRow, 1.1);
-} finally {
-  rmSync(cwd, { recursive: true, force: true });
-}
+const [small, large] = [await onOneMachine(10_000), await onOneMachine(100_000)];
+console.table({ "10,000 rows": small, "100,000 rows": large });
+figure("peak memory, 100,000 rows against 10,000", large.peakMb / small.peakMb, 1.25);
+figure("time a row, 100,000 rows against 10,000", large.msPerRow / small.msPerRow, 1.1);

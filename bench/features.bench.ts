@@ -7,7 +7,8 @@ import { encodeText } from "../src/base/encoding.js";
 import { writeXlsx } from "../src/batch/excel.js";
 import { landBatch, runBatch } from "../src/index.js";
 import { calls, callsAll, raw, type ScriptedCall, type ScriptedRequest, type Step } from "../src/testing/index.js";
-import { DONE, millisecondsOf, type Times, timeAcp, timeWholeRun } from "./features/ways.js";
+import { DONE, type Times, timeAcp, timeWholeRun } from "./features/ways.js";
+import { millisecondsOf } from "./measure.js";
 import { type Files, type Rig, sources, times, withRig, writeFiles } from "./rig.js";
 
 const TEXT = `${"A line of a source file, of the kind that a subagent reads.".padEnd(63)}\n`.repeat(64);

@@ -47,9 +47,11 @@ function clientsOf(
     gateway() {
       const session = gateway.open({ target });
       const messages: Message[] = [];
+      // As in a run, the lists stay the same objects. With a new one, the whole history is encoded again.
+      const prompt = { system: "", tools: [], messages, signal };
       return async () => {
         messages.push({ role: "user", text: FILE });
-        const completion = await session.complete({ system: "", tools: [], messages, signal });
+        const completion = await session.complete(prompt);
         if ("failure" in completion) throw new Error(completion.failure.message);
       };
     },

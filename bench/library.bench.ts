@@ -1,16 +1,16 @@
 // The library inside a service. The scripted server has a process of its own.
 import { execFileSync, fork } from "node:child_process";
 import { once } from "node:events";
-import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { writeFileSync } from "node:fs";
 import { Agent, request } from "node:http";
-import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { monitorEventLoopDelay } from "node:perf_hooks";
 import { text } from "node:stream/consumers";
 import { createSupervisor, type RunEvent, type Supervisor } from "../src/index.js";
 import { isolatedVmPath } from "../src/scripts/isolated-vm.js";
 import { calls, type Script, says, scriptedServer } from "../src/testing/index.js";
-import { figure, measure } from "./measure.js";
+import { figure, measure, median } from "./measure.js";
+import { scratchFolder } from "./scratch.js";
 
 const RUNS = 5000;
 const ACTORS = 32;
@@ -23,8 +23,6 @@ const SCRIPTS: Record<string, Script> = {
   worker: [calls("read_file", { path: "notes.txt" }, THINKING), says("done", THINKING)],
   default: [({ task }) => calls("run_script", { code: task }), says("done")],
 };
-
-const median = (values: number[]): number => values.toSorted((a, b) => a - b)[values.length >> 1] as number;
 
 async function completed(work: Promise<{ outcome: string; reason?: string }>): Promise<void> {
   const { outcome, reason } = await work;
@@ -112,7 +110,7 @@ if (process.send) {
   const server = fork(process.argv[1] as string, { execArgv: [] });
   const [url] = await once(server, "message");
   const sentBody = async (): Promise<string> => server.send("body") && (await once(server, "message"))[0];
-  const folder = mkdtempSync(join(tmpdir(), "retinue-bench-"));
+  const folder = scratchFolder();
   const cwd = join(folder, "workspace");
   execFileSync("git", ["init", "--quiet", cwd]);
   writeFileSync(join(cwd, "notes.txt"), "A line of a file, of the kind that a subagent reads.\n".repeat(80));
@@ -126,6 +124,5 @@ if (process.send) {
   } finally {
     await supervisor.close();
     server.disconnect();
-    rmSync(folder, { recursive: true });
   }
 }

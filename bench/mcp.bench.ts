@@ -1,11 +1,9 @@
-// What MCP adds in each direction: to a delegation, and to a tool call.
-import { mkdtempSync, realpathSync, rmSync } from "node:fs";
-import { tmpdir } from "node:os";
-import { join, resolve } from "node:path";
+import { resolve } from "node:path";
 import { createSupervisor } from "../src/index.js";
 import { calls, says, scriptedServer } from "../src/testing/index.js";
-import { figure, measure } from "./measure.js";
+import { figure, measure, median } from "./measure.js";
 import { mcpClientOf } from "./rig.js";
+import { scratchFolder } from "./scratch.js";
 
 const CALLS_A_TASK = 100;
 const TASKS = 10;
@@ -14,8 +12,7 @@ const EVERYTHING = [resolve("node_modules/@modelcontextprotocol/server-everythin
 
 const echoes = Array.from({ length: CALLS_A_TASK }, (_, index) => calls("mcp__all__echo", { message: `${index}` }));
 const model = await scriptedServer({ explorer: says("Done."), worker: [...echoes, says("Done.")] }, { record: false });
-const scratch = (): string => realpathSync(mkdtempSync(join(tmpdir(), "retinue-bench-")));
-const [cwd, home] = [scratch(), scratch()];
+const [cwd, home] = [scratchFolder(), scratchFolder()];
 const env = {
   PATH: process.env.PATH ?? "",
   HOME: home,
@@ -58,7 +55,7 @@ async function toolCalls(): Promise<void> {
   for (let task = 0; task < TASKS; task++) await run.delegate({ agent: "worker", task: "Go." });
   await run.close();
   if (times.length !== TASKS * CALLS_A_TASK) throw new Error("Some calls failed.");
-  const brokered = times.sort((a, b) => a - b)[times.length / 2] ?? Number.NaN;
+  const brokered = median(times);
 
   const client = await clientOf(EVERYTHING);
   const echo = () => client.callTool({ name: "echo", arguments: { message: "0" } });
@@ -75,5 +72,4 @@ try {
 } finally {
   await supervisor.close();
   await model.close();
-  for (const folder of [cwd, home]) rmSync(folder, { recursive: true, force: true });
 }

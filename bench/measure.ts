@@ -2,6 +2,21 @@ import { Bench, type BenchOptions, type Fn } from "tinybench";
 
 const round = (value: number): number => Number(value.toPrecision(3));
 
+export const percentile = (values: number[], share: number): number =>
+  values.toSorted((a, b) => a - b)[Math.round(share * (values.length - 1))] ?? Number.NaN;
+
+/** Of an even count, the mean of the middle two. */
+export function median(values: number[]): number {
+  const middle = values.toSorted((a, b) => a - b).slice((values.length - 1) >> 1, (values.length >> 1) + 1);
+  return middle.reduce((sum, value) => sum + value, 0) / middle.length;
+}
+
+export async function millisecondsOf(work: () => unknown): Promise<number> {
+  const startedAt = performance.now();
+  await work();
+  return performance.now() - startedAt;
+}
+
 /** Times each case, prints its percentiles, and returns the medians in milliseconds by name. */
 export async function measure<Name extends string>(
   cases: Record<Name, Fn>,

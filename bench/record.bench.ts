@@ -1,7 +1,7 @@
 // What a command that writes costs among 1,000 files and among 500,000. It needs 2 GB of disk for a few minutes.
 import { setTimeout } from "node:timers/promises";
 import { calls, says } from "../src/testing/index.js";
-import { figure } from "./measure.js";
+import { figure, median } from "./measure.js";
 import { withRig } from "./rig.js";
 
 const [SMALL, LARGE] = [1000, Number(process.env.FILES ?? 500_000)];
@@ -37,18 +37,16 @@ function inTurns(times: number[]) {
   };
 }
 
-const median = (times: number[]): number => times.slice(1).sort((a, b) => a - b)[COMMANDS / 2] ?? Number.NaN;
-
 function report(small: number[], large: number[]): void {
   for (const [files, times] of [
     [SMALL, small],
     [LARGE, large],
   ] as const) {
     figure(`first command among ${files} files, ms`, times[0] ?? Number.NaN);
-    figure(`median of the next ${COMMANDS}, ms`, median(times));
+    figure(`median of the next ${COMMANDS}, ms`, median(times.slice(1)));
     figure("slowest of them, ms", Math.max(...times.slice(1)));
   }
-  figure("large against small, median", median(large) / median(small), 1.5);
+  figure("large against small, median", median(large.slice(1)) / median(small.slice(1)), 1.5);
 }
 
 const [small, large]: [number[], number[]] = [[], []];

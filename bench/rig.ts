@@ -1,8 +1,7 @@
 // What the benchmarks of whole runs share: a scratch repository, a scripted model, and Retinue pointed at both.
 import { execFileSync, spawn } from "node:child_process";
 import { once } from "node:events";
-import { mkdirSync, mkdtempSync, realpathSync, rmSync, writeFileSync } from "node:fs";
-import { tmpdir } from "node:os";
+import { mkdirSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { createInterface } from "node:readline";
 import { text } from "node:stream/consumers";
@@ -10,6 +9,7 @@ import type { Client } from "@modelcontextprotocol/sdk/client/index.js";
 import { packageFile } from "../src/base/paths.js";
 import { createSupervisor, type Supervisor, type SupervisorOptions } from "../src/index.js";
 import { type Script, type ScriptedServer, type ServerOptions, scriptedServer } from "../src/testing/index.js";
+import { removeScratch, scratchFolder } from "./scratch.js";
 
 export type Files = Iterable<readonly [path: string, content: string | Uint8Array]>;
 
@@ -100,7 +100,7 @@ export async function withRig<T>(
   use: (rig: Rig) => Promise<T>,
   server?: ServerOptions,
 ) {
-  const scratch = realpathSync(mkdtempSync(join(tmpdir(), "retinue-bench-")));
+  const scratch = scratchFolder();
   const cwd = join(scratch, "project");
   const model = await scriptedServer(scripts, { record: false, ...server });
   const env = {
@@ -140,6 +140,6 @@ export async function withRig<T>(
     });
   } finally {
     await model.close();
-    rmSync(scratch, { recursive: true, force: true, maxRetries: 5 });
+    removeScratch(scratch);
   }
 }

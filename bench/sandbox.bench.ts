@@ -1,6 +1,5 @@
 import { execFileSync, spawn } from "node:child_process";
-import { mkdirSync, mkdtempSync, realpathSync, rmSync, writeFileSync } from "node:fs";
-import { tmpdir } from "node:os";
+import { mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { loadConfig } from "../src/config/load.js";
 import { placeOf, stateDirOf } from "../src/config/place.js";
@@ -13,14 +12,15 @@ import { Shell } from "../src/sandbox/shell.js";
 import { runShellCommand } from "../src/tools/run-shell-command.js";
 import type { Caller, ToolContext } from "../src/tools/tool.js";
 import { Workspace } from "../src/workspace/workspace.js";
-import { figure, measure } from "./measure.js";
+import { figure, measure, median, millisecondsOf } from "./measure.js";
+import { scratchFolder } from "./scratch.js";
 
 const BARE = "--ro-bind / / --dev /dev --proc /proc --unshare-all --die-with-parent true".split(" ");
 
 /** Does nothing, but unlike `true` is not taken for a line that only reads. */
 const MAY_WRITE = ":";
 
-const top = realpathSync(mkdtempSync(join(tmpdir(), "retinue-bench-")));
+const top = scratchFolder();
 const env = { ...process.env, HOME: join(top, "home"), RETINUE_HOME: undefined };
 const shells: Shell[] = [];
 mkdirSync(join(env.HOME, ".ssh"), { recursive: true });
@@ -97,43 +97,34 @@ async function sandboxOf(caller: Caller): Promise<() => Promise<unknown>> {
 
 /** The median over pairs of runs, since a process's start-up time drifts with whatever else the machine does. */
 async function ratio(ours: () => Promise<unknown>, base: () => Promise<unknown>): Promise<number> {
-  const timed = async (run: typeof base) => {
-    const start = performance.now();
-    await run();
-    return performance.now() - start;
-  };
   const ratios: number[] = [];
-  for (let pair = 0; pair < 101; pair++) ratios.push((await timed(ours)) / (await timed(base)));
-  return ratios.sort((a, b) => a - b)[50] as number;
+  for (let pair = 0; pair < 101; pair++) ratios.push((await millisecondsOf(ours)) / (await millisecondsOf(base)));
+  return median(ratios);
 }
 
-try {
-  const [small, large] = [await agentAmong(100), await agentAmong(50_000)];
-  const cases = {
-    "bare bwrap": () => new Promise((resolve) => spawn("bwrap", BARE, { env }).on("close", resolve)),
-    "sandboxed true": await sandboxOf(small),
-    "tool call, 100 files": () => toolCall(small),
-  };
-  const few = { iterations: 5, warmupIterations: 2, warmupTime: 0 };
-  const folder = "package-7/folder-180";
-  const owner = { ...large, scope: { ...large.scope, owns: [join(large.scope.root, folder)] } };
-  const medians = await measure(
-    {
-      ...cases,
-      "tool call, 50,000 files": () => toolCall(large),
-      "the same, only reading": () => toolCall(large, "true"),
-      "the same, by an owner": () => toolCall(owner),
-      "the same, changing a file": () => toolCall(large, `echo >> ${folder}/file-4500.ts`),
-      "the same, adding a file": () => toolCall(large, `: > ${folder}/new-$RANDOM`),
-      "the same, adding a folder": () => toolCall(large, `mkdir -p ${folder}/dir-$RANDOM`),
-    },
-    few,
-  );
-  figure("tool call at 50,000 files, ms", medians["tool call, 50,000 files"], 30);
-  figure("the same, only reading, ms", medians["the same, only reading"], 30);
-  figure("sandboxed true / bare bwrap", await ratio(cases["sandboxed true"], cases["bare bwrap"]), 1.5);
-  figure("whole tool call / bare bwrap", await ratio(cases["tool call, 100 files"], cases["bare bwrap"]));
-  for (const { workspace } of [small, large]) workspace.close();
-} finally {
-  rmSync(top, { recursive: true, force: true });
-}
+const [small, large] = [await agentAmong(100), await agentAmong(50_000)];
+const cases = {
+  "bare bwrap": () => new Promise((resolve) => spawn("bwrap", BARE, { env }).on("close", resolve)),
+  "sandboxed true": await sandboxOf(small),
+  "tool call, 100 files": () => toolCall(small),
+};
+const few = { iterations: 5, warmupIterations: 2, warmupTime: 0 };
+const folder = "package-7/folder-180";
+const owner = { ...large, scope: { ...large.scope, owns: [join(large.scope.root, folder)] } };
+const medians = await measure(
+  {
+    ...cases,
+    "tool call, 50,000 files": () => toolCall(large),
+    "the same, only reading": () => toolCall(large, "true"),
+    "the same, by an owner": () => toolCall(owner),
+    "the same, changing a file": () => toolCall(large, `echo >> ${folder}/file-4500.ts`),
+    "the same, adding a file": () => toolCall(large, `: > ${folder}/new-$RANDOM`),
+    "the same, adding a folder": () => toolCall(large, `mkdir -p ${folder}/dir-$RANDOM`),
+  },
+  few,
+);
+figure("tool call at 50,000 files, ms", medians["tool call, 50,000 files"], 30);
+figure("the same, only reading, ms", medians["the same, only reading"], 30);
+figure("sandboxed true / bare bwrap", await ratio(cases["sandboxed true"], cases["bare bwrap"]), 1.5);
+figure("whole tool call / bare bwrap", await ratio(cases["tool call, 100 files"], cases["bare bwrap"]));
+for (const { workspace } of [small, large]) workspace.close();

@@ -1,12 +1,12 @@
 // The conversation view in a real terminal. tmux's control mode reports each write as it happens.
 import { execFileSync, spawn } from "node:child_process";
-import { copyFileSync, mkdtempSync, readdirSync, rmSync, statSync } from "node:fs";
-import { tmpdir } from "node:os";
+import { copyFileSync, readdirSync, rmSync, statSync } from "node:fs";
 import { dirname, join, resolve } from "node:path";
 import { createInterface } from "node:readline";
 import { setTimeout as sleep } from "node:timers/promises";
 import { callsAll, says, scriptedServer } from "../src/testing/index.js";
-import { figure } from "./measure.js";
+import { figure, median, percentile } from "./measure.js";
+import { scratchFolder } from "./scratch.js";
 
 const STARTS = 15;
 const SUBAGENTS = 32;
@@ -25,7 +25,7 @@ const model = await scriptedServer(
   },
   { record: false },
 );
-const scratch = mkdtempSync(join(tmpdir(), "retinue-bench-"));
+const scratch = scratchFolder();
 execFileSync("git", ["init", "--quiet"], { cwd: scratch });
 const env = {
   PATH: process.env.PATH,
@@ -60,8 +60,6 @@ function timeTo(wanted: string, command: string): Promise<number> {
 /** Starts Node through a shell, which says when it has ended. */
 const launch = (...words: string[]): string =>
   `respawn-pane -k sh -c '"$0" "$@"; echo ended; exec cat' '${[process.execPath, ...words].join("' '")}'`;
-const percentile = (times: number[], share: number): number =>
-  times.toSorted((a, b) => a - b)[Math.floor(share * (times.length - 1))] as number;
 const cli = resolve("dist/cli.js");
 
 try {
@@ -72,9 +70,9 @@ try {
     ready.push(await timeTo("Ask for something", launch(cli)));
     await timeTo("ended", "send-keys C-d");
   }
-  figure("node -e 0, ms", percentile(bare, 0.5));
-  figure("a ready prompt, ms", percentile(ready, 0.5));
-  figure("a ready prompt, in bare Nodes", percentile(ready, 0.5) / percentile(bare, 0.5), 5);
+  figure("node -e 0, ms", median(bare));
+  figure("a ready prompt, ms", median(ready));
+  figure("a ready prompt, in bare Nodes", median(ready) / median(bare), 5);
 
   await timeTo("Greetings", launch(cli, "Hello"));
   await timeTo("ended", "send-keys C-d C-d");
@@ -93,8 +91,8 @@ try {
     await timeTo("Ask for something", "send-keys C-c");
     await timeTo("ended", "send-keys C-d");
   }
-  figure(`the picker among ${RUNS} runs, ms`, percentile(opened, 0.5), 200);
-  figure("and until it lists them all, ms", percentile(listed, 0.5));
+  figure(`the picker among ${RUNS} runs, ms`, median(opened), 200);
+  figure("and until it lists them all, ms", median(listed));
   for (const copy of copies) rmSync(copy);
 
   await timeTo("Ask for something", launch(cli, "--max-threads", `${SUBAGENTS}`));
@@ -107,7 +105,7 @@ try {
     echoes.push(await timeTo(typed, "send-keys z"));
     await sleep(40 + (key % 7) * 10);
   }
-  figure(`key echo with ${SUBAGENTS} subagents streaming, p50 ms`, percentile(echoes, 0.5), 50);
+  figure(`key echo with ${SUBAGENTS} subagents streaming, p50 ms`, median(echoes), 50);
   figure(`key echo with ${SUBAGENTS} subagents streaming, p95 ms`, percentile(echoes, 0.95), 50);
   figure("interrupting them all, ms", await timeTo("Interrupted", "send-keys Escape"), 1000);
   await timeTo("ended", "send-keys C-u C-d");
@@ -115,5 +113,4 @@ try {
   tell("kill-server");
   tmux.stdin.end();
   await model.close();
-  rmSync(scratch, { recursive: true, force: true, maxRetries: 5 });
 }

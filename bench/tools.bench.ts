@@ -1,6 +1,5 @@
 // The file tools by themselves, with the default policy and without the broker.
-import { appendFileSync, mkdirSync, mkdtempSync, readFileSync, realpathSync, rmSync, writeFileSync } from "node:fs";
-import { tmpdir } from "node:os";
+import { appendFileSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { monitorEventLoopDelay } from "node:perf_hooks";
 import type { Config } from "../src/config/settings.js";
@@ -9,10 +8,11 @@ import { builtInTools } from "../src/tools/built-in.js";
 import type { Caller, Tool, ToolContext } from "../src/tools/tool.js";
 import { Workspace } from "../src/workspace/workspace.js";
 import { figure, measure } from "./measure.js";
+import { scratchFolder } from "./scratch.js";
 
 const FEW_RUNS = { time: 0, iterations: 3, warmup: false };
 
-const home = realpathSync(mkdtempSync(join(tmpdir(), "retinue-bench-")));
+const home = scratchFolder();
 const root = join(home, "project");
 const place = { root, cwd: root, home, retinueHome: join(home, ".retinue") };
 const caller: Caller = {
@@ -79,5 +79,4 @@ try {
   figure("longest event loop stall, ms", delay.max / 1e6);
 } finally {
   caller.workspace.close();
-  rmSync(home, { recursive: true, force: true });
 }

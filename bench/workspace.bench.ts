@@ -1,12 +1,12 @@
 // What the shared state adds to each command and each tool result, in a small, a usual and a large repository.
 import { execFileSync } from "node:child_process";
-import { mkdirSync, mkdtempSync, realpathSync, rmSync, writeFileSync } from "node:fs";
-import { tmpdir } from "node:os";
+import { mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout } from "node:timers/promises";
 import { policyOf } from "../src/policy/policy.js";
 import { Workspace } from "../src/workspace/workspace.js";
-import { figure, measure } from "./measure.js";
+import { figure, measure, millisecondsOf } from "./measure.js";
+import { removeScratch, scratchFolder } from "./scratch.js";
 
 const FILES_A_FOLDER = 10;
 const RESULT = "export const total = items.reduce((sum, item) => sum + item.price, 0);\n".repeat(60);
@@ -20,18 +20,12 @@ function fill(top: string, files: number): void {
   }
 }
 
-async function first(name: string, work: () => unknown): Promise<void> {
-  const start = performance.now();
-  await work();
-  figure(`first ${name}, ms`, performance.now() - start);
-}
-
 for (const [sources, packages] of [
   [50, 0],
   [2500, 0],
   [10_000, 40_000],
 ] as const) {
-  const home = realpathSync(mkdtempSync(join(tmpdir(), "retinue-bench-")));
+  const home = scratchFolder();
   const root = join(home, "project");
   try {
     fill(join(root, "src"), sources);
@@ -55,10 +49,10 @@ for (const [sources, packages] of [
         Promise.all(Array.from({ length: 16 }, () => workspace.changes.during(who, [root], async () => {}))),
     };
     console.log(`\n${sources} source files and ${packages} in node_modules`);
-    for (const [name, work] of Object.entries(cases)) await first(name, work);
+    for (const [name, work] of Object.entries(cases)) figure(`first ${name}, ms`, await millisecondsOf(work));
     await measure(cases, { time: 300, iterations: 8, warmupIterations: 2 });
     workspace.close();
   } finally {
-    rmSync(home, { recursive: true, force: true });
+    removeScratch(home);
   }
 }

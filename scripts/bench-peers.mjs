@@ -13,7 +13,7 @@ const PINNED = {
   opencode: { "opencode-ai": "1.19.5" },
 };
 
-/** The others have no shell. */
+/** The peers that can run commands. */
 const WRITERS = ["codex", "opencode"];
 
 const DEFAULTS = { subagents: "1,6,32,128", steps: "20", runs: "3", latency: "0", tree: "0" };

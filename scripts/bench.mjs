@@ -5,7 +5,7 @@ import { existsSync, readdirSync } from "node:fs";
 import { resolve } from "node:path";
 import { bundleBench, optionsOf, refuse } from "./bench-common.mjs";
 
-/** The hot paths. */
+/** These time the hot paths, so they run first. */
 const FIRST = ["policy", "routing"];
 
 const { values, positionals } = optionsOf({ options: { profile: { type: "string" } }, allowPositionals: true });

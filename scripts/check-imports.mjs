@@ -28,7 +28,7 @@ const LEVELS = [
   ["protocol", "base"],
 ];
 
-/** These may run only the parts listed. */
+/** These may import only the folders listed, though front ends may import types from any. */
 const ONLY = {
   frontends: ["index", "testing", "base", "stress", "view"],
   view: ["protocol", "base"],

@@ -2,17 +2,12 @@
 import assert from "node:assert/strict";
 import type { RunEvent } from "../../src/index.js";
 import { callsAll, type Script, type ScriptedCall, says } from "../../src/testing/index.js";
+import { millisecondsOf } from "../measure.js";
 import { type Files, type Rig, times, withRig, writeFiles } from "../rig.js";
 
 export type Times = Partial<Record<"cli" | "library" | "mcp" | "acp", number>>;
 
 export const DONE = says("Done.");
-
-export async function millisecondsOf(work: () => Promise<unknown>): Promise<number> {
-  const startedAt = performance.now();
-  await work();
-  return Math.round(performance.now() - startedAt);
-}
 
 export interface WholeRun {
   files?: Files;

@@ -1,8 +1,9 @@
 // Products take turns at the same work. Each figure is a median, and only ratios within one run mean anything.
-import { mkdtempSync, rmSync } from "node:fs";
 import { availableParallelism } from "node:os";
 import { join } from "node:path";
 import { oneLine } from "../../src/base/text.js";
+import { median } from "../measure.js";
+import { scratchFolder } from "../scratch.js";
 import { PRODUCTS } from "./products.js";
 import { makeProject, sample } from "./sample.js";
 
@@ -31,9 +32,7 @@ const plan: {
 const names: Name[] = ["retinue", ...plan.peers];
 
 // Codex will not set up its sandbox with a home under the system's temporary folder.
-const scratch = mkdtempSync("/var/tmp/retinue-peers-");
-process.on("exit", () => rmSync(scratch, { recursive: true, force: true, maxRetries: 5 }));
-for (const signal of ["SIGINT", "SIGTERM"]) process.on(signal, () => process.exit(130));
+const scratch = scratchFolder("/var/tmp");
 
 const run = (name: Name, subagents: number, steps: number): Promise<Sample> =>
   sample({
@@ -45,11 +44,6 @@ const run = (name: Name, subagents: number, steps: number): Promise<Sample> =>
     latencyMs: plan.latencyMs,
     writes: plan.writes,
   });
-
-function median(values: number[]): number {
-  const middle = values.toSorted((a, b) => a - b).slice((values.length - 1) >> 1, (values.length >> 1) + 1);
-  return middle.reduce((sum, value) => sum + value, 0) / middle.length;
-}
 
 async function compare(subagents: number) {
   const entries = names.map((product) => ({ product, samples: [] as Sample[] }));
