@@ -1,11 +1,11 @@
 // The files of a checkout or a worktree that git's own listing leaves out.
 
+import { createHash } from "node:crypto";
 import { readdirSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
-import { look } from "../files/disk.js";
+import { look, stampOf, TimeSlice } from "../files/disk.js";
 import type { Git } from "../files/git.js";
 import { isGeneratedIfIgnored } from "./generated.js";
-import { ignoredIn } from "./ignored.js";
 import { isFileOrLink } from "./versions.js";
 
 /** What `ignoredIn` gave, without what a tool can make again. */
@@ -51,10 +51,11 @@ export interface Output {
   isOfBuild: boolean;
 }
 
-export async function outputsSince(git: Git, root: string, sinceMs: number): Promise<Output[]> {
+/** Among what `ignoredIn` gave. */
+export function outputsSince(root: string, ignored: string[], sinceMs: number): Output[] {
   const isLeftOut = (folder: string) => isGeneratedIfIgnored(folder) && !OUTPUT_FOLDER.test(`${basename(folder)}/`);
   const found = new Map<string, { files: string[]; bytes: number }>();
-  for (const entry of withoutGenerated(root, await ignoredIn(git, root), isLeftOut)) {
+  for (const entry of withoutGenerated(root, ignored, isLeftOut)) {
     for (const name of filesBelow(root, entry, undefined, isLeftOut)) {
       const folder = OUTPUT_FOLDER.exec(name)?.[0];
       const stats = folder ? look(join(root, name)) : undefined;
@@ -72,7 +73,62 @@ export async function outputsSince(git: Git, root: string, sinceMs: number): Pro
   }));
 }
 
-export async function stagedSubmodules(git: Git, root: string, env?: Record<string, string>): Promise<string[]> {
-  const staged = await git.fields(root, ["ls-files", "-z", "--stage"], { env });
-  return staged.filter((entry) => entry.startsWith("160000")).map((entry) => entry.replace(/^.*?\t/s, ""));
+export interface Listed {
+  tracked: string[];
+  /** Those of `tracked` that are submodules, and those that git has been told not to look at. */
+  submodules: string[];
+  unwatched: string[];
+  /** Only if asked for. A nested repository is listed as a folder. */
+  untracked: string[];
+}
+
+export async function listFiles(
+  git: Git,
+  root: string,
+  { env, others }: { env?: Record<string, string>; others?: boolean } = {},
+): Promise<Listed> {
+  const query = ["ls-files", "-z", "-v", "--stage", ...(others ? ["--others", "--exclude-standard"] : [])];
+  const listed: Listed = { tracked: [], submodules: [], unwatched: [], untracked: [] };
+  for (const line of await git.fields(root, query, { env })) {
+    if (line[0] === "?") {
+      listed.untracked.push(line.slice(2));
+      continue;
+    }
+    const name = line.slice(line.indexOf("\t") + 1);
+    listed.tracked.push(name);
+    if (line.startsWith("160000", 2)) listed.submodules.push(name);
+    else if (line[0] !== "H") listed.unwatched.push(name);
+  }
+  return listed;
+}
+
+/**
+ * Stays the same while nothing at or below `paths` changes. There is none after a change too recent to be told from
+ * the next, or where package and build folders hold so much that asking git is quicker.
+ */
+export async function fingerprintOf(paths: string[]): Promise<string | undefined> {
+  const hash = createHash("sha1");
+  const slice = new TimeSlice();
+  const folders = [{ prefix: "", names: paths.filter(look), isGenerated: false }];
+  let generated = 0;
+  for (const { prefix, names, isGenerated } of folders) {
+    if (isGenerated) generated += names.length;
+    if (generated > MOST_IGNORED.files) return undefined;
+    const stamps: number[] = [];
+    for (const name of names) {
+      if (slice.isDue) await slice.pause();
+      const path = prefix + name;
+      const stats = look(path);
+      if (!stats || !stampOf(stats)) return undefined;
+      stamps.push(stats.ino, stats.size, stats.ctimeMs, stats.mtimeMs);
+      if (!stats.isDirectory()) continue;
+      folders.push({
+        prefix: `${path}/`,
+        names: readdirSync(path),
+        isGenerated: isGenerated || isGeneratedIfIgnored(path),
+      });
+    }
+    hash.update(new Float64Array(stamps));
+  }
+  return hash.digest("hex");
 }

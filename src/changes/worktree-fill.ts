@@ -1,7 +1,7 @@
 import { mkdirSync, readdirSync, readlinkSync, rmSync, symlinkSync } from "node:fs";
 import { basename, join, relative, resolve } from "node:path";
 import { isInside } from "../base/paths.js";
-import { isUnchanged, look, type Stamp, TimeSlice } from "../files/disk.js";
+import { look, TimeSlice } from "../files/disk.js";
 import { DEPENDENCY_FOLDERS } from "../files/folder.js";
 import { type Git, gitDirsOf } from "../files/git.js";
 import { overlap } from "../files/locks.js";
@@ -9,8 +9,8 @@ import { PROTECTED_PATHS } from "../policy/secrets.js";
 import { isSecretFile } from "../secrets/names.js";
 import { ignoredIn } from "./ignored.js";
 import { copy, foldersAround, isFileOrLink, isPlainWay } from "./versions.js";
-import { filesBelow, MOST_IGNORED, stagedSubmodules, withoutGenerated } from "./worktree-files.js";
-import { type Checkout, withNuls } from "./worktree-state.js";
+import { filesBelow, listFiles, MOST_IGNORED, withoutGenerated } from "./worktree-files.js";
+import { type Checkout, type Filled, withNuls } from "./worktree-state.js";
 
 /** Folders that tools write among the packages. A worktree makes its own. */
 const CACHE = /^\.(cache|vite|vite-temp|vitest|tmp|git)$/;
@@ -47,8 +47,8 @@ async function copyFiles(root: string, path: string, names: string[]): Promise<v
 }
 
 /** Takes tracked secrets out of a worktree, marked so that git does not see them as deleted. */
-async function removeSecrets(git: Git, path: string): Promise<void> {
-  const secrets = (await git.fields(path, ["ls-files", "-z"])).filter(isSecretFile);
+async function removeSecrets(git: Git, path: string, tracked: string[]): Promise<void> {
+  const secrets = tracked.filter(isSecretFile);
   if (secrets.length === 0) return;
   await git.text(path, ["update-index", "--skip-worktree", "-z", "--stdin"], { input: withNuls(secrets) });
   for (const name of secrets) if (isPlainWay(path, join(path, name))) rmSync(join(path, name), { force: true });
@@ -69,12 +69,15 @@ interface Extras {
 /** Of the repository at `prefix`, and of its submodules. Without `head`, all of its files are extras. */
 async function extrasOf(git: Git, root: string, prefix: string, head?: string): Promise<Extras> {
   const folder = join(root, prefix);
-  const [changed, untracked, allIgnored, submodules] = await Promise.all([
-    git.fields(folder, head ? ["diff-index", "-z", "--name-only", head, "--"] : ["ls-files", "-z"]),
-    git.fields(folder, ["ls-files", "-z", "--others", "--exclude-standard"]),
+  const [differing, { tracked, submodules, unwatched, untracked }, allIgnored] = await Promise.all([
+    head ? git.fields(folder, ["diff-index", "-z", "--name-only", head, "--"]) : undefined,
+    listFiles(git, folder, { others: true }),
     ignoredIn(git, folder),
-    stagedSubmodules(git, folder),
   ]);
+  // A sparse checkout lacks most of the files that git does not look at.
+  const changed = differing
+    ? [...new Set([...differing, ...unwatched.filter((name) => look(join(folder, name)))])]
+    : tracked;
   const checkedOut = submodules.filter((name) => gitDirsOf(join(folder, name)));
   const inner = await Promise.all(checkedOut.map((name) => extrasOf(git, root, join(prefix, name))));
   const all = (key: keyof Extras, own: string[]): string[] => [
@@ -84,7 +87,6 @@ async function extrasOf(git: Git, root: string, prefix: string, head?: string): 
   return {
     files: all("files", [
       ...changed.filter((name) => !submodules.includes(name)),
-      // A nested repository is listed as a folder.
       ...untracked.filter((name) => !name.endsWith("/") && !packagesAround(name)),
     ]),
     packages: all("packages", [
@@ -121,38 +123,33 @@ function withinLimit(root: string, entries: string[]): { files: string[]; absent
   return { files, absent };
 }
 
-/** The ignored entries that a worktree gets a copy of, and those that are too large. */
-function ignoredToCopy({ root, stateDir }: Checkout, { ignored }: Extras, worktrees: string[] = []) {
+/** The checkout's files that a worktree or copy at `path` gets, beyond those of `head`. */
+interface ToCopy {
+  files: string[];
+  packages: string[];
+  /** The ignored files and folders that are too large. */
+  absent: string[];
+}
+
+/** Without a commit, that is all of them. */
+export async function toCopy({ git, root, stateDir }: Checkout, path: string, head?: string): Promise<ToCopy> {
+  if (!head) {
+    const files = [...filesBelow(root, "")].filter((name) => !isInside(stateDir, join(root, name)));
+    const folders = new Set([root, ...files.flatMap((name) => foldersAround(root, join(root, name)))]);
+    const packages = [...folders].flatMap((folder) =>
+      [...DEPENDENCY_FOLDERS].map((name) => relative(root, join(folder, name))),
+    );
+    return { files, packages, absent: [] };
+  }
   const isRetinues = (entry: string): boolean =>
-    [stateDir, ...worktrees].some((own) => overlap(own, resolve(root, entry))) ||
+    [stateDir, path].some((own) => overlap(own, resolve(root, entry))) ||
     PROTECTED_PATHS.some((name) => isInside(join(root, name), resolve(root, entry)));
-  return withinLimit(
+  const { files, packages, ignored } = await extrasOf(git, root, "", head);
+  const fitting = withinLimit(
     root,
     ignored.filter((entry) => !isRetinues(entry)),
   );
-}
-
-async function stampsOf(workspace: Checkout): Promise<Map<string, Stamp>> {
-  const { git, root } = workspace;
-  const extras = await extrasOf(git, root, "");
-  const stamps = new Map<string, Stamp>();
-  const slice = new TimeSlice();
-  for (const name of [...extras.files, ...ignoredToCopy(workspace, extras).files]) {
-    const stats = isSecretFile(name) ? undefined : look(join(root, name));
-    if (isFileOrLink(stats)) stamps.set(name, stats);
-    if (slice.isDue) await slice.pause();
-  }
-  return stamps;
-}
-
-/** Of the checkout's files that a copy holds, the function that it gives names those that have changed since. */
-export async function noteCheckout(workspace: Checkout): Promise<() => Promise<string[]>> {
-  const before = await stampsOf(workspace);
-  return async () => {
-    const now = await stampsOf(workspace);
-    const changed = [...now].flatMap(([name, stamp]) => (isUnchanged(before.get(name), stamp) ? [] : name));
-    return [...changed, ...[...before.keys()].filter((name) => !now.has(name))];
-  };
+  return { files: [...files, ...fitting.files], packages, absent: fitting.absent };
 }
 
 function linkPackages(root: string, path: string, names: string[]): void {
@@ -162,35 +159,23 @@ function linkPackages(root: string, path: string, names: string[]): void {
   }
 }
 
-/**
- * Gives an empty worktree the checkout's files as they are now, without secrets. `copied` are those that `head` does
- * not hold, and `absent` the ignored files and folders that were too large.
- */
-export async function fillWorktree(
-  workspace: Checkout,
+/** Gives a worktree the checkout's files as they are now, without secrets. Without `head` it is a plain folder. */
+export async function fill(
+  { git, root }: Checkout,
   path: string,
-  head: string,
-): Promise<{ copied: string[]; absent: string[] }> {
-  const { git, root } = workspace;
-  const [extras] = await Promise.all([
-    extrasOf(git, root, "", head),
-    git.text(path, ["read-tree", "-u", "--reset", head]),
+  head: string | undefined,
+  extras: Promise<ToCopy>,
+): Promise<Filled> {
+  const checkOut = async (commit: string) => {
+    await git.text(path, ["read-tree", "-u", "--reset", commit]);
+    return listFiles(git, path);
+  };
+  const [{ files, packages }, { tracked, submodules }] = await Promise.all([
+    extras,
+    head ? checkOut(head) : { tracked: [], submodules: [] },
   ]);
-  const ignored = ignoredToCopy(workspace, extras, [path]);
-  const copied = [...extras.files, ...ignored.files];
-  await copyFiles(root, path, copied);
-  await removeSecrets(git, path);
-  linkPackages(root, path, extras.packages);
-  return { copied, absent: ignored.absent };
-}
-
-/** The same for a workspace without a commit, whose files are all copied. */
-export async function fillFolder({ root, stateDir }: Checkout, path: string): Promise<void> {
-  const names = [...filesBelow(root, "")].filter((name) => !isInside(stateDir, join(root, name)));
-  await copyFiles(root, path, names);
-  const folders = new Set([root, ...names.flatMap((name) => foldersAround(root, join(root, name)))]);
-  const packages = [...folders].flatMap((folder) =>
-    [...DEPENDENCY_FOLDERS].map((name) => relative(root, join(folder, name))),
-  );
+  await copyFiles(root, path, files);
+  await removeSecrets(git, path, tracked);
   linkPackages(root, path, packages);
+  return { tracked, submodules, copied: files };
 }

@@ -4,6 +4,7 @@ import { join } from "node:path";
 import { look } from "../files/disk.js";
 import type { Git } from "../files/git.js";
 import { isSecretFile } from "../secrets/names.js";
+import type { FreshCopy } from "./checkout-copy.js";
 import { type Conflict, contentIn, hasMarkers, hunksIn, planMerge, withMarkers, writeEdits } from "./landing.js";
 import {
   type Checkout,
@@ -23,7 +24,6 @@ import {
   withContents,
   workOf,
 } from "./worktree-state.js";
-import { type Maker, withCopy } from "./worktrees.js";
 
 type OpenConflicts = Pick<Start, "marked" | "undecided">;
 
@@ -47,26 +47,25 @@ const indexInfoOf = (changes: TreeChange[]): string =>
     .join("");
 
 /** Merges all that the checkout has gained into a worktree, which then counts as having begun there. */
-export function rebaseWorktree(workspace: Checkout, maker: Maker, worktree: Worktree): Promise<void> {
+export async function rebaseWorktree(workspace: Checkout, worktree: Worktree, copy: FreshCopy): Promise<void> {
   const { git } = workspace;
-  return withCopy(workspace, maker, async (copy, current) => {
-    if (!current) return;
-    cpSync(recordOf(copy.path, "objects"), recordOf(worktree.path, "objects"), { recursive: true, force: false });
-    const start = startOf(worktree);
-    const work = await workOf(git, worktree);
-    const byproducts = new Set(work.byproducts);
-    const gained = await treeChanges(git, { ...work, from: start.beforeSetup ?? start.tree, to: current });
-    const taken = gained.filter(({ name }) => !byproducts.has(name) && !isSecretFile(name));
-    const moved = { ...work, to: await treeWith(git, worktree, start.tree, indexInfoOf(taken)) };
-    const changes = await changesOf(git, { ...moved, files: await treeChanges(git, moved) }, copy.path);
-    const { edits, conflicts } = planMerge(worktree.path, changes);
-    writeEdits(worktree.path, edits);
-    // Here it is the folder that holds the author's side.
-    const turned = conflicts.map(({ checkout, author, ...rest }) => ({ ...rest, checkout: author, author: checkout }));
-    const open = await writeConflicts(git, worktree, turned);
-    setStart(worktree, { head: start.head, tree: moved.to, beforeSetup: current, ...open });
-    workspace.trees.forget(worktree.path);
-  });
+  const current = await copy.snapshot();
+  if (!current) return;
+  cpSync(recordOf(copy.path, "objects"), recordOf(worktree.path, "objects"), { recursive: true, force: false });
+  const start = startOf(worktree);
+  const work = await workOf(git, worktree);
+  const byproducts = new Set(work.byproducts);
+  const gained = await treeChanges(git, { ...work, from: start.beforeSetup ?? start.tree, to: current });
+  const taken = gained.filter(({ name }) => !byproducts.has(name) && !isSecretFile(name));
+  const moved = { ...work, to: await treeWith(git, worktree, start.tree, indexInfoOf(taken)) };
+  const changes = await changesOf(git, { ...moved, files: await treeChanges(git, moved) }, copy.path);
+  const { edits, conflicts } = planMerge(worktree.path, changes);
+  writeEdits(worktree.path, edits);
+  // Here it is the folder that holds the author's side.
+  const turned = conflicts.map(({ checkout, author, ...rest }) => ({ ...rest, checkout: author, author: checkout }));
+  const open = await writeConflicts(git, worktree, turned);
+  setStart(worktree, { head: start.head, tree: moved.to, beforeSetup: current, ...open });
+  workspace.trees.forget(worktree.path);
 }
 
 /** Merges stored work into a new worktree. */
@@ -103,7 +102,7 @@ export function openConflicts(worktree: Worktree): { name: string; text: string 
 export async function backToStart(
   git: Git,
   worktree: Worktree,
-  copy: Worktree,
+  copy: FreshCopy,
   current: string,
 ): Promise<FileChange[]> {
   const env = { ...snapshotEnv(worktree), GIT_ALTERNATE_OBJECT_DIRECTORIES: `"${recordOf(copy.path, "objects")}"` };

@@ -1,6 +1,6 @@
 // Retinue's own record of a worktree: where it began, and what has changed in it since.
 import { randomUUID } from "node:crypto";
-import { appendFileSync, cpSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
+import { appendFileSync, cpSync, mkdirSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { dirname, join, relative } from "node:path";
 import { RetinueError } from "../base/errors.js";
 import { readBlobs } from "../files/blobs.js";
@@ -11,7 +11,7 @@ import type { PathLocks } from "../files/locks.js";
 import { isSecretFile } from "../secrets/names.js";
 import { ignoredIn } from "./ignored.js";
 import { type Content, contentAt, isLink, isPlainWay } from "./versions.js";
-import { filesBelow, type Output, outputsSince, stagedSubmodules, withoutGenerated } from "./worktree-files.js";
+import { filesBelow, fingerprintOf, listFiles, type Output, outputsSince, withoutGenerated } from "./worktree-files.js";
 
 /** The part of a workspace that the record of changes and worktrees use. */
 export interface Checkout {
@@ -81,6 +81,24 @@ export interface Snapshot {
   omitted: string[];
 }
 
+/** What git lists in a worktree: by its own index, and by a snapshot's. */
+interface Listing {
+  staged: string[];
+  present: string[];
+  ignored: string[];
+}
+
+async function listingOf(git: Git, worktree: Worktree, index: string, known?: string[]): Promise<Listing> {
+  const { path } = worktree;
+  const env = { ...snapshotEnv(worktree), GIT_INDEX_FILE: index };
+  const [staged, present, ignored] = await Promise.all([
+    known ?? git.fields(path, ["ls-files", "-z", "--cached"]),
+    git.fields(path, ["ls-files", "-z", "--cached", "--others", "--exclude-standard"], { env }),
+    ignoredIn(git, path, env),
+  ]);
+  return { staged, present, ignored };
+}
+
 /**
  * Brings `index` up to date with the worktree's files, and `also`. Ignored files and those of submodules and nested
  * repositories count like any other. Only package and build folders are left out.
@@ -90,14 +108,12 @@ export async function snapshotInto(
   worktree: Worktree,
   index: string,
   also: string[] = [],
+  listing?: Listing,
 ): Promise<Snapshot> {
   const { path } = worktree;
   const env = { ...snapshotEnv(worktree), GIT_INDEX_FILE: index };
-  const [staged, present, ignored] = await Promise.all([
-    git.fields(path, ["ls-files", "-z", "--cached"]),
-    git.fields(path, ["ls-files", "-z", "--cached", "--others", "--exclude-standard"], { env }),
-    ignoredIn(git, path, env).then((all) => withoutGenerated(path, all)),
-  ]);
+  const { staged, present, ignored: allIgnored } = listing ?? (await listingOf(git, worktree, index));
+  const ignored = withoutGenerated(path, allIgnored);
   const omitted: string[] = [];
   const filesOf = (entry: string): string[] => [...filesBelow(path, entry, (name) => omitted.push(name))];
   const fits = (name: string): boolean =>
@@ -135,6 +151,36 @@ export async function snapshotInto(
 /** Git trusts an entry only if it is older than the index, so a copy must keep the index's time. */
 export const copyIndex = (from: string, to: string): void => cpSync(from, to, { preserveTimestamps: true });
 
+/** Git's own index of a worktree. */
+export function indexOf(path: string): string {
+  const own = gitDirsOf(path)?.own;
+  if (!own) throw new RetinueError("git_failed", `${path} is no longer a git worktree.`);
+  return join(own, "index");
+}
+
+/** What a worktree was filled with: the commit's files and submodules, and what was copied beside them. */
+export interface Filled {
+  tracked: string[];
+  submodules: string[];
+  copied: string[];
+}
+
+/** The tree of a worktree that has just been filled, whose index is made at `index`. */
+export async function firstSnapshot(git: Git, worktree: Worktree, index: string, filled: Filled): Promise<string> {
+  const { path } = worktree;
+  mkdirSync(recordOf(path, "objects/info"), { recursive: true });
+  writeFileSync(recordOf(path, "objects/info/alternates"), `${join(gitDirsOf(path)?.common ?? path, "objects")}\n`);
+  writeFileSync(recordOf(path, "written"), "");
+  copyIndex(indexOf(path), index);
+  if (filled.submodules.length > 0) {
+    // To a snapshot, a submodule is a folder like any other.
+    const options = { env: { ...snapshotEnv(worktree), GIT_INDEX_FILE: index }, input: withNuls(filled.submodules) };
+    await git.text(path, ["update-index", "--force-remove", "-z", "--stdin"], options);
+  }
+  const listing = await listingOf(git, worktree, index, filled.tracked);
+  return (await snapshotInto(git, worktree, index, filled.copied, listing)).tree;
+}
+
 /** Lends `use` the path for an index that lasts no longer. */
 export async function withIndex<T>({ path }: Worktree, use: (index: string) => Promise<T>): Promise<T> {
   const index = recordOf(path, `index-${randomUUID()}`);
@@ -156,11 +202,11 @@ export function treeWith(git: Git, worktree: Worktree, tree: string, input: stri
 }
 
 /** The worktree's files as they are now, committed or not, with those of `outputs`. */
-const snapshot = (git: Git, worktree: Worktree, outputs: Output[]): Promise<Snapshot> =>
+const snapshot = (git: Git, worktree: Worktree, listing: Listing, outputs: Output[]): Promise<Snapshot> =>
   withIndex(worktree, async (index) => {
     copyIndex(recordOf(worktree.path, "index"), index);
     const also = outputs.flatMap(({ files }) => files);
-    const { tree, omitted } = await snapshotInto(git, worktree, index, also);
+    const { tree, omitted } = await snapshotInto(git, worktree, index, also, listing);
     return { tree, omitted: [...omitted, ...outputs.flatMap(({ folder, files }) => (files.length > 0 ? [] : folder))] };
   });
 
@@ -182,6 +228,7 @@ export interface TreePair {
 const SUBMODULE = 0o160000;
 
 export async function treeChanges(git: Git, { cwd, env, from, to }: TreePair): Promise<TreeChange[]> {
+  if (from === to) return [];
   const fields = await git.fields(cwd, ["diff-tree", "-r", "-z", "--no-renames", from, to], { env });
   const side = (octal = "", id = "") => {
     const mode = Number.parseInt(octal, 8);
@@ -237,7 +284,7 @@ async function upgradeSubmodules(git: Git, worktree: Worktree): Promise<void> {
   const { path } = worktree;
   const env = { ...snapshotEnv(worktree), GIT_INDEX_FILE: recordOf(path, "index") };
   const madeAt = look(recordOf(path, "objects/info/alternates"))?.mtimeMs ?? 0;
-  for (const submodule of await stagedSubmodules(git, path, env)) {
+  for (const submodule of (await listFiles(git, path, { env })).submodules) {
     const files = [...filesBelow(path, submodule)].map((name) => ({ name, now: contentAt(join(path, name)) }));
     const link = files.find(({ name, now }) => now && isLink(now.mode) && `${now.bytes}`.endsWith(`/${name}`));
     const checkout = link && `${link.now?.bytes}`.slice(0, -link.name.length);
@@ -255,21 +302,38 @@ async function upgradeSubmodules(git: Git, worktree: Worktree): Promise<void> {
   }
 }
 
-/** What commands wrote in `dist` or `build` is work if no build explains it, or if there is no other. */
+const lastWork = new WeakMap<Worktree, { key: string; work: Work }>();
+
+/** It is asked for at a check, at the report, and before and after a landing. Git is asked only after a change. */
 export async function workOf(git: Git, worktree: Worktree): Promise<Work> {
   const { path } = worktree;
   if (!look(recordOf(path, "origin.json"))) await upgradeSubmodules(git, worktree);
-  const outputs = await outputsSince(git, path, look(recordOf(path, "ready"))?.ctimeMs ?? 0);
+  const { common = path } = gitDirsOf(path) ?? {};
+  const inputs = [path, indexOf(path), recordOf(path, "written"), join(common, "config"), join(common, "info/exclude")];
+  const fingerprint = await fingerprintOf(inputs).catch(() => undefined);
+  const key = `${startOf(worktree).tree} ${fingerprint}`;
+  const last = lastWork.get(worktree);
+  if (last?.key === key) return last.work;
+  const work = await readWork(git, worktree);
+  if (fingerprint) lastWork.set(worktree, { key, work });
+  return work;
+}
+
+/** What commands wrote in `dist` or `build` is work if no build explains it, or if there is no other. */
+async function readWork(git: Git, worktree: Worktree): Promise<Work> {
+  const { path } = worktree;
+  const listing = await listingOf(git, worktree, recordOf(path, "index"));
+  const outputs = outputsSince(path, listing.ignored, look(recordOf(path, "ready"))?.ctimeMs ?? 0);
   const [ofBuild, others] = [outputs.filter((each) => each.isOfBuild), outputs.filter((each) => !each.isOfBuild)];
-  const work = await workWith(git, worktree, others);
-  if (ofBuild.length > 0 && isAllIgnored(work)) return workWith(git, worktree, outputs);
+  const work = await workWith(git, worktree, listing, others);
+  if (ofBuild.length > 0 && isAllIgnored(work)) return workWith(git, worktree, listing, outputs);
   const names = new Set(work.files.map(({ name }) => name));
   return { ...work, built: ofBuild.flatMap(({ files }) => files).filter((name) => !names.has(name)) };
 }
 
-async function workWith(git: Git, worktree: Worktree, outputs: Output[]): Promise<Work> {
+async function workWith(git: Git, worktree: Worktree, listing: Listing, outputs: Output[]): Promise<Work> {
   const { path } = worktree;
-  const { tree, omitted } = await snapshot(git, worktree, outputs);
+  const { tree, omitted } = await snapshot(git, worktree, listing, outputs);
   const pair = { cwd: path, env: snapshotEnv(worktree), from: startOf(worktree).tree, to: tree };
   // A tracked secret is in the trees and not on disk, and the checkout's may have moved on. An empty one is a mount point.
   const files = (await treeChanges(git, pair)).filter(

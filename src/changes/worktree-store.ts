@@ -4,7 +4,7 @@ import { basename, join } from "node:path";
 import { RetinueError } from "../base/errors.js";
 import type { Git } from "../files/git.js";
 import { copy } from "./versions.js";
-import { stagedSubmodules } from "./worktree-files.js";
+import { listFiles } from "./worktree-files.js";
 import {
   type Checkout,
   recordOf,
@@ -106,7 +106,7 @@ export async function keepWork(
   message: string,
 ): Promise<string[]> {
   const { git } = workspace;
-  const [work, submodules] = await Promise.all([workOf(git, worktree), stagedSubmodules(git, worktree.path)]);
+  const [work, { submodules }] = await Promise.all([workOf(git, worktree), listFiles(git, worktree.path)]);
   const names = work.files.map(({ name }) => name);
   const inSubmodules = names.filter((name) => submodules.some((folder) => name.startsWith(`${folder}/`)));
   const stays = new Set([...work.ignored, ...inSubmodules, ...work.omitted]);

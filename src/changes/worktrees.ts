@@ -1,5 +1,6 @@
 // Making worktrees, and removing those that hold no work.
 import { isUtf8 } from "node:buffer";
+import { execFile } from "node:child_process";
 import { randomBytes } from "node:crypto";
 import { existsSync, mkdirSync, readdirSync, realpathSync, rmdirSync, rmSync, writeFileSync } from "node:fs";
 import { rm } from "node:fs/promises";
@@ -9,22 +10,19 @@ import { foldersUp, realPath } from "../config/place.js";
 import { look } from "../files/disk.js";
 import { type Git, type GitSetting, gitDirsOf } from "../files/git.js";
 import { worktreeFoldersOf } from "../policy/worktrees.js";
-import { stagedSubmodules } from "./worktree-files.js";
-import { fillFolder, fillWorktree } from "./worktree-fill.js";
+import { fill, toCopy } from "./worktree-fill.js";
 import {
   type Checkout,
-  copyIndex,
+  firstSnapshot,
   isAllIgnored,
   namesIn,
   recordOf,
   setStart,
-  snapshotEnv,
   snapshotInto,
   startOf,
   type TreePair,
   type Work,
   type Worktree,
-  withNuls,
   workOf,
 } from "./worktree-state.js";
 
@@ -46,7 +44,7 @@ export interface Maker {
 export interface Origin {
   run: string;
   at: number;
-  /** It is a copy for a check, and holds nobody's work. */
+  /** It is a copy of the checkout, and holds nobody's work. */
   isCopy?: boolean;
 }
 
@@ -98,27 +96,6 @@ export async function addWorktree(workspace: Checkout, path: string, head: strin
   await inTurn(workspace, () => git.text(root, ["worktree", "add", "--no-checkout", ...how, path, head]));
 }
 
-/** Checks out `head` with all that the checkout has beside it, and takes the first snapshot. */
-async function checkOut(workspace: Checkout, worktree: Worktree, head: string, how: string[]) {
-  const { git } = workspace;
-  const { path } = worktree;
-  await addWorktree(workspace, path, head, how);
-  const { copied, absent } = await fillWorktree(workspace, path, head);
-  const { own = path, common = path } = gitDirsOf(path) ?? {};
-  const index = recordOf(path, "index");
-  mkdirSync(recordOf(path, "objects/info"), { recursive: true });
-  writeFileSync(recordOf(path, "objects/info/alternates"), `${join(common, "objects")}\n`);
-  writeFileSync(recordOf(path, "written"), "");
-  copyIndex(join(own, "index"), index);
-  const submodules = await stagedSubmodules(git, path);
-  if (submodules.length > 0) {
-    // To a snapshot, a submodule is a folder like any other.
-    const options = { env: { ...snapshotEnv(worktree), GIT_INDEX_FILE: index }, input: withNuls(submodules) };
-    await git.text(path, ["update-index", "--force-remove", "-z", "--stdin"], options);
-  }
-  return { tree: (await snapshotInto(git, worktree, index, copied)).tree, absent };
-}
-
 /**
  * A worktree on a new branch at the checkout's HEAD, with the person's uncommitted changes. `absent` names the
  * git-ignored files and folders that were too large to copy.
@@ -133,35 +110,20 @@ export async function createWorktree(
   if (!head) throw new Refused(`A worktree needs a commit to start from, and this repository has none. ${INSTEAD}`);
   const worktree = reserve(workspace, maker);
   try {
-    const { tree, absent } = await checkOut(workspace, worktree, head, ["--no-track", "-b", worktree.branch]);
-    await maker.setUp?.(worktree.path);
-    const prepared = maker.setUp && (await snapshotInto(git, worktree, recordOf(worktree.path, "index")));
+    const { path, branch } = worktree;
+    await addWorktree(workspace, path, head, ["--no-track", "-b", branch]);
+    const extras = toCopy(workspace, path, head);
+    const index = recordOf(path, "index");
+    const tree = await firstSnapshot(git, worktree, index, await fill(workspace, path, head, extras));
+    await maker.setUp?.(path);
+    const prepared = maker.setUp && (await snapshotInto(git, worktree, index));
     // Its time tells the set-up's build output from the agent's.
-    writeFileSync(recordOf(worktree.path, "ready"), "");
+    writeFileSync(recordOf(path, "ready"), "");
     setStart(worktree, prepared ? { head, tree: prepared.tree, beforeSetup: tree } : { head, tree });
-    return { worktree, absent };
+    return { worktree, absent: (await extras).absent };
   } catch (error) {
     await removeWorktree(workspace, worktree).catch(() => {});
     throw error;
-  }
-}
-
-/** Lends `use` a copy of the checkout as it is now. It has a `tree` where the workspace has a commit. */
-export async function withCopy<T>(
-  workspace: Checkout,
-  maker: Maker,
-  use: (copy: Worktree, tree: string | undefined) => Promise<T>,
-): Promise<T> {
-  const { root, git } = workspace;
-  const head = gitDirsOf(root) && (await commitOf(git, root, "HEAD"));
-  const copy = reserve(workspace, maker, true);
-  try {
-    if (head) return await use(copy, (await checkOut(workspace, copy, head, ["--detach"])).tree);
-    mkdirSync(copy.path);
-    await fillFolder(workspace, copy.path);
-    return await use(copy, undefined);
-  } finally {
-    await removeWorktree(workspace, copy).catch(() => {});
   }
 }
 
@@ -253,6 +215,8 @@ export async function removeWorktree(workspace: Checkout, { path, branch }: Work
   // From here on it counts as half made, so that the next run finishes what a kill interrupts.
   if (keepBranch) writeFileSync(recordOf(path, "keep-branch"), "");
   rmSync(recordOf(path, "start.json"), { force: true });
+  // Node takes several times as long over a large tree, and on the thread that serves all agents.
+  await new Promise((resolve) => execFile("/bin/rm", ["-rf", "--", path], resolve));
   await rm(path, { recursive: true, force: true, maxRetries: 3 });
   if (gitDirsOf(root)) {
     await inTurn(workspace, async () => {

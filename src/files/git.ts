@@ -48,7 +48,7 @@ const SAFE_FLAGS = new Map([
 
 /** Commands that pass no file through a filter, and so need not wait to learn which filters there are. */
 const UNFILTERED =
-  /^(rev-parse|config|check-ignore|update-ref|merge-file|merge-base|commit-tree|var|cat-file --batch(?!.*--(filters|textconv))|ls-tree|diff-tree|ls-files(?!.* (-m|--mod)))/;
+  /^(rev-parse|config|check-ignore|update-ref|merge-file|merge-base|commit-tree|var|clean|worktree (add --no-checkout|remove --force)|cat-file --batch(?!.*--(filters|textconv))|ls-tree|diff-tree|ls-files(?!.* (-m|--mod)))/;
 
 /** What finds git and the person's own settings. An inherited `GIT_DIR` would point it at another repository. */
 const INHERITED = /^(PATH|HOME|XDG_CONFIG_HOME|SUDO_UID|GIT_CONFIG_(GLOBAL|SYSTEM|NOSYSTEM|KEY_\d+|VALUE_\d+))$/;
@@ -67,7 +67,8 @@ export function settingsAfter(env: Environment, settings: GitSetting[]): Environ
 
 /** Runs git without anything that a repository configures, and without optional locks. `args[0]` is the command. */
 export class Git {
-  #lastReading: { cwd: string; until: number; configs: string; entries: Promise<string[]> } | undefined;
+  /** By folder. */
+  readonly #readings = new Map<string, { until: number; configs: string; entries: Promise<string[]> }>();
 
   constructor(private readonly env: Environment) {}
 
@@ -103,12 +104,12 @@ export class Git {
     const files = own && common ? [join(common, "config"), join(own, "config.worktree")] : [];
     const configs = files.map((file) => (look(file) ? smallFile(file, MOST_CONFIG_BYTES) : "")?.toString("latin1"));
     const isPlain = files.length > 0 && configs.every((text) => text !== undefined && !/include/i.test(text));
-    const last = this.#lastReading;
-    if (isPlain && last?.cwd === cwd && last.configs === configs.join("\0") && performance.now() < last.until)
-      return last.entries;
+    for (const [folder, { until }] of this.#readings) if (until <= performance.now()) this.#readings.delete(folder);
+    const last = this.#readings.get(cwd);
+    if (isPlain && last?.configs === configs.join("\0")) return last.entries;
     const query = ["config", "-z", "--get-regexp", "^filter\\.|^core\\.autocrlf$"];
     const entries = this.#spawn(cwd, query, { accepts: (code) => code <= 1 }).then(({ stdout }) => fieldsOf(stdout));
-    this.#lastReading = { cwd, until: performance.now() + BURST_MS, configs: configs.join("\0"), entries };
+    this.#readings.set(cwd, { until: performance.now() + BURST_MS, configs: configs.join("\0"), entries });
     return entries;
   }
 

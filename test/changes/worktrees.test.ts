@@ -1,7 +1,8 @@
 import { existsSync, realpathSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { expect, test } from "vitest";
-import { setStart } from "../../src/changes/worktree-state.js";
+import { CheckoutCopy } from "../../src/changes/checkout-copy.js";
+import { setStart, workOf } from "../../src/changes/worktree-state.js";
 import { removeWorktree, settleWorktree, worktreePatch } from "../../src/changes/worktrees.js";
 import { folder, git, repository, writeFiles } from "../support/files.js";
 import { owner, picture, read, shell, workspaceAt } from "../workspace/setup.js";
@@ -48,6 +49,46 @@ test("a worktree has the person's uncommitted work and no secrets, and adds no o
   expect(git(path, "status", "--short")).not.toContain(".env");
   expect(picture(join(root, ".git/objects"))).toEqual(objects);
   expect(await settleWorktree(workspace, worktree)).toEqual({ kept: false, filesChanged: [] });
+});
+
+test("a change that git has been told not to look for is in the worktree too", async () => {
+  const root = repository({ a: "0", b: "0" });
+  await shell(root, "git update-index --assume-unchanged a; git update-index --skip-worktree b; echo 1 | tee a b");
+  const { workspace, worktree, path } = await start(root);
+  expect([read(path, "a"), read(path, "b")]).toEqual(["1\n", "1\n"]);
+  expect(await settleWorktree(workspace, worktree)).toEqual({ kept: false, filesChanged: [] });
+});
+
+test("a worktree's work is remembered only until something in it changes", async () => {
+  const root = repository({ ".gitignore": "node_modules/", "sub/a": "0" });
+  const { workspace, worktree, path } = await start(root);
+  await shell(path, "mkdir -p empty/inner node_modules; touch node_modules/b");
+  const work = () => workOf(workspace.git, worktree);
+  for (const [line, names] of [
+    ["cp -p sub/a ../a; printf 1 > sub/a; touch -r ../a sub/a; rm ../a; chmod +x sub/a", ["sub/a"]],
+    ["touch empty/inner/c", ["empty/inner/c", "sub/a"]],
+    ["git add -f node_modules/b", ["empty/inner/c", "node_modules/b", "sub/a"]],
+    ["rm -r empty", ["node_modules/b", "sub/a"]],
+  ]) {
+    await expect.poll(async () => new Set([await work(), await work()]).size, { timeout: 20_000 }).toBe(1);
+    await shell(path, line);
+    expect((await work()).files.map(({ name }) => name)).toEqual(names);
+  }
+});
+
+test("a copy of the checkout knows which files have changed since, and a refresh brings them", async () => {
+  const root = repository({ ".gitignore": "*.log", clean: "0", dirty: "0", gone: "0", back: "0", same: "0" });
+  await shell(root, "echo 1 | tee dirty same mine a.log; rm back");
+  const { workspace, home } = workspaceAt(root);
+  const checkout = new CheckoutCopy(workspace, { name: "check", run: "run", home });
+  const copy = await checkout.refresh();
+  expect(await copy.outdated()).toEqual([]);
+  await shell(root, "echo 22 | tee clean new a.log .env; git checkout dirty back; rm gone mine");
+  expect((await copy.outdated()).sort()).toEqual(["a.log", "back", "clean", "dirty", "gone", "mine", "new"]);
+  const { ".env": _, ...expected } = picture(root);
+  expect([(await checkout.refresh()).path, picture(copy.path)]).toEqual([copy.path, expected]);
+  await checkout.remove();
+  expect(leftovers(root)).toBe("");
 });
 
 test("a broken link that the person has changed or removed is so in the worktree", async () => {

@@ -2,7 +2,7 @@ import { execSync } from "node:child_process";
 import { readdirSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
-import { fillWorktree } from "../../src/changes/worktree-fill.js";
+import { fill, toCopy } from "../../src/changes/worktree-fill.js";
 import { project, sh } from "../sandbox/rig.js";
 import { folder, git, repository } from "../support/files.js";
 import { certificate, crate, LOGIN, PASSWORD, pom, registry } from "./registry.js";
@@ -152,7 +152,7 @@ describe.skipIf(!hasToolchains)("package managers", () => {
 
     const worktree = join(folder(), "tree");
     git(root, "worktree", "add", "-q", "--detach", "--no-checkout", worktree);
-    await fillWorktree(workspace, worktree, "HEAD");
+    await fill(workspace, worktree, "HEAD", toCopy(workspace, worktree, "HEAD"));
     const worker = agent({ worktree });
     const checkout = filesIn(root);
     if (name !== "gradle") await passes(worker, use("one"));

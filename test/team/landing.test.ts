@@ -134,4 +134,12 @@ sandboxed("work that the lead forgot is named and exits with 3, and the person c
   expect([read(root, "a"), (await cli(["runs", "resume"])).code]).toEqual(["1\n", 0]);
 });
 
+sandboxed("work that is landed twice at once lands once, and counts as landed", async () => {
+  const { open, root } = await harness({ worker: worker("true") }, { files: { a: "0\n" } });
+  const run = await open();
+  const { id } = await run.delegate({ agent: "worker", task: "echo 1 > b", worktree: true });
+  await Promise.all([run.applyChanges(id), run.applyChanges(id)]);
+  expect([git(root, "status", "--short"), branches(root), run.agents()[1].report.fate]).toEqual(["?? b", "", "landed"]);
+});
+
 testLandingKills(0, 1);

@@ -2,10 +2,10 @@
 import { onAbort } from "../../base/async.js";
 import { messageOf } from "../../base/errors.js";
 import { oneLine } from "../../base/text.js";
+import { CheckoutCopy } from "../../changes/checkout-copy.js";
 import { contentIn, writeEdits } from "../../changes/landing.js";
 import { backToStart } from "../../changes/worktree-rebase.js";
 import { changesOf, type FileChange, workOf } from "../../changes/worktree-state.js";
-import { withCopy } from "../../changes/worktrees.js";
 import type { Recorder } from "../../journal/recorder.js";
 import { LEAD } from "../../protocol/events.js";
 import { quote } from "../../protocol/quote.js";
@@ -67,14 +67,18 @@ async function ownChanges(agent: Checked): Promise<FileChange[]> {
 
 async function onStartingTree(agent: Checked, parts: CheckParts, command: string, signal: AbortSignal) {
   const { workspace, worktree } = agent;
-  const run = await withCopy(workspace, copyMaker(agent), async (copy, tree) => {
+  const checkout = new CheckoutCopy(workspace, copyMaker(agent));
+  const check = async () => {
+    const copy = await checkout.refresh();
+    const tree = worktree && (await copy.snapshot());
     const edits =
       worktree && tree
         ? (await backToStart(workspace.git, worktree, copy, tree)).map(({ name, result }) => ({ name, to: result }))
         : [...(await originalsFor(agent))].map(([name, { content: to }]) => ({ name, to }));
     writeEdits(copy.path, edits);
     return checkCopy(agent, parts, [command], signal, copy.path);
-  });
+  };
+  const run = await check().finally(() => checkout.remove());
   if (run.couldNotRun) throw new Error(run.output);
   return run.passed ? "The check passes on the tree that it began with." : "The check also fails on the starting tree.";
 }

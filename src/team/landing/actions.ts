@@ -3,6 +3,7 @@
 import { join } from "node:path";
 import { RetinueError } from "../../base/errors.js";
 import { oneLine } from "../../base/text.js";
+import type { CheckoutCopy } from "../../changes/checkout-copy.js";
 import { openConflicts, rebaseWorktree } from "../../changes/worktree-rebase.js";
 import { changesOf, startOf, type Work, type Worktree, workOf } from "../../changes/worktree-state.js";
 import { discardWork, findWork, isInPlace, keepWork, markLanded, storeBuilt } from "../../changes/worktree-store.js";
@@ -96,20 +97,22 @@ export class WorkActions {
 
   #candidate(subagent: Subagent): Candidate {
     const { workspace, owner } = this.lead;
+    // Another landing of the same work waits until the first has cleared its worktree away.
+    const inTurn = <T>(step: () => Promise<T>) => workspace.locks.run([`\0${owner.run} ${subagent.id}`], step);
     let work: Work;
     let builtIn: string | undefined;
     return {
       id: subagent.id,
       changes: async () => {
         await subagent.working;
-        const worktree = await this.#inPlace(subagent);
+        const worktree = await inTurn(() => this.#inPlace(subagent));
         const files = openConflicts(worktree);
         if (files.length > 0) return { kind: "conflict", files };
         work = await workOf(workspace.git, worktree);
         builtIn = storeBuilt(workspace, owner.run, worktree, work);
         return changesOf(workspace.git, work, worktree.path);
       },
-      returnToAuthor: (obstacle) => this.#returnTo(subagent, obstacle),
+      returnToAuthor: (obstacle, checkout) => this.#returnTo(subagent, obstacle, checkout),
       caveats: () => {
         const check = subagent.record.report?.check;
         const { omitted } = work;
@@ -120,10 +123,12 @@ export class WorkActions {
         ].flatMap((sentence) => sentence || []);
       },
       landed: async ({ files, leftOut }) => {
-        const worktree = worktreeOf(subagent);
-        if (leftOut.length === 0) markLanded(worktree, work);
+        if (leftOut.length === 0) markLanded(worktreeOf(subagent), work);
         await this.#record(subagent, "landed", files);
-        if (subagent.working || !(await settleWorktree(workspace, worktree)).kept) return;
+      },
+      tidy: async () => {
+        const worktree = worktreeOf(subagent);
+        if (subagent.working || !(await inTurn(() => settleWorktree(workspace, worktree))).kept) return;
         const message = `The work of ${subagent.id} has landed. Its worktree stays at ${worktree.path}, since it holds more than could land.`;
         this.parts.recorder.notice({ message });
       },
@@ -136,12 +141,11 @@ export class WorkActions {
     return worktreeOf(subagent);
   }
 
-  async #returnTo(subagent: Subagent, obstacle: Obstacle): Promise<boolean> {
+  async #returnTo(subagent: Subagent, obstacle: Obstacle, checkout: CheckoutCopy): Promise<boolean> {
     const { lead, parts, context } = this;
     const { workspace, team, delivery } = lead;
     const worktree = worktreeOf(subagent);
-    const maker = { name: "base", run: lead.owner.run, home: lead.scope.home };
-    if (openConflicts(worktree).length === 0) await rebaseWorktree(workspace, maker, worktree);
+    if (openConflicts(worktree).length === 0) await rebaseWorktree(workspace, worktree, await checkout.refresh());
     const before = (await workOf(workspace.git, worktree)).to;
     const hadChoices = Boolean(startOf(worktree).undecided?.length);
     // Output from the whole tree may show what it is not to read.

@@ -1,9 +1,8 @@
 // The merge queue. Each candidate is merged onto what has landed so far and checked away from the checkout.
 import { join, relative } from "node:path";
 import { messageOf } from "../../base/errors.js";
-import { CheckCopy } from "../../changes/check-copy.js";
+import { CheckoutCopy, type FreshCopy } from "../../changes/checkout-copy.js";
 import { describeConflict, type Edit, planMerge, writeEdits } from "../../changes/landing.js";
-import { noteCheckout } from "../../changes/worktree-fill.js";
 import type { FileChange } from "../../changes/worktree-state.js";
 import type { ToolContext } from "../../tools/tool.js";
 import type { Checked, CheckParts } from "../checks/agent.js";
@@ -37,11 +36,13 @@ export interface Candidate {
   /** Asked again for each try. */
   changes(): Promise<FileChange[] | Obstacle>;
   /** Hands an obstacle to the author, and resolves with whether there is something new to try. */
-  returnToAuthor?(obstacle: Obstacle): Promise<boolean>;
+  returnToAuthor?(obstacle: Obstacle, checkout: CheckoutCopy): Promise<boolean>;
   /** What must be said beside the news that it has landed. */
   caveats?(): string[];
   /** Called once its files are in the checkout. */
   landed?(landed: Landed): Promise<void>;
+  /** Called after that, while the queue goes on. It never rejects. */
+  tidy?(): Promise<void>;
 }
 
 export interface Landing {
@@ -58,7 +59,8 @@ const busy = (names: string[]): StepResult => ({
 });
 
 export class MergeQueue {
-  readonly #copy: CheckCopy;
+  readonly #copy: CheckoutCopy;
+  readonly #tidying: unknown[] = [];
 
   /** `checks` run with the rights of `lead`, which also must be allowed each edit. */
   constructor(
@@ -67,12 +69,12 @@ export class MergeQueue {
     private readonly checks: string[],
     private readonly context: Pick<ToolContext, "signal" | "permit" | "observe">,
   ) {
-    this.#copy = new CheckCopy(lead.workspace, copyMaker(lead));
+    this.#copy = new CheckoutCopy(lead.workspace, copyMaker(lead));
   }
 
   /** In order. One that cannot land does not hold up the rest. */
   land(candidates: Candidate[]): Promise<Landing[]> {
-    return this.#landAll(candidates).finally(() => this.#copy.remove());
+    return this.#landAll(candidates).finally(() => Promise.all([this.#copy.remove(), ...this.#tidying]));
   }
 
   async #landAll(candidates: Candidate[]): Promise<Landing[]> {
@@ -97,7 +99,7 @@ export class MergeQueue {
         if (!isAuthors || !candidate.returnToAuthor || returned.length === MOST_RETURNS)
           return { id, result, returned };
         returned.push(result);
-        if (!(await candidate.returnToAuthor(result))) return { id, result, returned };
+        if (!(await candidate.returnToAuthor(result, this.#copy))) return { id, result, returned };
       }
     } catch (error) {
       this.context.signal.throwIfAborted();
@@ -119,7 +121,6 @@ export class MergeQueue {
     for (const { name } of work) await context.permit({ key: "edit", subject: join(root, name) });
 
     for (let restarts = 0; ; restarts++) {
-      const changedSince = this.checks.length > 0 ? await noteCheckout(lead.workspace) : undefined;
       const { edits, conflicts, leftOut } = planMerge(root, work);
       if (conflicts.length > 0) {
         const files = conflicts.map(async (conflict, index) => {
@@ -128,9 +129,10 @@ export class MergeQueue {
         });
         return { kind: "conflict", files: await Promise.all(files) };
       }
-      const run = this.checks.length > 0 ? await this.#check(edits, this.checks) : undefined;
+      const copy = this.checks.length > 0 ? await this.#copy.refresh() : undefined;
+      const run = copy && (await this.#check(copy, edits, this.checks));
       if (run && !run.passed) return this.#blame(candidate, run);
-      const unchecked = (await changedSince?.()) ?? [];
+      const unchecked = (await copy?.outdated()) ?? [];
       // An untracked file may be a log, which never rests. It is worth one more check, and is then only named.
       if (unchecked.length > 0 && (restarts === 0 || (await this.#tracksAny(unchecked)))) {
         if (restarts === MOST_RESTARTS) return busy(unchecked);
@@ -153,6 +155,7 @@ export class MergeQueue {
         const landed: Landed = { kind: "landed", files, leftOut: left, notes };
         context.observe({ changed: files });
         await candidate.landed?.(landed);
+        this.#tidying.push(candidate.tidy?.());
         return landed;
       }
       if (restarts === MOST_RESTARTS) return busy(outdated.conflicts.map((path) => relative(root, path)));
@@ -165,14 +168,13 @@ export class MergeQueue {
     return names.some((name) => tracked.has(name));
   }
 
-  async #check(edits: Edit[], checks: string[]): Promise<CheckRun> {
-    const folder = await this.#copy.refresh();
-    writeEdits(folder, edits);
-    return checkCopy(this.lead, this.parts, checks, this.context.signal, folder);
+  #check({ path }: FreshCopy, edits: Edit[], checks: string[]): Promise<CheckRun> {
+    writeEdits(path, edits);
+    return checkCopy(this.lead, this.parts, checks, this.context.signal, path);
   }
 
   async #blame(candidate: Candidate, run: CheckRun): Promise<StepResult> {
-    const baseFails = !run.couldNotRun && !(await this.#check([], [run.command])).passed;
+    const baseFails = !run.couldNotRun && !(await this.#check(await this.#copy.refresh(), [], [run.command])).passed;
     this.#record(candidate, run, baseFails ? ["It also fails on the checkout without this work."] : []);
     if (run.couldNotRun)
       return { kind: "error", code: "check_failed", message: `The check could not run: ${run.output}` };
