@@ -61,6 +61,7 @@ export interface JobLink {
   /** Tells its agent and the person of something that cannot wait for its end. */
   onWarning?: (text: string) => void;
   started(running: Running, input: Writable | undefined): void;
+  stop(by: "secret"): void;
 }
 
 export interface Bounds {

@@ -31,7 +31,7 @@ export interface JobEnding {
   facts: Facts;
 }
 
-export type Stopper = "agent" | "person" | "rights" | "end";
+export type Stopper = "agent" | "person" | "rights" | "secret" | "end";
 
 /** A shell command from its start to its end. It gets an id if it goes to the background. */
 export class Job implements JobLink {

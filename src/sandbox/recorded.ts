@@ -1,6 +1,5 @@
 import { isInside, shownPath } from "../base/paths.js";
 import type { JobLink } from "../exec/execute.js";
-import { Job } from "../exec/job.js";
 import { isSameOwner, type ScopedAgent } from "../policy/scope.js";
 import type { Changes } from "../workspace/changes.js";
 import type { Workspace } from "../workspace/workspace.js";
@@ -79,8 +78,8 @@ function watchSecrets(agent: ShellAgent, job: JobLink, usesGit = false) {
     if (!news.mustStop || usesGit) {
       return job.onWarning?.(`It can read ${news.names}, which came after it began. Start it again to hide that.`);
     }
-    summary = `It could read ${news.names}, which was saved after it began. Start it again to hide that`;
-    if (job instanceof Job) job.stop("rights");
+    summary = `It could read ${news.names}. Start it again, and that is masked`;
+    job.stop("secret");
   });
   return { begun, stop, summary: () => summary };
 }

@@ -110,6 +110,7 @@ export class Shell {
       script,
       cwd,
       grants,
+      signal,
       isJob: bounds.job?.startsInBackground,
       record: (writable, work) => recorded(this.#agent.workspace, this.#agent, { ...how, writable }, work),
       start: (view, withheld) => {

@@ -22,6 +22,7 @@ const STOPPED: Record<Stopper, string> = {
   agent: "Stopped before it finished",
   person: "The person stopped it before it finished",
   rights: "Stopped, because the person narrowed the rights that it started with",
+  secret: "Stopped, because a secret file was saved after it began",
   end: "Stopped, because its agent ended",
 };
 

@@ -78,7 +78,7 @@ describe.skipIf(!has("bwrap"))("while a job runs", () => {
     const { root, first } = await withJob(files);
     writeFiles(root, { "web/draft": "API_KEY=pear77pear77" });
     renameSync(join(root, "web/draft"), join(root, "web/.env"));
-    expect((await first("job_ended")).ending).toMatch(/web\/\.env.*Start it again/);
+    expect((await first("job_ended")).ending).toMatch(/secret file was saved.*web\/\.env.*Start it again/);
   });
 
   test("a new key is told of, and neither that nor a harmless or still masked file stops it", async () => {

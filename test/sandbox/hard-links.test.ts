@@ -65,6 +65,18 @@ describe.skipIf(!has("bwrap"))("packages that are hard-linked to a store", () =>
     expect(read(store, "later")).toBe("old");
   });
 
+  test("a command that is stopped does not wait for the copies, and the next one makes the rest", async () => {
+    const store = folder({ file: "old" });
+    const { root, sh, workspace } = await project(folder(PNPM));
+    link(join(store, "file"), root, "node_modules/a/file");
+    const stop = new AbortController();
+    workspace.runs.set("run", { turn: () => 1, isInTurn: () => true, notice: () => stop.abort() });
+    await sh("printf new > node_modules/a/file", { signal: stop.signal });
+    expect([read(store, "file"), statSync(join(store, "file")).nlink]).toEqual(["old", 2]);
+    await sh("printf new > node_modules/a/file");
+    expect([read(store, "file"), read(root, "node_modules/a/file")]).toEqual(["old", "new"]);
+  });
+
   test("a folder of the project's own that pnpm linked stays linked", async () => {
     const { root, sh } = await project(folder({ ...PNPM, "lib/index.js": "old" }));
     const name = "node_modules/.pnpm/lib@file+lib/node_modules/lib/index.js";
