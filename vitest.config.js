@@ -11,7 +11,7 @@ export const shared = {
 };
 
 /** These count their process's threads, children or handles, or keep a browser. Others need not load the source anew. */
-const ALONE = ["actor/faults", "scripts/*", "stress/invariants", "frontends/page/browser", "frontends/one-account"].map(
+const ALONE = ["actor/faults", "scripts/*", "stress/invariants", "frontends/page/browser"].map(
   (name) => `test/${name}.test.ts`,
 );
 

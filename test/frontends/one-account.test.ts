@@ -4,7 +4,6 @@ import { expect, test } from "vitest";
 import { itemsOf } from "../../src/frontends/page/data.js";
 import { callFailed } from "../../src/frontends/state.js";
 import { calls, callsAll, says } from "../../src/testing/index.js";
-import { hasBrowser, openPage } from "../support/browser.js";
 import { delegatesTo, delegation, gate, harness } from "../support/harness.js";
 import { role, shell, write } from "./one-account-rig.js";
 import { dataOf, standings, until } from "./page/support.js";
@@ -46,32 +45,6 @@ test("work that landed, was undone and was redone is its author's, and is listed
   await again.redo();
   expect(await again.close()).toMatchObject({ filesChanged: ["a.txt"], undone: undefined });
 });
-
-test.skipIf(noShell || !hasBrowser)(
-  "what parallel commands wrote is on the page, under each that may have written it",
-  async () => {
-    const meets = (own, other) => [
-      shell(`echo ${own} > ${own}; until test -e ${other}; do sleep 0.02; done`),
-      says("ok"),
-    ];
-    const { cli } = await harness(
-      {
-        lead: [callsAll(delegation("one"), delegation("two")), says("Done.")],
-        one: meets("a", "b"),
-        two: meets("b", "a"),
-      },
-      { files: Object.fromEntries(["one", "two"].map(role)) },
-    );
-    expect((await cli(["run", "Go."])).stderr).toMatch(/Files changed: (a, b|b, a)/);
-    const { page } = await openPage((await cli(["runs", "report"])).stdout.trim());
-    expect(new Set(await page.locator("#files .subject").allTextContents())).toEqual(new Set(["a", "b"]));
-    for (const id of ["one-1", "two-1"]) {
-      await page.locator(`[data-agent=${id}] > summary`).click();
-      await page.locator(`[data-agent=${id}] .files .file`).first().waitFor();
-    }
-    expect(await page.getByText("It changed no file.").count()).toBe(0);
-  },
-);
 
 test.skipIf(noShell)(
   "a file that ends as it began is not changed, and a landing's checks are on the page",

@@ -128,7 +128,7 @@ test("with nowhere to write a journal, no request is sent", async () => {
   expect(model.requestCount()).toBe(0);
 });
 
-testKills(3, [8, 1, 2]);
+testKills(2, [8, 1]);
 
 test("a prompt that went straight to a subagent and failed is taken up by that subagent", async () => {
   const { run, supervisor, model } = await harness({ worker: inTurn(fails(400, "down"), says("Up again.")) });

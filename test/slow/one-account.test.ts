@@ -4,7 +4,7 @@ import { StdioServerTransport } from "@modelcontextprotocol/sdk/server/stdio.js"
 import { expect, onTestFinished, test } from "vitest";
 import { itemsOf } from "../../src/frontends/page/data.js";
 import { serveMcp, standingOf } from "../../src/index.js";
-import { calls, fails, says } from "../../src/testing/index.js";
+import { calls, callsAll, fails, says } from "../../src/testing/index.js";
 import { role, shell, write } from "../frontends/one-account-rig.js";
 import { dataOf } from "../frontends/page/support.js";
 import { noShell } from "../frontends/terminal/support.js";
@@ -145,4 +145,30 @@ test.skipIf(noShell || !hasBrowser)(
     expect(reread.content[0].text).toContain("Its work was landed.");
   },
   120_000,
+);
+
+test.skipIf(noShell || !hasBrowser)(
+  "what parallel commands wrote is on the page, under each that may have written it",
+  async () => {
+    const meets = (own, other) => [
+      shell(`echo ${own} > ${own}; until test -e ${other}; do sleep 0.02; done`),
+      says("ok"),
+    ];
+    const { cli } = await harness(
+      {
+        lead: [callsAll(delegation("one"), delegation("two")), says("Done.")],
+        one: meets("a", "b"),
+        two: meets("b", "a"),
+      },
+      { files: Object.fromEntries(["one", "two"].map(role)) },
+    );
+    expect((await cli(["run", "Go."])).stderr).toMatch(/Files changed: (a, b|b, a)/);
+    const { page } = await openPage((await cli(["runs", "report"])).stdout.trim());
+    expect(new Set(await page.locator("#files .subject").allTextContents())).toEqual(new Set(["a", "b"]));
+    for (const id of ["one-1", "two-1"]) {
+      await page.locator(`[data-agent=${id}] > summary`).click();
+      await page.locator(`[data-agent=${id}] .files .file`).first().waitFor();
+    }
+    expect(await page.getByText("It changed no file.").count()).toBe(0);
+  },
 );

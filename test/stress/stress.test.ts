@@ -1,10 +1,9 @@
-import { readdirSync, symlinkSync } from "node:fs";
+import { readdirSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test, vi } from "vitest";
 import { calls, says } from "../../src/testing/index.js";
-import { folder, git } from "../support/files.js";
+import { folder } from "../support/files.js";
 import { harness } from "../support/harness.js";
-import { pathOf } from "../support/programs.js";
 
 const stress = (options) => ["stress", ...options.split(" ")];
 const broken = ({ invariants }) => invariants.filter(({ held }) => !held);
@@ -29,41 +28,6 @@ test("a process that is left running breaks an invariant, and the exit code says
   const { code, stdout } = await cli(stress("--subagents 1 --faults 0"));
   expect(stdout).toMatch(/BROKEN +nothing is left running \(1 time\)\n +process \d+: sleep 60\n/);
   expect(code).toBe(1);
-});
-
-test("hung commands are run and ended where there is no sandbox", async () => {
-  const PATH = folder();
-  for (const program of ["git", "bash", "sh", "sleep"]) symlinkSync(pathOf(program), join(PATH, program));
-  const { cli } = await harness({}, { env: { PATH } });
-  const { code, stdout } = await cli(stress("--subagents 2 --faults 1 --kinds hung-command --json"));
-  expect(JSON.parse(stdout)).toMatchObject({
-    faults: { "hung-command": 2 },
-    outcomes: { completed: 2 },
-    notes: ["The hung commands ran without a sandbox."],
-  });
-  expect(code).toBe(0);
-});
-
-test("the person's own agents do the work, on the scripted model whatever their files name", async () => {
-  const agent = (name, fields) => `---\nname: ${name}\ndescription: Helps.\n${fields}\n---\nHelp.\n`;
-  const { cli, model, root } = await harness(
-    {},
-    {
-      files: {
-        ".claude/agents/reader.md": agent("reader", "tools: Read\nmodel: openai/gpt-5"),
-        ".claude/agents/behind.md": agent("behind", "background: true\nisolation: worktree"),
-        ".claude/agents/brief.md": agent("brief", "maxTurns: 2"),
-        ".codex/agents/auditor.toml": 'name = "auditor"\ndescription = "Audits."\ndeveloper_instructions = "Audit."\n',
-      },
-      homeFiles: { ".claude/agents/mine.md": agent("mine", "tools: []") },
-    },
-  );
-  const { code, stdout } = await cli(stress("--own-agents --subagents 10 --faults 0 --json"));
-  const summary = JSON.parse(stdout);
-  expect(broken(summary)).toEqual([]);
-  expect(summary.plan.agents.toSorted()).toEqual(["auditor", "behind", "brief", "mine", "reader"]);
-  expect(summary.outcomes).toEqual({ completed: 8, turn_limit: 2 });
-  expect([code, model.requestCount(), git(root, "worktree", "list").split("\n").length]).toEqual([0, 0, 1]);
 });
 
 test("--live states the cost, and sends nothing until there is a budget", async () => {

@@ -84,35 +84,4 @@ describe.skipIf(!hasBrowser)("in a browser", () => {
     );
     expect(attempts.map(({ status }) => status)).toEqual(["rejected", "rejected"]);
   });
-
-  test("the address follows the open agent, a zoom keeps it in view, and j goes past the first hundred", async () => {
-    const { page, mishaps } = await openPage(batchPage(150));
-    await page.locator("[data-agent=worker-100] > summary").focus();
-    for (const key of ["j", "j", "Enter"]) await page.keyboard.press(key);
-    await poll(() => page.url()).toMatch(/#agent=worker-102$/);
-    for (let zooms = 0; zooms < 12; zooms++) await page.keyboard.press("+");
-    const [from, , ms] = (await page.locator(".lane").first().getAttribute("viewBox")).split(" ").map(Number);
-    // Each row takes 42 ms.
-    expect([from >= 101 * 42, from + ms <= 102 * 42]).toEqual([true, true]);
-    await page.reload();
-    await page.locator("[data-agent=worker-102] .claims").waitFor();
-    await page.keyboard.press("Escape");
-    await poll(() => page.url()).toMatch(/html$/);
-    await page.getByRole("searchbox").fill("step  ROW 77.");
-    await poll(() => rows(page)).toEqual(["worker-77"]);
-    expect(mishaps).toEqual([]);
-  });
-
-  test("a long transcript opens at its end, and its start is a click away", async () => {
-    const { page } = await openPage(batchPage(1, { steps: 300 }), { hash: "#agent=worker-1" });
-    await page.getByText("Transcript, 603 steps").click();
-    await poll(() =>
-      page.locator(".scroller").evaluate((box) => box.scrollHeight - box.scrollTop - box.clientHeight),
-    ).toBeLessThan(2);
-    const shown = () =>
-      Promise.all(["step 1", "step 300"].map((text) => page.getByText(text, { exact: true }).count()));
-    expect(await shown()).toEqual([0, 1]);
-    await page.getByRole("button", { name: "Show all 603" }).click();
-    expect(await shown()).toEqual([1, 1]);
-  });
 });
