@@ -156,8 +156,9 @@ export class ActorPool {
   /** Threads start one at a time: one costs as much as a short actor's whole work, and another may come free first. */
   get #mayRequestThread(): boolean {
     const { threads, idleThreads } = this.#piscina;
-    // Once actors share threads, more threads than cores would only cost memory.
-    const limit = this.#isDueOwnThread ? this.settings.threads : Math.min(this.settings.threads, CORES);
+    // One shared thread keeps up with several actors, and more threads than cores would only cost memory.
+    const shared = Math.min(Math.ceil(this.#live.size / this.settings.threads), this.settings.threads, CORES);
+    const limit = this.#isDueOwnThread ? this.settings.threads : shared;
     return idleThreads > 0 || (threads.length < limit + this.#stuck && threads.every((one) => this.#ready.has(one)));
   }
 
