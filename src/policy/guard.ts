@@ -3,6 +3,7 @@ import { type Located, PathRules } from "./path-rules.js";
 import { DEFAULTS, type Default, type RuleEntry } from "./rulebook.js";
 import type { Rule } from "./rules.js";
 import { HARMLESS_NAMES, HOME_CREDENTIALS, PROTECTED_PATHS, SECRET_NAMES } from "./secrets.js";
+import { anyNameLike } from "./wildcard.js";
 
 const SECRET =
   "This path holds secrets, which are kept from agents. Use an example file, or ask the person for what you need.";
@@ -53,8 +54,15 @@ function rulesFor(key: "read" | "edit"): PathRules {
   return compiled[key];
 }
 
-export const guardSinglesOut = (key: "read" | "edit", name: string): boolean =>
-  rulesFor(key).singlesOut(name.toLowerCase());
+let guardedName: RegExp | undefined;
+
+/** The names that the defaults may single out. Most folders have none, which one search tells. */
+export function guardedAmong(names: readonly string[]): string[] {
+  // The rules for editing include those for reading.
+  guardedName ??= anyNameLike(rulesFor("edit").names());
+  const fits = (text: string) => guardedName?.test(text.toLowerCase());
+  return fits(names.join("/")) ? names.filter(fits) : [];
+}
 
 /** The default denials that apply to a path because it is secret or protected. */
 export function guardedBy(key: "read" | "edit", written: Located): Default[] {

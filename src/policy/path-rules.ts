@@ -170,12 +170,16 @@ export class PathRules implements Matcher<Located> {
     return found;
   }
 
+  /** The distinct segments of all its patterns. */
+  names(): Wildcard[] {
+    const segments = [...this.#patterns.values()].flat().flatMap(({ segments }) => segments);
+    return [...new Map(segments.flatMap((segment) => (segment === "**" ? [] : [[segment.pattern, segment]]))).values()];
+  }
+
   singlesOut(name: string): boolean {
     if (!this.#names) {
       this.#names = new WildcardIndex();
-      const segments = [...this.#patterns.values()].flat().flatMap(({ segments }) => segments);
-      const byPattern = new Map(segments.flatMap((segment) => (segment === "**" ? [] : [[segment.pattern, segment]])));
-      for (const wildcard of byPattern.values()) this.#names.add({ wildcard });
+      for (const wildcard of this.names()) this.#names.add({ wildcard });
     }
     return this.#names.fitting(name).length > 0;
   }

@@ -1,7 +1,7 @@
 import { dirname, resolve } from "node:path";
 import { isInside, withHome } from "../base/paths.js";
 import type { Verdict } from "../protocol/calls.js";
-import { guardedBy, guardSinglesOut } from "./guard.js";
+import { guardedAmong, guardedBy } from "./guard.js";
 import { compilePaths, type Located, literalPattern } from "./path-rules.js";
 import {
   cautionOf,
@@ -62,7 +62,7 @@ export class PathJudge implements Judge {
     return verdict;
   }
 
-  singlesOut(name: string): boolean {
+  singledOut(names: readonly string[]): string[] {
     const { root, home, retinueHome } = this.place;
     this.#placeNames ??= new Set(
       [
@@ -73,7 +73,8 @@ export class PathJudge implements Judge {
         ...worktreeFoldersOf(this.#checkout ?? this.place),
       ].flatMap((path) => path.split("/")),
     );
-    return this.#placeNames.has(name) || guardSinglesOut(this.#key, name) || this.rules.singlesOut(name);
+    const onTheWay = [...this.#placeNames].filter((name) => names.includes(name));
+    return [...onTheWay, ...guardedAmong(names), ...this.rules.singledOut(names)];
   }
 
   /** The verdict on a normalised path. `counts` leaves out the rules that have no say. */

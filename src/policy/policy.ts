@@ -44,7 +44,7 @@ export function policyOf(layers: readonly Layer[], place: Place): Policy {
   return {
     layers,
     decide: (key, subject, caution) => judgeOf(key).decide(subject, caution),
-    singlesOut: (key, name) => judgeOf(key).singlesOut?.(name) ?? true,
+    singledOut: (key, names) => judgeOf(key).singledOut?.(names) ?? names,
     offers: (key) => !judgeOf(key).rules.deniesAll && !judgeOf(keyOf(key)).rules.deniesAll,
     get pathSignature() {
       const { root, cwd, home, retinueHome } = place;

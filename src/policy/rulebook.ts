@@ -125,8 +125,8 @@ export class Rulebook<Subject> {
     return strictest;
   }
 
-  singlesOut(name: string): boolean {
-    return this.#layerRules.some(({ matcher }) => matcher.singlesOut?.(name) ?? true);
+  singledOut(names: readonly string[]): string[] {
+    return this.#layerRules.flatMap(({ matcher }) => names.filter((name) => matcher.singlesOut?.(name) ?? true));
   }
 
   /** Some rule that denies, if there is one. */
@@ -202,7 +202,8 @@ export function conclude({ rule, lifts, approval }: RuleMatches, defaults: reado
 export interface Judge {
   readonly rules: { readonly deniesAll: boolean };
   decide(subject: string, caution?: string): Verdict;
-  singlesOut?(name: string): boolean;
+  /** A name may come more than once. */
+  singledOut?(names: readonly string[]): string[];
 }
 
 /** A tool's own reason to ask, as a default. */

@@ -68,8 +68,8 @@ export interface Policy {
   readonly layers: readonly Layer[];
   /** `caution` is a default ask that applies to this subject alone. */
   decide(key: string, subject: string, caution?: string): Verdict;
-  /** Whether a file's or folder's name may matter. What lies below one folder by names that do not is judged alike. */
-  singlesOut(key: string, name: string): boolean;
+  /** The files' or folders' names that may matter. What lies below one folder by names that do not is judged alike. */
+  singledOut(key: string, names: readonly string[]): readonly string[];
   /** Whether some subject could be allowed or asked for, so that offering the tool makes sense. */
   offers(key: string): boolean;
   /** Equal for policies that judge every path alike, so that verdicts can be cached across agents. */

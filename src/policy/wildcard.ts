@@ -19,6 +19,13 @@ function classSource(token: string): string {
   return `(?:${quoted(token)}|[${members}])`;
 }
 
+/** Finds, among names that are joined by slashes, one that starts and ends as some wildcard does. */
+export function anyNameLike(wildcards: readonly Wildcard[]): RegExp {
+  const sourceOf = ({ prefix, suffix, isLiteral }: Wildcard) =>
+    isLiteral ? quoted(prefix) : `${quoted(prefix)}[^/]*${quoted(suffix)}`;
+  return new RegExp(`(?:^|/)(?:${wildcards.map(sourceOf).join("|")})(?:/|$)`);
+}
+
 /**
  * A pattern in which `*` is any run of characters and `?` is one. In a `text`, a final ` *` is optional. A file's
  * `name` may also hold `[a-z]` and backslash escapes.

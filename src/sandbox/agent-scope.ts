@@ -38,11 +38,11 @@ export function scopeFor(agent: SandboxedAgent, shared: Scope, allowedPorts: rea
       return scratch ? text.replaceAll(scratch.temp, "/tmp") : text;
     },
   };
-  const { layers, offers, singlesOut } = shared.policy;
+  const { layers, offers, singledOut } = shared.policy;
   const policy: Policy = {
     layers,
     offers,
-    singlesOut,
+    singledOut,
     get pathSignature() {
       return shared.policy.pathSignature;
     },

@@ -127,7 +127,7 @@ export class DeniedPathFinder {
   #judge(scope: Scope, key: FileKey, limits: string[] | undefined) {
     const { byListing: cache, allowing } = this.#caches.of(scope)[key];
     const refuses = (path: string) => scope.policy.decide(key, path).action !== "allow";
-    const singlesOut = (name: string) => scope.policy.singlesOut(key, name);
+    const singlesOut = (name: string) => scope.policy.singledOut(key, [name]).length > 0;
     /** Whether the names that no rule singles out are sure to be allowed there. Most folders are as their parent. */
     const allowsOthers = (folder: Folder): boolean => {
       const { parent, name, prefix } = folder;
@@ -143,15 +143,17 @@ export class DeniedPathFinder {
       const inside = (names: readonly string[]) => names.map((name) => folder.prefix + name);
       let refusals = cache.get(listing);
       if (!refusals) {
+        const singled = new Set(scope.policy.singledOut(key, [...listing.files, ANY_NAME]));
         let refusesOthers = allowsOthers(folder) ? false : undefined;
         const refusesFile = (name: string) => {
-          if (singlesOut(name)) return refuses(folder.prefix + name);
+          if (singled.has(name)) return refuses(folder.prefix + name);
           refusesOthers ??= refuses(folder.prefix + name);
           return refusesOthers;
         };
+        const isPlain = singled.size === 0 && refusesOthers === false;
         refusals = {
           isClosed: listing === LOCKED || refusesFile(ANY_NAME),
-          files: inside(listing.files.filter(refusesFile)),
+          files: isPlain ? [] : inside(listing.files.filter(refusesFile)),
           links: inside(listing.links).filter(refuses),
         };
         // Empty and unlisted folders share one listing.
