@@ -56,8 +56,12 @@ export async function review(report: Reviewed, basis: Basis): Promise<Review> {
   const { claim } = report;
   const statement = statementOf(report);
   const { observed, scope, isFollowUp } = basis;
+  // A command that passed matters only to a claim. One from before a follow-up is not among these, and may have failed.
+  const mayHaveFailed = observed.commands.some(
+    ({ exitCode, parts }) => isFollowUp || exitCode !== 0 || parts?.some((part) => part.exitCode),
+  );
   const concernsCommands = ({ evidence, wording }: Statement): boolean =>
-    observed.commands.length > 0 || wording.passes.length > 0 || evidence.some(({ command }) => command);
+    mayHaveFailed || wording.passes.length > 0 || evidence.some(({ command }) => command);
   if (statement.evidence.length === 0 && !isFollowUp && !concernsCommands(statement)) return { claim, unsupported: [] };
 
   const transcript = basis.transcript();
