@@ -164,7 +164,7 @@ class BubblewrapSandbox implements Sandbox {
     if (open?.isOpen) return open;
     const user = isRootInOthers(checkout) ? [] : ["--unshare-user-try"];
     const wrapper = [this.program, ...user, "--unshare-net", "--dev-bind", "/", "/", "--"];
-    this.#launchers[kind] = new Launcher(kind === "own" ? wrapper : []);
+    this.#launchers[kind] = new Launcher(kind === "own" ? wrapper : [], FIRST_PROCESS);
     return this.#launchers[kind];
   }
 
@@ -193,19 +193,11 @@ class BubblewrapSandbox implements Sandbox {
       ...["--json-status-fd", "3", "--clearenv"],
       ...variables.flatMap(([name, value]) => (name && value !== undefined ? ["--setenv", name, value] : [])),
     ];
-    const command = [
-      ...firstShellFor(env),
-      "-c",
-      FIRST_PROCESS,
-      "init",
-      script,
-      launch.waitsForAll ? "all" : "",
-      `${waits.graceMs}`,
-    ];
-    const words = [this.program, "--args", "4", "--chdir", cwd, "--", ...command];
     if ([...args, script].some((word) => word.includes("\0"))) throw new Error("A path or a variable holds a NUL.");
     const line = [
-      ...words.map(quoted),
+      ...[this.program, "--args", "4", "--chdir", cwd, "--", ...firstShellFor(env), "-c"].map(quoted),
+      '"$1"',
+      ...["init", script, launch.waitsForAll ? "all" : "", `${waits.graceMs}`].map(quoted),
       opened("3>", status),
       input ? opened("0<", input.path) : "</dev/null",
       opened("1>", output.path),

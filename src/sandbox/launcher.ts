@@ -22,9 +22,9 @@ export class Launcher {
   #launched = 0;
   isOpen = true;
 
-  /** `wrapper` is a program and its arguments, which run the shell. */
-  constructor(wrapper: string[]) {
-    const [program, ...args] = [...wrapper, "bash", "--norc", "-c", LOOP, "retinue-launcher"];
+  /** `wrapper` is a program and its arguments, which run the shell. `common` is `$1` there, so it is sent only once. */
+  constructor(wrapper: string[], common: string) {
+    const [program, ...args] = [...wrapper, "bash", "--norc", "-c", LOOP, "retinue-launcher", common];
     // A session of its own: commands cannot type into the terminal, and Ctrl-C there is for Retinue to handle.
     const child = spawn(program as string, args, {
       cwd: "/",

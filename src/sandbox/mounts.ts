@@ -64,8 +64,8 @@ export class MountTable {
 
   /** The nearest mount above a path. */
   above(path: string): Mount | undefined {
-    for (const parent of parentsOf(path)) {
-      const mount = this.#byPath.get(parent);
+    for (let end = path.lastIndexOf("/"); end > 0; end = path.lastIndexOf("/", end - 1)) {
+      const mount = this.#byPath.get(path.slice(0, end));
       if (mount) return mount;
     }
     return undefined;
