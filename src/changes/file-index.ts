@@ -103,7 +103,7 @@ const MOST_SAVED_BYTES = 2 * 2 ** 30;
 const FIRST_PASS_SLICE_MS = 10;
 
 /** From this many files on, `find` is worth starting. */
-const LARGE_TREE = 2000;
+const LARGE_TREE = 500;
 
 /** The last known version of all in one tree but `.git` and the package and build folders. */
 export class FileIndex {

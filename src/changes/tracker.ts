@@ -200,13 +200,12 @@ export class Tracker {
     });
   }
 
-  /** Finds what a run's commands changed without raising an event, and returns the names. */
-  async sweep(run: string): Promise<string[]> {
+  /** Finds what a run's commands changed without raising an event. */
+  async sweep(run: string): Promise<void> {
     await this.catchUp();
     const ended = this.#ended.get(run) ?? [];
     this.#ended.delete(run);
     const roots = [...new Set(ended.flatMap(({ roots }) => roots))];
-    const found: SeenChanges = new Map();
     await this.#locks.run(roots, async () => {
       for (const tree of roots.flatMap((root) => this.#treeAt(root) ?? [])) {
         if (this.workspace.trees.of(tree.root).revision === undefined) continue;
@@ -220,10 +219,8 @@ export class Tracker {
         }
         await this.#record(silent, ableAt);
         await this.#attribute(tree, rest);
-        for (const [path, change] of silent) if (isListed(path, change)) found.set(path, change);
       }
     });
-    return [...found.keys()].map((path) => shownPath(this.workspace.root, path));
   }
 
   /** A file's latest changes, oldest first. */

@@ -3,6 +3,7 @@ import { lstatSync, readdirSync, readFileSync, readlinkSync } from "node:fs";
 import { join } from "node:path";
 import { promisify } from "node:util";
 import { onTestFinished } from "vitest";
+import { netChangesOf } from "../../src/changes/net-changes.js";
 import { limitLayers } from "../../src/policy/limits.js";
 import { policyOf } from "../../src/policy/policy.js";
 import { rulesOf } from "../../src/policy/rules.js";
@@ -73,7 +74,11 @@ export function workspaceAt(root, home = folder()) {
     return {
       state,
       startTurn: () => ++state.turn,
-      endTurn: async () => (await workspace.tracker()).sweep(run),
+      /** Gives the files that the run has changed. */
+      async endTurn() {
+        await (await workspace.tracker()).sweep(run);
+        return netChangesOf(workspace.stateDir, run)().changed;
+      },
       plan: async (target = {}) => (await workspace.history(run)).undo(target, { isTrial: true }),
       undo: async (target = {}) => outcome(await (await workspace.history(run)).undo(target)),
       redo: async () => outcome(await (await workspace.history(run)).redo()),
