@@ -75,6 +75,8 @@ export class Storage {
     const isInUse = pending.some((name) => isLocked(this.locks, name));
     for (const [id, stats] of unneeded) {
       if (isInUse && Date.now() - (stats?.ctimeMs ?? 0) < YOUNG_MS) continue;
+      // A file's attributes are named after its content, and listed after it.
+      if (id[40] === "." && existsSync(join(this.objects, id.slice(0, 40)))) continue;
       rmSync(join(this.objects, id), { force: true });
     }
     if (!isInUse) rmSync(this.writes, { force: true });

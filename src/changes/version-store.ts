@@ -14,9 +14,9 @@ import {
 } from "node:fs";
 import { copyFile, rename } from "node:fs/promises";
 import { join } from "node:path";
-import { copyAttributes } from "../files/attributes.js";
+import { copyAttributes, ownAttributesOf } from "../files/attributes.js";
 import { readBlobs } from "../files/blobs.js";
-import { look, onDisk, SLICE_BYTES } from "../files/disk.js";
+import { look, onDisk, SLICE_BYTES, smallFile } from "../files/disk.js";
 import { type Git, gitDirsOf } from "../files/git.js";
 import { MOST_STORED_BYTES, type Storage } from "./storage.js";
 import {
@@ -28,7 +28,9 @@ import {
   idOf,
   isFileOrLink,
   isLink,
+  isUnsaved,
   put,
+  replace,
   unsavedVersion,
   type Version,
 } from "./versions.js";
@@ -37,6 +39,9 @@ import {
 export const MOST_FILE_BYTES = 256 * 2 ** 20;
 
 const BLOBS_AT_ONCE = 2000;
+const JUST_NOW_MS = 1000;
+
+type FileStats = Pick<Stats, "mode" | "size" | "mtimeMs" | "ctimeMs">;
 
 async function idOfFile(path: string | Buffer): Promise<string> {
   const hash = blobHash(statSync(path).size);
@@ -51,6 +56,7 @@ export async function readVersion(path: string, { mode, size }: Pick<Stats, "mod
 
 /** Content by its id, in a private folder outside the repository. What git holds is taken from there when needed. */
 export class VersionStore {
+  readonly #since = Date.now();
   #isMade = false;
   #uncounted = 0;
   #counted = 0;
@@ -85,7 +91,18 @@ export class VersionStore {
   }
 
   /** Saves a file or a link, unless it is too large. Throws if it cannot be read, or the disk is full. */
-  async save(path: string, stats: Pick<Stats, "mode" | "size" | "mtimeMs">): Promise<Version> {
+  async save(path: string, stats: FileStats): Promise<Version> {
+    const version = await this.#saveContent(path, stats);
+    // What an agent has just written is not worth loading the library for, which takes milliseconds.
+    const isAgents = stats.ctimeMs > Math.max(this.#since, Date.now() - JUST_NOW_MS);
+    if (isAgents || isLink(stats.mode) || isUnsaved(version)) return version;
+    const [attributes, file] = [JSON.stringify(ownAttributesOf(path)), this.#attributesFile(path, version)];
+    if (attributes !== "{}") replace(file, (draft) => writeFileSync(draft, attributes, { mode: 0o600 }));
+    else if (look(file)) rmSync(file, { force: true });
+    return version;
+  }
+
+  async #saveContent(path: string, stats: FileStats): Promise<Version> {
     const { mode, size } = stats;
     if (size <= SLICE_BYTES) return { id: this.keep(bytesAt(path, mode)), mode };
     if (size > MOST_FILE_BYTES || this.#counted + this.#uncounted + size > MOST_STORED_BYTES) {
@@ -133,7 +150,9 @@ export class VersionStore {
       const draft = draftFor(path);
       try {
         await copyFile(saved, draft, constants.COPYFILE_FICLONE);
-        if (typeof draft === "string" && look(path)?.isFile()) copyAttributes(path, draft);
+        const earlier = smallFile(this.#attributesFile(path, version), Number.POSITIVE_INFINITY);
+        if (typeof draft === "string" && (earlier || look(path)?.isFile()))
+          copyAttributes(path, draft, earlier && JSON.parse(earlier.toString()));
         chmodSync(draft, version.mode & 0o7777);
         await rename(draft, onDisk(path));
       } catch (error) {
@@ -151,6 +170,11 @@ export class VersionStore {
 
   #pathOf(id: string): string {
     return join(this.storage.objects, id);
+  }
+
+  /** The extended attributes that a path had with this content. `Storage` keeps them as long as the content. */
+  #attributesFile(path: string, { id }: Version): string {
+    return this.#pathOf(`${id}.${idOf(Buffer.from(path))}`);
   }
 
   #draft(): string {

@@ -15,6 +15,7 @@ import {
 } from "node:fs";
 import { dirname, join } from "node:path";
 import { isInside } from "../base/paths.js";
+import { copyAttributes } from "../files/attributes.js";
 import { look, onDisk } from "../files/disk.js";
 
 /** One state of a file, a symbolic link or a folder. */
@@ -111,6 +112,7 @@ export function put(path: string, { bytes, mode }: Content): void {
   replace(path, (draft) => {
     if (isLink(mode)) return symlinkSync(bytes, draft);
     writeFileSync(draft, bytes, { mode: 0o600 });
+    if (typeof draft === "string" && look(path)?.isFile()) copyAttributes(path, draft);
     chmodSync(draft, mode & 0o7777);
   });
 }

@@ -1,8 +1,12 @@
-import { readFileSync, statSync } from "node:fs";
+import { readdirSync, readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { getAttributeSync, listAttributesSync, setAttributeSync } from "@napi-rs/xattr";
 import { expect, test } from "vitest";
+import { Storage } from "../../src/changes/storage.js";
+import { VersionStore } from "../../src/changes/version-store.js";
+import { put } from "../../src/changes/versions.js";
 import { calls, says } from "../../src/testing/index.js";
+import { folder, writeFiles } from "../support/files.js";
 import { harness } from "../support/harness.js";
 
 const [ACL, DEFAULT_ACL] = ["system.posix_acl_access", "system.posix_acl_default"];
@@ -33,4 +37,43 @@ test("an edit and its undo keep a file's attributes and ACL, and add none from t
   expect(state()).toEqual({ ...before, texts: ["new", "new"] });
   expect(await cli(["runs", "undo", "--yes"])).toMatchObject({ code: 0 });
   expect(state()).toEqual(before);
+});
+
+test("undo gives a deleted or replaced file its attributes back, and no other file with its content", async () => {
+  const command = "rm gone twin; echo new > draft; mv draft replaced";
+  const { run, root, cli } = await harness(
+    { lead: [calls("run_shell_command", { command }), says("Done.")] },
+    { yes: true },
+  );
+  const names = ["gone", "replaced", "twin"];
+  writeFiles(root, Object.fromEntries(names.map((name) => [name, "same"])));
+  for (const name of ["gone", "replaced"]) {
+    setAttributeSync(join(root, name), "user.tag", name);
+    setAttributeSync(join(root, name), ACL, FOR_ONE_USER);
+  }
+  const state = () => names.map((name) => [ACL, "user.tag"].map((key) => getAttributeSync(join(root, name), key)));
+  const before = state();
+  expect((await run()).filesChanged).toEqual(names);
+  expect(await cli(["runs", "undo", "--yes"])).toMatchObject({ code: 0 });
+  expect(state()).toEqual(before);
+});
+
+test("saved attributes last as long as the content that they belong to", async () => {
+  const [root, storage] = [folder(), new Storage(folder())];
+  const path = join(root, "a");
+  writeFiles(root, { a: "text" });
+  setAttributeSync(path, "user.tag", "red");
+  await expect.poll(() => Date.now() > statSync(path).ctimeMs).toBe(true);
+  const { id } = await new VersionStore(undefined, root, storage).capture(path);
+  writeFiles(storage.logs, { run: id });
+  const countAfter = (runs) => [storage.prune(runs), readdirSync(storage.objects).length][1];
+  expect([countAfter([]), countAfter(["run"])]).toEqual([2, 0]);
+});
+
+test("a file that is written back whole, as an owned one is after a command, keeps its attributes", () => {
+  const root = folder();
+  writeFiles(root, { a: "old" });
+  setAttributeSync(join(root, "a"), "user.tag", "red");
+  put(join(root, "a"), { bytes: Buffer.from("new"), mode: 0o100444 });
+  expect(`${getAttributeSync(join(root, "a"), "user.tag")}`).toBe("red");
 });
