@@ -223,6 +223,7 @@ export async function loadConfig(options: LoadOptions): Promise<LoadedConfig> {
   if (!chosenBy) layers.push(...wholeHomeLayers(place));
 
   const { hookBlocks, plugins, imported } = setup;
+  if (hookBlocks.length > 0) layers.push(...(await import("./guard-scripts.js")).guardScriptLayers(hookBlocks, place));
   const config: Config = { ...configOf(merged, applied, env), layers, imports, hookBlocks, plugins, imported };
   return {
     config,
