@@ -4,7 +4,7 @@ import { basename, join } from "node:path";
 import { namesIn } from "./storage.js";
 import { type Checkout, recordOf, type Worktree } from "./worktree-state.js";
 import { storeOf } from "./worktree-store.js";
-import { foldersOf, type Origin, removeWorktree, settleWorktree } from "./worktrees.js";
+import { deleteRemoved, foldersOf, isRemoved, type Origin, removeWorktree, settleWorktree } from "./worktrees.js";
 
 /** The run that asks. It holds its own lock, and what it made since `since` or still uses is left alone. */
 export interface Asker {
@@ -36,11 +36,10 @@ export async function sweepWorktrees(
   for (const run of namesIn(storeOf(workspace))) {
     if (!runs.has(run)) rmSync(join(storeOf(workspace), run), { recursive: true, force: true });
   }
-  const records = foldersOf(workspace, home).flatMap((folder) =>
-    namesIn(folder).flatMap((name) => (name.endsWith(".record") ? join(folder, name) : [])),
-  );
+  const entries = foldersOf(workspace, home).flatMap((folder) => namesIn(folder).map((name) => join(folder, name)));
+  await Promise.all(entries.filter(isRemoved).map(deleteRemoved));
   const held: Worktree[] = [];
-  for (const record of records) {
+  for (const record of entries.filter((path) => path.endsWith(".record"))) {
     const path = record.slice(0, -".record".length);
     const worktree = { path, branch: `retinue/${basename(path)}` };
     const origin = originOf(worktree);

@@ -1,8 +1,18 @@
 // Making worktrees, and removing those that hold no work.
 import { isUtf8 } from "node:buffer";
-import { execFile } from "node:child_process";
+import { spawn } from "node:child_process";
 import { randomBytes } from "node:crypto";
-import { existsSync, mkdirSync, readdirSync, realpathSync, rmdirSync, rmSync, writeFileSync } from "node:fs";
+import { once } from "node:events";
+import {
+  existsSync,
+  mkdirSync,
+  readdirSync,
+  realpathSync,
+  renameSync,
+  rmdirSync,
+  rmSync,
+  writeFileSync,
+} from "node:fs";
 import { rm } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { Refused, RetinueError } from "../base/errors.js";
@@ -29,6 +39,12 @@ import {
 export type { Worktree };
 
 const INSTEAD = "Delegate without `worktree`, and give the subagent its files with `owns`.";
+
+/** Whether it is a worktree whose files are being deleted. */
+export const isRemoved = (path: string): boolean => /[\da-f]{6}\.removed$/.test(path);
+
+/** Some 10,000 files. Deleting more can take many seconds, for which no agent waits. */
+const LARGE_INDEX_BYTES = 2 ** 20;
 
 /** Who makes a worktree. */
 export interface Maker {
@@ -215,9 +231,8 @@ export async function removeWorktree(workspace: Checkout, { path, branch }: Work
   // From here on it counts as half made, so that the next run finishes what a kill interrupts.
   if (keepBranch) writeFileSync(recordOf(path, "keep-branch"), "");
   rmSync(recordOf(path, "start.json"), { force: true });
-  // Node takes several times as long over a large tree, and on the thread that serves all agents.
-  await new Promise((resolve) => execFile("/bin/rm", ["-rf", "--", path], resolve));
-  await rm(path, { recursive: true, force: true, maxRetries: 3 });
+  const isLarge = (look(recordOf(path, "index"))?.size ?? 0) > LARGE_INDEX_BYTES;
+  if (look(path)) renameSync(path, `${path}.removed`);
   if (gitDirsOf(root)) {
     await inTurn(workspace, async () => {
       // Not `prune`, which would also drop the person's worktrees on a disk that is not mounted now.
@@ -226,6 +241,18 @@ export async function removeWorktree(workspace: Checkout, { path, branch }: Work
     });
   }
   await rm(recordOf(path), { recursive: true, force: true });
+  const deleting = deleteRemoved(`${path}.removed`);
+  if (!isLarge) await deleting;
+}
+
+/** Node would take several times as long, on the thread that serves all agents. */
+export async function deleteRemoved(path: string): Promise<void> {
+  // Some tools leave read-only folders.
+  const line = 'rm -rf "$1" || { find "$1" -type d ! -perm -700 -exec chmod u+rwx {} \\; ; rm -rf "$1"; }';
+  const env = { PATH: "/usr/bin:/bin:/run/current-system/sw/bin" };
+  const child = spawn("/bin/sh", ["-c", line, "sh", path], { cwd: "/", env, stdio: "ignore" });
+  // What stays is for the next run's sweep.
+  await once(child, "exit").catch(() => {});
   removeIfEmpty(dirname(path));
 }
 

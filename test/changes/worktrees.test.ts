@@ -2,7 +2,8 @@ import { existsSync, realpathSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { expect, test } from "vitest";
 import { CheckoutCopy } from "../../src/changes/checkout-copy.js";
-import { setStart, workOf } from "../../src/changes/worktree-state.js";
+import { recordOf, setStart, workOf } from "../../src/changes/worktree-state.js";
+import { sweepWorktrees } from "../../src/changes/worktree-sweep.js";
 import { removeWorktree, settleWorktree, worktreePatch } from "../../src/changes/worktrees.js";
 import { folder, git, repository, writeFiles } from "../support/files.js";
 import { owner, picture, read, shell, workspaceAt } from "../workspace/setup.js";
@@ -89,6 +90,20 @@ test("a copy of the checkout knows which files have changed since, and a refresh
   expect([(await checkout.refresh()).path, picture(copy.path)]).toEqual([copy.path, expected]);
   await checkout.remove();
   expect(leftovers(root)).toBe("");
+});
+
+test("a large worktree leaves git at once and the disk soon, and a sweep deletes what a kill left of one", async () => {
+  const root = repository();
+  const { workspace, worktree, path, home } = await start(root);
+  writeFileSync(recordOf(path, "index"), Buffer.alloc(2 ** 21));
+  await removeWorktree(workspace, worktree);
+  expect([existsSync(path), leftovers(root)]).toEqual([false, ""]);
+  await expect.poll(() => existsSync(dirname(path)), { timeout: 20_000 }).toBe(false);
+
+  writeFiles(`${path}.removed`, { "sub/a": "" });
+  await shell(`${path}.removed`, "chmod 500 sub");
+  await sweepWorktrees(workspace, home, { live: () => [], has: () => true });
+  expect(existsSync(dirname(path))).toBe(false);
 });
 
 test("a broken link that the person has changed or removed is so in the worktree", async () => {
