@@ -1,5 +1,5 @@
 import { once } from "node:events";
-import { readdirSync, readFileSync } from "node:fs";
+import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, beforeAll, onTestFinished } from "vitest";
 import { judge } from "../../src/broker/judge.js";
@@ -69,7 +69,9 @@ export const read = (...path) => readFileSync(join(...path), "utf8");
 export const processesWith = (word) =>
   readdirSync("/proc").filter((pid) => {
     try {
-      return /^\d+$/.test(pid) && read("/proc", pid, "cmdline").includes(word);
+      if (!/^\d+$/.test(pid) || !read("/proc", pid, "cmdline").includes(word)) return false;
+      // bubblewrap closes its status pipe once all that it started is gone, a moment before it exits itself.
+      return read("/proc", pid, "comm") !== "bwrap\n" || existsSync(`/proc/${pid}/fd/3`);
     } catch {
       return false;
     }
