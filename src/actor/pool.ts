@@ -90,7 +90,7 @@ export class ActorPool {
       recordTiming: false,
       // An actor sees no keys, and runs none of the host's preloads.
       env: {},
-      execArgv: process.execArgv.filter((flag) => flag.startsWith("--cpu-prof")),
+      execArgv: process.execArgv.filter((flag) => /^--cpu-prof($|.*=)/.test(flag)),
       resourceLimits: { maxOldGenerationSizeMb: settings.heapMb, maxYoungGenerationSizeMb: 3 },
     });
     this.#piscina.on("error", (error) => this.#failStart(error));
