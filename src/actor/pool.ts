@@ -13,9 +13,9 @@ const CORES = availableParallelism();
 const SHARED_MS = 2000;
 const IDLE_MS = 30_000;
 /** Steps are timed in ticks, so that a main thread that was blocked, or a machine that slept, blames no actor. */
-const TICK_MS = 250;
+const TICK_MS = 50;
 /** A step takes under a millisecond. After this long its thread counts as lost, and another may start in its place. */
-const STUCK_MS = 2 * TICK_MS;
+const STUCK_MS = 500;
 const CLOSED = "The supervisor has been closed.";
 
 export interface PoolSettings {
@@ -72,6 +72,8 @@ export class ActorPool {
   #cancelTick: (() => void) | undefined;
   /** How many steps were stuck at the last tick. */
   #stuck = 0;
+  /** Whether a step had then lasted a whole tick, which those in the queue should not wait out. */
+  #isHeldUp = false;
   #isClosed = false;
 
   constructor(
@@ -157,7 +159,8 @@ export class ActorPool {
   get #mayRequestThread(): boolean {
     const { threads, idleThreads } = this.#piscina;
     // One shared thread keeps up with several actors, and more threads than cores would only cost memory.
-    const shared = Math.min(Math.ceil(this.#live.size / this.settings.threads), this.settings.threads, CORES);
+    const wanted = this.#isHeldUp ? CORES : Math.ceil(this.#live.size / this.settings.threads);
+    const shared = Math.min(wanted, this.settings.threads, CORES);
     const limit = this.#isDueOwnThread ? this.settings.threads : shared;
     return idleThreads > 0 || (threads.length < limit + this.#stuck && threads.every((one) => this.#ready.has(one)));
   }
@@ -262,6 +265,7 @@ export class ActorPool {
 
   #tick(): void {
     this.#stuck = 0;
+    this.#isHeldUp = [...this.#stepping.values()].some((ms) => ms > 0);
     for (const [actor, ms] of [...this.#stepping]) {
       this.#stepping.set(actor, ms + TICK_MS);
       if (ms >= STUCK_MS) this.#stuck++;

@@ -207,6 +207,18 @@ test("an actor whose thread dies while it waits goes on in another", async () =>
   expect(await actor.ended).toEqual({ text: "a" });
 });
 
+test("a young actor waits no more than a tenth of a second behind one that is stuck", async () => {
+  const { start, clock } = poolOf(8, 2000);
+  const [spinning] = await allAsk([start("FAULT:spin")]);
+  spinning.reply();
+  await new Promise(setImmediate);
+  const other = start("other");
+  other.reply();
+  // One core has no second thread to offer before the first counts as lost.
+  clock.advance(availableParallelism() > 1 ? 100 : 750);
+  expect(await other.actor.ended).toEqual({ outcome: "completed", text: "other" });
+});
+
 test("closing ends the actors that are parked, stuck, queued or late, and leaves no thread or timer", async () => {
   const threads = countThreads();
   const { start, pool, clock } = poolOf(1);
