@@ -1,5 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
+import { HARMLESS_NAMES, HOME_CREDENTIALS, PROTECTED_PATHS, SECRET_NAMES } from "../../src/policy/secrets.js";
 import { ANYTHING, Wildcard } from "../../src/policy/wildcard.js";
 import { WildcardIndex } from "../../src/policy/wildcard-index.js";
 import { layered, run, user } from "./support.js";
@@ -165,4 +166,20 @@ test("a pattern fits all that the patterns it covers fit", () => {
     const [outer, inner] = [new Wildcard(wide), new Wildcard(narrow)];
     if (outer.covers(inner) && inner.fits(subject)) expect(outer.fits(subject)).toBe(true);
   });
+});
+
+test("every name that a default's pattern fits is singled out, in any case and among any others", () => {
+  const patterns = [...SECRET_NAMES, ...HARMLESS_NAMES, ...HOME_CREDENTIALS, ...PROTECTED_PATHS];
+  const segments = [...new Set(patterns.flatMap((pattern) => pattern.split("/")))];
+  const odd = fc.string({ unit: fc.constantFrom(..."aZ.-*[\\\n İΣ密😀"), maxLength: 4 });
+  const others = fc.array(odd, { maxLength: 3 });
+  const policy = user();
+  const property = fc.property(odd, others, others, fc.constantFrom("read", "edit"), (filling, before, after, key) => {
+    for (const segment of segments) {
+      const name = segment.replaceAll("*", () => filling);
+      for (const spelt of [name, name.toUpperCase()])
+        expect(policy.singledOut(key, [...before, spelt, ...after])).toContain(spelt);
+    }
+  });
+  fc.assert(property, { numRuns: 40 });
 });
