@@ -43,39 +43,53 @@ function markersOf(folder: Folder, top: Folder): string[] {
 
 const checked = new WeakMap<Folder, { stamp: string; fault: Promise<string | undefined> }>();
 
+/** Copies a folder's linked files, once for each `stamp` and for all agents. Returns why it could not. */
+async function unshareOnce(
+  agent: ShellAgent,
+  folder: Folder,
+  stamp: string,
+  signal: AbortSignal | undefined,
+): Promise<string | undefined> {
+  const { scope, workspace } = agent;
+  const earlier = checked.get(folder);
+  const copy = async () => {
+    await earlier?.fault;
+    const is = `${shownPath(scope.root, folder.path)} is hard-linked to a package store, which commands must not change`;
+    const fault = await (await import("./store-links.js")).unshare(folder, stamp, {
+      notes: join(workspace.stateDir, "sandbox", "unshared"),
+      isLasting: !scope.checkout,
+      signal,
+      onCopy: (what) => noticeTo(agent, `${is}, so it gets its own copy of ${what}.`),
+    });
+    if (fault && signal?.aborted) checked.delete(folder);
+    else if (fault) noticeTo(agent, `${is}, and cannot be copied: ${fault}. It is read-only for them in this run.`);
+    return fault;
+  };
+  const check = earlier?.stamp === stamp ? earlier : { stamp, fault: copy() };
+  checked.set(folder, check);
+  const fault = await check.fault;
+  // The command that began the work may have been stopped.
+  const isLeftOff = fault && check === earlier && checked.get(folder) !== check && !signal?.aborted;
+  return isLeftOff ? unshareOnce(agent, folder, checked.get(folder)?.stamp ?? stamp, signal) : fault;
+}
+
 /** Gives the folders that `writable` reaches copies of their own. Returns those that must stay read-only instead. */
 export async function unsharePackages(
   agent: ShellAgent,
   writable: readonly string[],
   signal: AbortSignal | undefined,
 ): Promise<string[]> {
+  // On macOS these tools clone files.
+  if (process.platform !== "linux" || writable.length === 0) return [];
   const { scope, workspace } = agent;
   const shared: string[] = [];
-  // On macOS these tools clone files.
-  for (const root of process.platform === "linux" && writable.length > 0
-    ? [scope.root, ...addedFoldersOf(scope.policy.layers)]
-    : []) {
+  for (const root of [scope.root, ...addedFoldersOf(scope.policy.layers)]) {
     const top = workspace.trees.of(root);
     for (const folder of candidatesIn(top, scope.retinueHome)) {
       const markers = markersOf(folder, top);
       if (markers.length === 0 || !writable.some((path) => overlap(path, folder.path))) continue;
       const stamp = markers.map((path) => look(path)?.ctimeMs).join();
-      const earlier = checked.get(folder);
-      const copy = async () => {
-        await earlier?.fault;
-        const is = `${shownPath(scope.root, folder.path)} is hard-linked to a package store, which commands must not change`;
-        const fault = await (await import("./store-links.js")).unshare(folder, stamp, {
-          notes: scope.checkout ? undefined : join(workspace.stateDir, "sandbox", "unshared"),
-          signal,
-          onCopy: (what) => noticeTo(agent, `${is}, so it gets its own copy of ${what}.`),
-        });
-        if (fault && signal?.aborted) checked.delete(folder);
-        else if (fault) noticeTo(agent, `${is}, and cannot be copied: ${fault}. It is read-only for them in this run.`);
-        return fault;
-      };
-      const check = earlier?.stamp === stamp ? earlier : { stamp, fault: copy() };
-      checked.set(folder, check);
-      if (await check.fault) shared.push(folder.path);
+      if (await unshareOnce(agent, folder, stamp, signal)) shared.push(folder.path);
     }
   }
   return shared;

@@ -1,3 +1,4 @@
+import { randomUUID } from "node:crypto";
 import {
   chmodSync,
   existsSync,
@@ -12,6 +13,7 @@ import {
 } from "node:fs";
 import { dirname, join } from "node:path";
 import { describe, expect, test } from "vitest";
+import { unsharePackages } from "../../src/sandbox/package-folders.js";
 import { folder, repository, writeFiles } from "../support/files.js";
 import { has } from "../support/programs.js";
 import { project, read, sh } from "./rig.js";
@@ -50,7 +52,7 @@ describe.skipIf(!has("bwrap"))("packages that are hard-linked to a store", () =>
 
   test("copies keep content, mode and time, for agents that start at once and after a later install", async () => {
     const store = folder({ tool: "small", large: "x".repeat(2 ** 20), later: "old" });
-    chmodSync(join(store, "tool"), 0o755);
+    chmodSync(join(store, "tool"), 0o4755);
     utimesSync(join(store, "tool"), 1e9, 1e9);
     const { root, agent, lead } = await project(folder(PNPM));
     for (const name of ["tool", "large"]) link(join(store, name), root, "node_modules/.pnpm/a@1", name);
@@ -58,7 +60,7 @@ describe.skipIf(!has("bwrap"))("packages that are hard-linked to a store", () =>
     const copies = join(root, "node_modules/.pnpm/a@1");
     expect(readdirSync(copies)).toEqual(["large", "tool"]);
     expect(read(copies, "large")).toBe(`${read(store, "large")}yyy`);
-    expect(statSync(join(copies, "tool"))).toMatchObject({ nlink: 1, mode: 0o100755, mtimeMs: 1e12 });
+    expect(statSync(join(copies, "tool"))).toMatchObject({ nlink: 1, mode: 0o104755, mtimeMs: 1e12 });
 
     link(join(store, "later"), root, "node_modules/.pnpm/b@1/later");
     await sh(lead, "printf new > node_modules/.pnpm/b@1/later");
@@ -82,6 +84,57 @@ describe.skipIf(!has("bwrap"))("packages that are hard-linked to a store", () =>
     const name = "node_modules/.pnpm/lib@file+lib/node_modules/lib/index.js";
     link(join(root, "lib/index.js"), root, name);
     expect((await sh(`printf new > lib/index.js; cat ${name}`)).text).toMatch(/^new/);
+  });
+
+  test("links that never leave the folder stay, and what a killed run left half made goes", async () => {
+    const { root, sh, workspace } = await project(folder({ ...PNPM, "node_modules/@esbuild/x64/esbuild": "binary" }));
+    const notices = noticesOf(workspace);
+    link(join(root, "node_modules/@esbuild/x64/esbuild"), root, "node_modules/esbuild/esbuild");
+    writeFiles(root, { [`node_modules/esbuild/.retinue-copy-${randomUUID()}`]: "bin" });
+    await sh("touch made");
+    expect(readdirSync(join(root, "node_modules/esbuild"))).toEqual(["esbuild"]);
+    expect([statSync(join(root, "node_modules/esbuild/esbuild")).nlink, notices]).toEqual([2, []]);
+  });
+
+  test("what the person's own install removes or replaces meanwhile is left as they made it", async () => {
+    const store = folder({ gone: "old", replaced: "old", kept: "old", "b/gone": "old" });
+    const { root, sh, workspace } = await project(folder(PNPM));
+    const packages = join(root, "node_modules/a");
+    for (const name of ["gone", "replaced", "kept", "b/gone"]) link(join(store, name), packages, name);
+    const install = () => {
+      for (const name of ["gone", "replaced", "b"]) rmSync(join(packages, name), { recursive: true, force: true });
+      writeFiles(packages, { replaced: "theirs" });
+    };
+    workspace.runs.set("run", { turn: () => 1, isInTurn: () => true, notice: install });
+    await sh("printf new > node_modules/a/kept");
+    expect([read(packages, "kept"), read(packages, "replaced"), read(store, "kept")]).toEqual(["new", "theirs", "old"]);
+  });
+
+  test("a file that is saved anew while it is being copied keeps its new content", async () => {
+    const store = folder({ large: "x".repeat(2 ** 20) });
+    const { root, sh, workspace } = await project(folder(PNPM));
+    const path = join(root, "node_modules/large");
+    link(join(store, "large"), path);
+    const save = () => {
+      rmSync(path);
+      writeFiles(root, { "node_modules/large": "theirs" });
+    };
+    // The first thing that is awaited after the notice is the copy.
+    workspace.runs.set("run", { turn: () => 1, isInTurn: () => true, notice: () => queueMicrotask(save) });
+    await sh("touch made");
+    expect([read(path).slice(0, 9), readdirSync(dirname(path))]).toEqual(["theirs", [".modules.yaml", "large"]]);
+  });
+
+  test("stopping the command that began the copies does not close the folder to another's", async () => {
+    const store = folder({ file: "old" });
+    const { root, agent, workspace } = await project(folder(PNPM));
+    link(join(store, "file"), root, "node_modules/a/file");
+    const stop = new AbortController();
+    workspace.runs.set("run", { turn: () => 1, isInTurn: () => true, notice: () => stop.abort() });
+    const [stopped, other] = await Promise.all(
+      [stop.signal, undefined].map((signal) => unsharePackages(agent(), [root], signal)),
+    );
+    expect([stopped, other, statSync(join(store, "file")).nlink]).toEqual([[join(root, "node_modules")], [], 1]);
   });
 
   test("with no room for copies the folder is read-only, and both the person and the agent are told", async () => {
