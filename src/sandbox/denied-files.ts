@@ -14,6 +14,8 @@ export interface Recorded {
   notes: SandboxNote[];
   changed: string[];
   changedMeanwhile: string[];
+  /** Of a job: what it changed before it went to the background. */
+  changedEarlier?: string[];
 }
 
 /** The sources of the rules that deny edits, other than the defaults and a delegation's limits. */
@@ -29,6 +31,7 @@ interface Vetting {
   writable: string[];
   /** What was denied and there already, and what git was allowed to write. */
   known: string[];
+  couldWrite(path: string): boolean;
   keepIn: string;
   isCheckedOut(path: string): Promise<boolean>;
 }
@@ -40,6 +43,7 @@ export async function withoutDeniedFiles<T extends Recorded>(result: T, how: Vet
   const { agent, known } = how;
   const { scope, workspace } = agent;
   const sources = denyingSources(scope);
+  let inGit: Set<string> | undefined;
   const deniedAmong = async (names: string[]) => {
     const denied = new Map<string, string>();
     for (const name of names) {
@@ -49,12 +53,18 @@ export async function withoutDeniedFiles<T extends Recorded>(result: T, how: Vet
       // A link is denied for what it leads to.
       const real = existing(path)?.path ?? path;
       const isKnown = known.some((each) => isInside(each, path) || isInside(each, real));
-      if (isKnown || !look(path) || (await how.isCheckedOut(path))) continue;
+      if (isKnown || !how.couldWrite(path) || !look(path)) continue;
+      // One listing spares a git command for each of a build's files.
+      inGit ??= new Set(
+        await workspace.git.fields(scope.root, ["ls-files", "-z"], { accepts: () => true }).catch(() => []),
+      );
+      if (inGit.has(name) && (await how.isCheckedOut(path))) continue;
       denied.set(name, path);
     }
     return denied;
   };
-  const [own, shared] = [await deniedAmong(result.changed), await deniedAmong(result.changedMeanwhile)];
+  const own = await deniedAmong(result.changed);
+  const shared = await deniedAmong([...(result.changedEarlier ?? []), ...result.changedMeanwhile]);
   const notes: SandboxNote[] = [];
   if (own.size > 0) {
     const moved: RevertedChange[] = [];

@@ -3,6 +3,7 @@ import { basename, dirname, join } from "node:path";
 import { look } from "../files/disk.js";
 import { startKeeper } from "./keeper.js";
 import { namesIn } from "./mounts.js";
+import { repeat } from "./repeat.js";
 
 export interface RevertedChange {
   path: string;
@@ -51,14 +52,13 @@ function spellingFinder(): (path: string) => string[] {
   return spellingsOf;
 }
 
-const LOOK_MS = 500;
+/** To judge a path runs git, so one that is known is judged again only at every so many looks. */
+const LOOKS_APART = 20;
 
 // The command dies a moment after Retinue. What lies behind a new link is not ours to move.
 const KEEPER = `
-  sleep 1; keepIn=$1; shift; mkdir -p "$keepIn" || exit
-  for path; do
-    cd -P "\${path%/*}" && [ "$PWD" = "\${path%/*}" ] && mv "./\${path##*/}" "$(mktemp -d "$keepIn/made-XXXXXX")"
-  done`;
+  sleep 1; cd -P "\${2%/*}" && [ "$PWD" = "\${2%/*}" ] && [ -e "$2" -o -L "$2" ] || exit
+  mkdir -p "$1" && mv "./\${2##*/}" "$(mktemp -d "$1/made-XXXXXX")"`;
 
 interface Guarding {
   keepIn: string;
@@ -95,27 +95,25 @@ export function guard(paths: readonly string[], { keepIn, mayStay, onNew }: Guar
 
   // Retinue may be killed before a long command or a job ends, so what has appeared gets a keeper.
   const keepers = new Map<string, (isDone: boolean) => void>();
-  const allowed = new Set<string>();
-  let isOver = false;
-  const lookMeanwhile = async () => {
+  const looks = new Map<string, number>();
+  const stopLooking = repeat(async (isOver) => {
     for (const path of newPaths()) {
-      if (allowed.has(path)) continue;
+      const count = looks.get(path) ?? 0;
+      looks.set(path, count + 1);
+      // The second look may find the end of a switch of branches.
+      if (count > 1 && count % LOOKS_APART !== 0) continue;
       if (await mayStay(path).catch(() => false)) {
-        allowed.add(path);
         keepers.get(path)?.(true);
         keepers.delete(path);
-      } else if (!isOver && !keepers.has(path)) {
+      } else if (!isOver() && !keepers.has(path)) {
         keepers.set(path, startKeeper(KEEPER, [keepIn, path]));
         onNew(path);
       }
     }
-    if (!isOver) timer.refresh();
-  };
-  const timer = setTimeout(lookMeanwhile, LOOK_MS).unref();
+  });
 
   return async () => {
-    isOver = true;
-    clearTimeout(timer);
+    stopLooking();
     const reverted: RevertedChange[] = [];
     const putBack = (path: string, link: string | undefined) => {
       reverted.push({ path, keptAt: look(path) && setAside(path, keepIn) });

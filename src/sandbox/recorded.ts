@@ -3,9 +3,15 @@ import type { JobLink } from "../exec/execute.js";
 import { isSameOwner, type ScopedAgent } from "../policy/scope.js";
 import type { Changes } from "../workspace/changes.js";
 import type { Workspace } from "../workspace/workspace.js";
-import type { ShellAgent } from "./state.js";
+import type { SecretsLook } from "./late-secrets.js";
+import { repeat } from "./repeat.js";
 
-type How = Parameters<Changes["during"]>[3];
+type How = Parameters<Changes["during"]>[3] & {
+  writable: readonly string[];
+  job: JobLink | undefined;
+  /** An unconfined command has no masks to lose. */
+  followSecrets?(): Promise<SecretsLook>;
+};
 
 /**
  * Runs a command under the record of changes. One that goes to the background is a job from then on, and keeps no
@@ -13,11 +19,10 @@ type How = Parameters<Changes["during"]>[3];
  */
 export async function recorded<T extends object>(
   workspace: Workspace,
-  /** An unconfined command has only a scope. */
-  agent: ScopedAgent | ShellAgent,
-  { writable, job, ...how }: How & { writable: readonly string[]; job: JobLink | undefined },
+  agent: ScopedAgent,
+  { writable, job, followSecrets, ...how }: How,
   run: () => Promise<T>,
-): Promise<T & { changed: string[]; changedMeanwhile: string[]; warning?: string }> {
+): Promise<T & { changed: string[]; changedMeanwhile: string[]; changedEarlier?: string[]; warning?: string }> {
   const { changes } = workspace;
   let asJob: ReturnType<typeof changes.during<T>> | undefined;
   let strays: ReturnType<typeof watchStrayWrites> | undefined;
@@ -27,7 +32,7 @@ export async function recorded<T extends object>(
     const value = await (job ? Promise.race([ending, job.backgrounded]) : ending);
     if (value) return value;
     strays = watchStrayWrites(workspace, agent, (text) => job?.onWarning?.(text));
-    secrets = job && "config" in agent ? watchSecrets(agent, job, how.gitWrite) : undefined;
+    secrets = job && followSecrets && watchSecrets(followSecrets(), job, how.gitWrite);
     // The two overlap, so that no change falls between them.
     await new Promise<void>((begun) => {
       const carryOn = () => {
@@ -47,39 +52,30 @@ export async function recorded<T extends object>(
     secrets?.stop();
   });
   const warning = [strays?.summary(), secrets?.summary()].filter(Boolean).join(". ");
-  return { ...ending, ...rest, ...(warning && { warning }) };
-}
-
-const LOOK_MS = 500;
-
-/** Calls `look` from time to time, until the returned function is called. */
-function repeat(look: (isOver: () => boolean) => Promise<void>): () => void {
-  let isOver = false;
-  const turn = async () => {
-    const start = performance.now();
-    await look(() => isOver).catch(() => {});
-    // A tree that is not watched has to be swept.
-    if (!isOver) timer = setTimeout(turn, Math.max(LOOK_MS, 20 * (performance.now() - start))).unref();
-  };
-  let timer = setTimeout(turn, LOOK_MS).unref();
-  return () => {
-    isOver = true;
-    clearTimeout(timer);
+  return {
+    ...ending,
+    ...rest,
+    changedEarlier: [...first.changed, ...first.changedMeanwhile],
+    ...(warning && { warning }),
   };
 }
 
 /** No mask can be added to a running job. A git command is never stopped halfway, and may have written the file. */
-function watchSecrets(agent: ShellAgent, job: JobLink, usesGit = false) {
-  const begun = import("./late-secrets.js").then(({ followSecrets }) => followSecrets(agent)).catch(() => undefined);
+function watchSecrets(following: Promise<SecretsLook>, job: JobLink, usesGit = false) {
+  const begun = following.catch(() => undefined);
   let summary: string | undefined;
+  let hasWarned = false;
   const stop = repeat(async (isOver) => {
     const news = await (await begun)?.();
     if (!news || isOver()) return;
-    if (!news.mustStop || usesGit) {
-      return job.onWarning?.(`It can read ${news.names}, which came after it began. Start it again to hide that.`);
+    if (news.mustStop && !usesGit) {
+      summary = `It could read ${news.names}. Start it again, and that is masked`;
+      job.stop("secret");
+    } else if (!hasWarned || news.mustStop) {
+      // A job may make keys on and on.
+      hasWarned = true;
+      job.onWarning?.(`It can read ${news.names}, which came after it began. Unless that is its own, start it again.`);
     }
-    summary = `It could read ${news.names}. Start it again, and that is masked`;
-    job.stop("secret");
   });
   return { begun, stop, summary: () => summary };
 }

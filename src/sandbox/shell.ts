@@ -112,7 +112,8 @@ export class Shell {
       grants,
       signal,
       isJob: bounds.job?.startsInBackground,
-      record: (writable, work) => recorded(this.#agent.workspace, this.#agent, { ...how, writable }, work),
+      record: (writable, work, followSecrets) =>
+        recorded(this.#agent.workspace, this.#agent, { ...how, writable, followSecrets }, work),
       start: (view, withheld) => {
         const { job } = command.bounds;
         if (job) job.firstNotes = () => withheld().map(({ note }) => note);

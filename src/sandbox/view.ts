@@ -19,6 +19,7 @@ import { vetNewRepository } from "./git/new-repository.js";
 import type { CommandGrants } from "./grants.js";
 import { guard } from "./guard.js";
 import { textAt } from "./home.js";
+import type { SecretsLook } from "./late-secrets.js";
 import { mendMaskCopies } from "./mask-copies.js";
 import { maskingOf, packsFiles } from "./masking.js";
 import { holdFiles, holdFolders, namesFolder } from "./mount-points.js";
@@ -49,7 +50,11 @@ export interface ViewedCommand<Ended extends Execution, Result> {
   isJob?: boolean;
   signal?: AbortSignal;
   /** Runs `work` under the record of changes. */
-  record(writable: string[], work: () => Promise<Ended & { notes: SandboxNote[] }>): Promise<Result>;
+  record(
+    writable: string[],
+    work: () => Promise<Ended & { notes: SandboxNote[] }>,
+    followSecrets: () => Promise<SecretsLook>,
+  ): Promise<Result>;
   /** `withheld` is for a job, whose agent cannot wait for its end to be told. */
   start(view: View, withheld: () => SandboxNote[]): Promise<Ended>;
   /** Runs a script of Retinue's own, whose output nobody sees. With `until`, that takes the time limit's place. */
@@ -124,7 +129,10 @@ export class CommandViews {
       const mayStage = command.backend.replacesFiles && !command.isJob;
       const owned = mayStage ? ownedFilesAmong(rights, scope, plan.table) : [];
       const writable = [...plan.writable, ...owned];
-      const result = await command.record(writable, async () => {
+      // A file's times have fractions of a millisecond.
+      const plannedAt = Date.now() + 1;
+      const followSecrets = async () => (await import("./late-secrets.js")).followSecrets(agent, plan, plannedAt);
+      const work = async () => {
         const shared = await unsharePackages(agent, writable, command.signal);
         for (const path of shared) {
           for (const mount of plan.table.within(path)) {
@@ -169,13 +177,16 @@ export class CommandViews {
           ...withheldAfter(execution),
         );
         return { ...execution, notes };
-      });
-      if (result.changed.length + result.changedMeanwhile.length === 0 || denyingSources(scope).length === 0)
+      };
+      const result = await command.record(writable, work, followSecrets);
+      const { changed, changedMeanwhile, changedEarlier } = result;
+      if (!(changed.length || changedMeanwhile.length || changedEarlier?.length) || denyingSources(scope).length === 0)
         return result;
       return await withoutDeniedFiles(result, {
         agent,
         writable,
         known: [...unwritable, ...git.rewritten],
+        couldWrite: (path) => owned.includes(path) || plan.table.accessTo(path) === "write",
         keepIn: state.keepIn,
         isCheckedOut: (path) => this.#git.isCheckedOut(path),
       });

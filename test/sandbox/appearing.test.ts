@@ -1,14 +1,15 @@
 import { existsSync, readdirSync, renameSync } from "node:fs";
 import { join } from "node:path";
-import { describe, expect, test, vi } from "vitest";
+import { describe, expect, onTestFinished, test, vi } from "vitest";
+import { waits } from "../../src/exec/waits.js";
 import { says } from "../../src/testing/index.js";
-import { background } from "../jobs/support.js";
+import { background, job, resultsOf, SERVER } from "../jobs/support.js";
 import { folder, git, repository, writeFiles } from "../support/files.js";
 import { harness } from "../support/harness.js";
 import { has } from "../support/programs.js";
 import { project, read, runs, sh, shorten } from "./rig.js";
 
-shorten({ startingMs: 50 });
+shorten({ startingMs: 50, lookMs: 50, ownSecretsMs: 0 });
 
 const appears = (...path) => vi.waitUntil(() => existsSync(join(...path)), 30_000);
 const WAIT = ": > ready; until [ -e go ]; do sleep 0.05; done";
@@ -51,6 +52,24 @@ describe.skipIf(!has("bwrap"))("a new file that a pattern denies", () => {
     expect(existsSync(join(root, "a.lock"))).toBe(true);
   });
 
+  test("stays if the command could not have made it", async () => {
+    const rules = { edit: { "docs/*": "deny", "docs/open.md": "allow" } };
+    const { root, sh } = await project(folder({ "docs/open.md": "" }), { settings: { permission: rules } });
+    const running = sh(WAIT);
+    await appears(root, "ready");
+    writeFiles(root, { "docs/mine.md": "the person's", go: "" });
+    await running;
+    expect(read(root, "docs/mine.md")).toBe("the person's");
+  });
+
+  test("is named if a job made it as it started", async () => {
+    Object.assign(waits, { startingMs: 30_000 });
+    onTestFinished(() => void Object.assign(waits, { startingMs: 50 }));
+    const files = { ...SERVER, "make.sh": "touch a.lock; node server.cjs" };
+    const { texts } = await resultsOf([background("sh make.sh"), job({ stop: true })], { files, config: settings });
+    expect(texts[1]).toContain("denies edits to a.lock");
+  });
+
   test("does not keep the turn from being undone", async () => {
     const files = { "make.sh": "touch a.lock b.txt" };
     const { open, root, eventsOf } = await harness({ lead: runs("sh make.sh") }, { files, config: settings });
@@ -63,8 +82,8 @@ describe.skipIf(!has("bwrap"))("a new file that a pattern denies", () => {
 });
 
 describe.skipIf(!has("bwrap"))("while a job runs", () => {
-  async function withJob(files) {
-    const rig = await harness({ lead: [background("sleep 600"), says("Started.")] }, { files });
+  async function withJob(files, line = "sleep 600") {
+    const rig = await harness({ lead: [background(line), says("Started.")] }, { files });
     await (await rig.open()).prompt("Go.");
     const first = (type) => vi.waitUntil(() => rig.eventsOf(type)[0], 30_000);
     return { ...rig, first };
@@ -79,6 +98,45 @@ describe.skipIf(!has("bwrap"))("while a job runs", () => {
     writeFiles(root, { "web/draft": "API_KEY=pear77pear77" });
     renameSync(join(root, "web/draft"), join(root, "web/.env"));
     expect((await first("job_ended")).ending).toMatch(/secret file was saved.*web\/\.env.*Start it again/);
+  });
+
+  test("a copy of the template does not stop it, until that gets a secret of its own", async () => {
+    const template = "PORT=1\r\nAPI_KEY=plum42plum42\r\n";
+    const script = `${WAIT}; cp .env.example .env; echo PRIVATE KEY > made.key; sleep 600`;
+    const { root, first, eventsOf } = await withJob({ ".env.example": template, "dev.sh": script }, "sh dev.sh");
+    writeFiles(root, { go: "" });
+    expect((await first("notice")).message).toMatch(/can read made\.key,/);
+    expect(eventsOf("job_ended")).toEqual([]);
+    writeFiles(root, { ".env": `${template}TOKEN=pear77pear77` });
+    expect((await first("job_ended")).ending).toContain("could read .env.");
+  });
+
+  test("the secrets that it makes as it starts do not stop it, and later ones do", async () => {
+    waits.ownSecretsMs = 60_000;
+    onTestFinished(() => void Object.assign(waits, { ownSecretsMs: 0 }));
+    const script = `${WAIT}; echo API_KEY=plum42plum42 > .env.local; sleep 600`;
+    const { root, first, eventsOf } = await withJob({ "dev.sh": script }, "sh dev.sh");
+    writeFiles(root, { go: "" });
+    await vi.waitUntil(() => eventsOf("notice").length + eventsOf("job_ended").length, 30_000);
+    expect(eventsOf("job_ended")).toEqual([]);
+    waits.ownSecretsMs = 0;
+    writeFiles(root, { ".env.local": "API_KEY=plum42plum42\nPORT=2", "api/.env": "API_KEY=pear77pear77" });
+    expect((await first("job_ended")).ending).toContain("could read api/.env.");
+  });
+
+  test("it is stopped for a masked file that was replaced before it went to the background", async () => {
+    const { root, open, eventsOf } = await harness(
+      { lead: runs(`${WAIT}; sleep 600`) },
+      { files: { ".env": "API_KEY=plum42plum42" } },
+    );
+    const run = await open();
+    const turn = run.prompt("Go.");
+    await appears(root, "ready");
+    writeFiles(root, { draft: "API_KEY=plum42plum42" });
+    renameSync(join(root, "draft"), join(root, ".env"));
+    run.jobs.moveToBackground("lead");
+    await turn;
+    expect((await vi.waitUntil(() => eventsOf("job_ended")[0], 10_000)).ending).toContain("could read .env.");
   });
 
   test("a new key is told of, and neither that nor a harmless or still masked file stops it", async () => {
