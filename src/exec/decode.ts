@@ -56,8 +56,6 @@ export class OutputDecoder {
 
   decode(bytes: Buffer): string {
     if (isUtf8(bytes)) return bytes.toString();
-    // A sandbox prints this first, to show that it started.
-    if (bytes[0] === 0) bytes = bytes.subarray(1);
     this.#encoding ??= { name: this.projectEncoding?.() };
     const { name } = this.#encoding;
     // The system's programs print UTF-8 whatever a project's files are in, and one command may run both kinds.

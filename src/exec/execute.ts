@@ -34,7 +34,7 @@ export interface ShellLaunch extends Streams {
 export interface ExitStatus {
   /** `null` when it was killed. */
   exitCode: number | null;
-  /** The sandbox could not be set up, so nothing ran. A back end that says so has the script print a NUL first. */
+  /** The sandbox could not be set up, so nothing ran. */
   neverStarted?: boolean;
 }
 
@@ -103,10 +103,8 @@ export async function execute(
   const [output, errors] = [new Output(outputBytes, encoding), new Output(outputBytes, encoding)];
   const decoder = new OutputDecoder(encoding);
   const streams: { input?: InputPipe; output: OutputPipe; errors?: OutputPipe } = { output: await pipes.output(take) };
-  let firstByte: number | undefined;
   let burst = 0;
   function take(chunk: Buffer): void {
-    firstByte ??= chunk[0];
     output.add(chunk);
     onOutput?.(decoder.write(chunk));
     burst += chunk.length;
@@ -143,7 +141,7 @@ export async function execute(
   if (rest) onOutput?.(rest);
   const printed = { output: output.text(), ...(bounds.errorsApart && { errors: errors.text() }) };
   if (cutShort) return { exitCode: null, ...printed, cutShort };
-  return { ...(firstByte === 0 ? { exitCode: ending.exitCode } : ending), ...printed };
+  return { ...ending, ...printed };
 }
 
 /** Adds a line of Retinue's to what a command printed. */

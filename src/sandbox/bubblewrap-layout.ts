@@ -7,6 +7,16 @@ import { existing, MountTable, parentsOf } from "./mounts.js";
 const SHARED_FOLDERS = ["/tmp", "/var/tmp", "/run"];
 const EMPTIED = SHARED_FOLDERS.slice(1).filter((folder) => existing(folder)?.path === folder);
 
+/** Where the pipes of the current command are. */
+export const STREAMS = "/dev/streams";
+
+/** The folders in which what a command writes goes with the sandbox. */
+export const emptiedBy = ({ mounts }: Confinement): string[] => [
+  "/dev/shm",
+  ...EMPTIED,
+  ...mounts.flatMap(({ access, path }) => (access === "throwaway" ? path : [])),
+];
+
 export const isShared = (path: string): boolean => SHARED_FOLDERS.some((folder) => isInside(folder, path));
 
 /** A folder of programs, and what they load from beside it. */
@@ -45,7 +55,7 @@ export function layout({ mounts, temp }: Confinement, sockets: string[], needed:
   return [
     ...["--ro-bind", "/", "/"],
     ...pins(table).flatMap((path) => ["--tmpfs", path]),
-    ...["--dev", "/dev", "--proc", "/proc", "--bind", temp, "/tmp"],
+    ...["--dev", "/dev", "--tmpfs", "/dev/shm", "--proc", "/proc", "--bind", temp, "/tmp"],
     // Root needs no capability to change the kernel's settings, and bubblewrap leaves them open.
     ...(process.getuid?.() === 0 ? ["--ro-bind", "/proc/sys", "/proc/sys"] : []),
     ...EMPTIED.flatMap((folder) => ["--tmpfs", folder]),

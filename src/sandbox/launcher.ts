@@ -1,17 +1,25 @@
 import { type ChildProcessByStdio, spawn } from "node:child_process";
 import type { Socket } from "node:net";
 import type { Readable, Writable } from "node:stream";
+import { quoted } from "../base/shell-quote.js";
 import { SYSTEM_PATH } from "../exec/environment.js";
 
 /** With nothing running in it, a launcher holds nothing worth keeping. */
 const IDLE_MS = 60_000;
 
+// A descriptor that Retinue itself inherited would lead out of the sandbox.
+const CLOSE_INHERITED = `for fd in /proc/self/fd/*; do fd=\${fd##*/}; ((fd > 2)) && exec {fd}>&-; done`;
+
 // Job control keeps `&` from making commands ignore SIGINT. The end of the input, which also comes when Retinue is
 // killed, ends the shell.
 const LOOP = 'set -m; while read -r length && read -rN "$length" line; do eval "$line"; done';
 
+/** Opening a named pipe waits for its other end, unless that is held for the moment too. */
+export const opened = (redirection: string, path: string): string =>
+  `9<>${quoted(path)} ${redirection}${quoted(path)} 9>&-`;
+
 /**
- * A small shell that starts an agent's commands. It forks in a fraction of the time that Node does, and whatever
+ * A small shell that starts an agent's sandboxes. It forks in a fraction of the time that Node does, and whatever
  * namespaces it was started in are shared by all that it starts. Agents cannot reach it.
  */
 export class Launcher {
@@ -22,9 +30,9 @@ export class Launcher {
   #launched = 0;
   isOpen = true;
 
-  /** `wrapper` is a program and its arguments, which run the shell. `common` is `$1` there, so it is sent only once. */
-  constructor(wrapper: string[], common: string) {
-    const [program, ...args] = [...wrapper, "bash", "--norc", "-c", LOOP, "retinue-launcher", common];
+  /** `wrapper` is a program and its arguments, which run the shell. */
+  constructor(wrapper: string[]) {
+    const [program, ...args] = [...wrapper, "bash", "--norc", "-c", `${CLOSE_INHERITED}; ${LOOP}`, "retinue-launcher"];
     // A session of its own: commands cannot type into the terminal, and Ctrl-C there is for Retinue to handle.
     const child = spawn(program as string, args, {
       cwd: "/",

@@ -13,7 +13,7 @@ import { listening, processesWith, project, read, shorten, stubborn } from "./ri
 
 shorten({ graceMs: 100 });
 
-const BACKENDS = [bubblewrap(process.env), bubblewrap(process.env).fallback, sandboxRuntime];
+const BACKENDS = [bubblewrap(process.env), bubblewrap(process.env).fallback.fallback, sandboxRuntime];
 
 describe.skipIf(!has("bwrap", "rg", "socat")).each(BACKENDS)("$name, localhost of the $localhost", (backend) => {
   const run = (caller, command, { signal, ...grants } = {}) =>

@@ -70,7 +70,7 @@ describe.skipIf(!has("bwrap"))("an agent's limits", () => {
 
 describe.each([
   ["fails in words of its own", "echo 'bwrap: nope' >&2; exit 1", /nope.*user namespaces/],
-  ["does not confine", 'while [ "$1" != --chdir ]; do shift; done; cd "$2"; shift 3; exec "$@"', /not confined/],
+  ["does not confine", `shift 2; PATH=${process.env.PATH} exec bwrap --args 4 --bind "$2" "$2" "$@"`, /not confined/],
   ["is missing", undefined, /not on the PATH.*apt install bubblewrap/],
 ])("where bwrap %s", (_, script, message) => {
   test("a command needs a person and is marked, and a limited agent's is refused", async () => {
