@@ -60,7 +60,7 @@ let guardedName: RegExp | undefined;
 export function guardedAmong(names: readonly string[]): string[] {
   // The rules for editing include those for reading.
   guardedName ??= anyNameLike(rulesFor("edit").names());
-  const fits = (text: string) => guardedName?.test(text.toLowerCase());
+  const fits = (text: string) => guardedName?.test(`/${text.toLowerCase()}/`);
   return fits(names.join("/")) ? names.filter(fits) : [];
 }
 

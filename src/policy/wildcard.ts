@@ -19,11 +19,12 @@ function classSource(token: string): string {
   return `(?:${quoted(token)}|[${members}])`;
 }
 
-/** Finds, among names that are joined by slashes, one that starts and ends as some wildcard does. */
+/** Finds, among names that each stand between slashes, one that starts, or else ends, as some wildcard does. */
 export function anyNameLike(wildcards: readonly Wildcard[]): RegExp {
-  const sourceOf = ({ prefix, suffix, isLiteral }: Wildcard) =>
-    isLiteral ? quoted(prefix) : `${quoted(prefix)}[^/]*${quoted(suffix)}`;
-  return new RegExp(`(?:^|/)(?:${wildcards.map(sourceOf).join("|")})(?:/|$)`);
+  const sources = wildcards.map(({ prefix, suffix, isLiteral }) =>
+    prefix ? `/${quoted(prefix)}${isLiteral ? "/" : ""}` : `${quoted(suffix)}/`,
+  );
+  return new RegExp([...new Set(sources)].join("|"));
 }
 
 /**

@@ -18,6 +18,8 @@ export const MOST_SECRET_BYTES = 256 * 1024;
 const REST = { whenWaitedFor: 20, usual: 500 };
 const LONGEST_REST_MS = 5000;
 
+const mayHoldSettings = (name: string): boolean => SETTINGS_FILE.test(name);
+
 const isSkipped = (name: string): boolean => name === ".git" || DEPENDENCY_FOLDERS.has(name);
 
 /** The files of one tree that may hold secrets. */
@@ -78,17 +80,15 @@ export class SecretFiles {
     const names = relative(this.top.path, path).split("/");
     if (names.some(isSkipped) || isInside(this.retinueHome, path) !== isInside(this.retinueHome, this.top.path)) return;
     const stats = look(path);
-    if (!stats?.isDirectory()) return void (stats && this.#add(path, basename(path)));
+    if (!stats?.isDirectory()) return void (stats && mayHoldSettings(basename(path)) && this.#add(path));
     const folder = names.reduce<Folder | undefined>((parent, name) => parent?.child(name), this.top);
     if (folder) this.#search(folder);
     this.edition++;
   }
 
-  #add(path: string, name: string): void {
-    if (SETTINGS_FILE.test(name) && !this.#known.has(path)) {
-      this.#known.add(path);
-      this.paths.push(path);
-    }
+  #add(path: string): void {
+    if (!this.#known.has(path)) this.paths.push(path);
+    this.#known.add(path);
   }
 
   #search(start: Folder): void {
@@ -98,7 +98,7 @@ export class SecretFiles {
       // A Python environment, which may well be called `.env`.
       if (listing.files.includes("pyvenv.cfg")) continue;
       if (!this.#searched.has(listing)) {
-        for (const name of [...listing.files, ...listing.links]) this.#add(folder.prefix + name, name);
+        for (const name of listing.files.concat(listing.links).filter(mayHoldSettings)) this.#add(folder.prefix + name);
         this.#searched.add(listing);
       }
       for (const child of listing.folders) {
