@@ -27,6 +27,12 @@ function candidatesIn(folder: Folder, skipped: string): Folder[] {
   return folders;
 }
 
+function markersIn(folder: Folder | undefined): string[] {
+  if (!folder) return [];
+  const { files } = folder.list();
+  return MARKERS.filter((name) => files.includes(name) || folder.child(name)).map((name) => folder.prefix + name);
+}
+
 /** The paths that an install into this folder changes. None, if what installed it makes no links. */
 function markersOf(folder: Folder, top: Folder): string[] {
   if (folder.name !== "node_modules") {
@@ -35,8 +41,11 @@ function markersOf(folder: Folder, top: Folder): string[] {
       (it) => it?.path ?? [],
     );
   }
-  const { files } = folder.list();
-  const own = MARKERS.filter((name) => files.includes(name) || folder.child(name)).map((name) => folder.prefix + name);
+  // In a monorepo, only the top's `node_modules` has them.
+  let own = markersIn(folder);
+  for (let above = folder.parent?.parent; above && own.length === 0; above = above.parent) {
+    own = markersIn(above.child("node_modules"));
+  }
   const bunLock = [folder.parent, top].find((it) => it?.list().files.some((name) => /^bun\.lockb?$/.test(name)));
   return bunLock ? [...own, folder.path] : own;
 }
@@ -83,12 +92,14 @@ export async function unsharePackages(
   if (process.platform !== "linux" || writable.length === 0) return [];
   const { scope, workspace } = agent;
   const shared: string[] = [];
+  const times = new Map<string, number | undefined>();
+  const timeOf = (path: string) => (times.has(path) ? times : times.set(path, look(path)?.ctimeMs)).get(path);
   for (const root of [scope.root, ...addedFoldersOf(scope.policy.layers)]) {
     const top = workspace.trees.of(root);
     for (const folder of candidatesIn(top, scope.retinueHome)) {
       const markers = markersOf(folder, top);
       if (markers.length === 0 || !writable.some((path) => overlap(path, folder.path))) continue;
-      const stamp = markers.map((path) => look(path)?.ctimeMs).join();
+      const stamp = markers.map(timeOf).join();
       if (await unshareOnce(agent, folder, stamp, signal)) shared.push(folder.path);
     }
   }

@@ -5,6 +5,7 @@ import {
   closeSync,
   constants,
   copyFileSync,
+  fchmodSync,
   fstatSync,
   lchownSync,
   lstatSync,
@@ -90,6 +91,15 @@ async function opened(path: string | Buffer, work: (held: string, fd: number) =>
 /** Shares the file's blocks where the file system can. */
 const NEW_CLONE = constants.COPYFILE_EXCL | constants.COPYFILE_FICLONE;
 
+const SET_ID = 0o6000;
+
+/** Writing a file, or setting its owner, takes the setuid and setgid bits off. They are not given to another owner. */
+const restoreMode = (draft: string, { mode, uid, gid }: Stats): Promise<void> =>
+  opened(draft, async (_, fd) => {
+    const copy = fstatSync(fd);
+    if (copy.uid === uid && copy.gid === gid && copy.nlink === 1) fchmodSync(fd, mode);
+  });
+
 function replaceByCopy(path: string | Buffer, ino: number, draft: string): Promise<void> {
   return opened(path, async (held, fd) => {
     const stats = fstatSync(fd);
@@ -97,11 +107,8 @@ function replaceByCopy(path: string | Buffer, ino: number, draft: string): Promi
     try {
       if (stats.size > SLICE_BYTES) await copyFile(held, draft, NEW_CLONE);
       else copyFileSync(held, draft, NEW_CLONE);
-      if (process.getuid?.() === 0) {
-        // To set even the same owner takes the setuid bit off.
-        const { uid, gid } = lstatSync(draft);
-        if (uid !== stats.uid || gid !== stats.gid) lchownSync(draft, stats.uid, stats.gid);
-      }
+      if (process.getuid?.() === 0) lchownSync(draft, stats.uid, stats.gid);
+      if (stats.mode & SET_ID) await restoreMode(draft, stats);
       if (typeof path === "string" && Object.keys(ownAttributesOf(path)).length > 0) copyAttributes(path, draft);
       // Python's compiled files and build tools go by the time.
       lutimesSync(draft, stats.atimeMs / 1000, stats.mtimeMs / 1000);

@@ -34,6 +34,7 @@ const PNPM = { "node_modules/.modules.yaml": "" };
 describe.skipIf(!has("bwrap"))("packages that are hard-linked to a store", () => {
   test.for([
     ["pnpm", PNPM, "node_modules/.pnpm/a@1/node_modules/a/index.js"],
+    ["pnpm, hoisted in a monorepo,", PNPM, "packages/web/node_modules/a/index.js"],
     ["Bun", { "bun.lock": "" }, "web/node_modules/a/index.js"],
     ["uv", { "api/py312/pyvenv.cfg": "" }, "api/py312/lib/python3.12/site-packages/a/模块.py"],
     ["conda", { "env/conda-meta/history": "" }, "env/bin/tool"],
