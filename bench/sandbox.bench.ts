@@ -1,8 +1,10 @@
 import { execFileSync, spawn } from "node:child_process";
 import { mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
 import { loadConfig } from "../src/config/load.js";
 import { placeOf, stateDirOf } from "../src/config/place.js";
+import type { Environment } from "../src/config/settings.js";
 import { execute } from "../src/exec/execute.js";
 import { Pipes } from "../src/exec/pipes.js";
 import { policyOf } from "../src/policy/policy.js";
@@ -65,7 +67,7 @@ async function toolCall(caller: Caller, command = MAY_WRITE): Promise<void> {
 }
 
 /** Starts the very sandbox that the tool builds for `caller`, without the workspace's bookkeeping around it. */
-async function sandboxOf(caller: Caller): Promise<() => Promise<unknown>> {
+async function sandboxOf(caller: Caller): Promise<(env?: Environment) => Promise<unknown>> {
   const real = bubblewrap(env);
   const pipes = new Pipes(top);
   const sandbox = real.open(pipes);
@@ -85,9 +87,9 @@ async function sandboxOf(caller: Caller): Promise<() => Promise<unknown>> {
   // The sandbox's files last only as long as the shell.
   shells.push(shell);
   const [confinement, launch] = starts.at(-1) as Parameters<Sandbox["start"]>;
-  return async () => {
+  return async (more) => {
     const { exitCode, output } = await execute(
-      (streams) => sandbox.start(confinement, { ...launch, ...streams }),
+      (streams) => sandbox.start(confinement, { ...launch, ...streams, env: { ...launch.env, ...more } }),
       pipes,
       bounds,
     );
@@ -98,14 +100,20 @@ async function sandboxOf(caller: Caller): Promise<() => Promise<unknown>> {
 /** The median over pairs of runs, since a process's start-up time drifts with whatever else the machine does. */
 async function ratio(ours: () => Promise<unknown>, base: () => Promise<unknown>): Promise<number> {
   const ratios: number[] = [];
-  for (let pair = 0; pair < 101; pair++) ratios.push((await millisecondsOf(ours)) / (await millisecondsOf(base)));
+  // A sandbox that is dropped must not slow the next run down.
+  const timeOf = (work: () => Promise<unknown>) => sleep(10).then(() => millisecondsOf(work));
+  for (let pair = 0; pair < 101; pair++) ratios.push((await timeOf(ours)) / (await timeOf(base)));
   return median(ratios);
 }
 
 const [small, large] = [await agentAmong(100), await agentAmong(50_000)];
+const sandboxed = await sandboxOf(small);
+let built = 0;
 const cases = {
   "bare bwrap": () => new Promise((resolve) => spawn("bwrap", BARE, { env }).on("close", resolve)),
-  "sandboxed true": await sandboxOf(small),
+  "true, kept sandbox": () => sandboxed(),
+  // No sandbox is kept for other variables.
+  "true, new sandbox": () => sandboxed({ BUILT: `${built++}` }),
   "tool call, 100 files": () => toolCall(small),
 };
 const few = { iterations: 5, warmupIterations: 2, warmupTime: 0 };
@@ -125,6 +133,8 @@ const medians = await measure(
 );
 figure("tool call at 50,000 files, ms", medians["tool call, 50,000 files"], 30);
 figure("the same, only reading, ms", medians["the same, only reading"], 30);
-figure("sandboxed true / bare bwrap", await ratio(cases["sandboxed true"], cases["bare bwrap"]), 1.5);
+for (const name of ["true, kept sandbox", "true, new sandbox"] as const) {
+  figure(`${name} / bare bwrap`, await ratio(cases[name], cases["bare bwrap"]), 1.5);
+}
 figure("whole tool call / bare bwrap", await ratio(cases["tool call, 100 files"], cases["bare bwrap"]));
 for (const { workspace } of [small, large]) workspace.close();

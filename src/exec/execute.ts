@@ -4,7 +4,7 @@ import { onAbort, timerFor } from "../base/async.js";
 import type { Environment } from "../config/settings.js";
 import { OutputDecoder, type ProjectEncoding } from "./decode.js";
 import { Output } from "./output.js";
-import type { InputPipe, OutputPipe, PipeEnd, Pipes } from "./pipes.js";
+import type { OutputPipe, PipeEnd, Pipes } from "./pipes.js";
 import { startTree } from "./process-tree.js";
 import { waits } from "./waits.js";
 
@@ -102,7 +102,9 @@ export async function execute(
   if (signal?.aborted) return { exitCode: null, output: "", cutShort: "stopped" };
   const [output, errors] = [new Output(outputBytes, encoding), new Output(outputBytes, encoding)];
   const decoder = new OutputDecoder(encoding);
-  const streams: { input?: InputPipe; output: OutputPipe; errors?: OutputPipe } = { output: await pipes.output(take) };
+  const streams: { input?: PipeEnd & { finish(): void }; output: OutputPipe; errors?: OutputPipe } = {
+    output: await pipes.output(take),
+  };
   let burst = 0;
   function take(chunk: Buffer): void {
     output.add(chunk);
@@ -118,9 +120,10 @@ export async function execute(
   let stopListening = () => {};
   try {
     if (bounds.errorsApart) streams.errors = await pipes.output((chunk) => errors.add(chunk));
-    if (bounds.input !== undefined || job?.startsInBackground) streams.input = await pipes.input();
-    const writer = job?.startsInBackground ? streams.input?.writer() : undefined;
-    if (bounds.input !== undefined) streams.input?.send(bounds.input);
+    const open = job?.startsInBackground ? await pipes.input() : undefined;
+    const input = open ?? (bounds.input === undefined ? undefined : pipes.holding(bounds.input));
+    if (input) streams.input = input;
+    const writer = open?.writer();
     const running = await start(streams);
     const cut = (cause: typeof cutShort) => {
       cutShort ??= cause;

@@ -1,6 +1,6 @@
 import { execFile } from "node:child_process";
 import { randomUUID } from "node:crypto";
-import { closeSync, constants, existsSync, openSync, readSync, writeSync } from "node:fs";
+import { closeSync, constants, existsSync, openSync, readSync, rmSync, writeFileSync, writeSync } from "node:fs";
 import { Socket } from "node:net";
 import { join } from "node:path";
 import { promisify } from "node:util";
@@ -19,6 +19,8 @@ const buffer = Buffer.allocUnsafe(CHUNK_BYTES);
 export interface PipeEnd {
   fd: number;
   path: string;
+  /** It is an ordinary file in a pipe's place. */
+  isFile?: boolean;
 }
 
 export interface OutputPipe extends PipeEnd {
@@ -33,7 +35,8 @@ export interface InputPipe extends PipeEnd {
   writer(): Socket;
   /** Writes all of the input, and ends it. */
   send(text: string): void;
-  finish(): void;
+  /** One that a process may still read is not used again. */
+  finish(mayBeRead?: boolean): void;
 }
 
 type Deliver = (chunk: Buffer) => void;
@@ -93,12 +96,24 @@ export class Pipes {
       if (written < bytes.length) writer().write(bytes.subarray(written), () => socket?.destroy());
       closeSync(end);
     };
-    const finish = () => {
+    const finish = (mayBeRead = false) => {
       socket?.destroy();
-      if (drain(fd, () => {})) this.#idle.push(path);
+      if (!mayBeRead && drain(fd, () => {})) this.#idle.push(path);
       closeSync(fd);
     };
     return { fd, path, writer, send, finish };
+  }
+
+  /** An input that is whole already. With a named pipe that has no writer left, opening /dev/stdin would wait for ever. */
+  holding(text: string): PipeEnd & { finish(): void } {
+    const path = join(this.folder, `input-${randomUUID()}`);
+    writeFileSync(path, text, { mode: 0o400 });
+    const fd = openSync(path, constants.O_RDONLY);
+    const finish = () => {
+      closeSync(fd);
+      rmSync(path, { force: true });
+    };
+    return { fd, path, isFile: true, finish };
   }
 
   /** Resolves once there may be one to take. */

@@ -10,9 +10,12 @@ const EMPTIED = SHARED_FOLDERS.slice(1).filter((folder) => existing(folder)?.pat
 /** Where the pipes of the current command are. */
 export const STREAMS = "/dev/streams";
 
-/** The folders in which what a command writes goes with the sandbox. */
-export const emptiedBy = ({ mounts }: Confinement): string[] => [
-  "/dev/shm",
+/** Where POSIX message queues show. */
+export const QUEUES = "/dev/mqueue";
+
+/** What a command can change that goes with the sandbox. */
+export const scratchIn = ({ mounts }: Confinement): string[] => [
+  ...["/dev/shm", "/dev/pts", "/dev/pts/ptmx", QUEUES],
   ...EMPTIED,
   ...mounts.flatMap(({ access, path }) => (access === "throwaway" ? path : [])),
 ];

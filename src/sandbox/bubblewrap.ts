@@ -6,7 +6,7 @@ import type { Running, ShellLaunch } from "../exec/execute.js";
 import type { Pipes } from "../exec/pipes.js";
 import { look } from "../files/disk.js";
 import type { Backend, Confinement, Sandbox } from "./backend.js";
-import { emptiedBy, isShared, layout, STREAMS, withLibraries } from "./bubblewrap-layout.js";
+import { isShared, layout, QUEUES, STREAMS, scratchIn, withLibraries } from "./bubblewrap-layout.js";
 import { hostSockets, noUnixSockets } from "./host-sockets.js";
 import { Instance, type Invocation } from "./instance.js";
 import { Launcher } from "./launcher.js";
@@ -140,12 +140,13 @@ class BubblewrapSandbox implements Sandbox {
     // Where the workspace is /tmp itself, it covers the private one.
     const TMPDIR = confinement.mounts.some(({ path }) => path === "/tmp") ? "/dev/shm" : "/tmp";
     const variables = Object.entries({ ...env, TMPDIR, ...(env.PATH && { PATH: programs.join(delimiter) }) });
+    const view = layout(confinement, paths, needed);
     const args = [
       ...ISOLATION,
       ...privileges(confinement.checkout ?? cwd),
       ...(confinement.network || this.keepsNetwork ? [] : ["--unshare-net"]),
       ...(filter ? ["--seccomp", "5"] : []),
-      ...layout(confinement, paths, needed),
+      ...view,
       ...["--json-status-fd", "3", "--clearenv"],
       ...variables.flatMap(([name, value]) => (name && value !== undefined ? ["--setenv", name, value] : [])),
     ];
@@ -161,19 +162,20 @@ class BubblewrapSandbox implements Sandbox {
       // bash first opens it as 63.
       filter ? `5< <(printf '${filter.toString("hex").replace(/../g, "\\x$&")}') 63<&-` : "",
     ].join(" ");
-    const copy = mayStay ? ["--perms", "0111", "--file", "6", SHIELDED_SHELL] : [];
+    const toStay = mayStay ? ["--perms", "0111", "--file", "6", SHIELDED_SHELL, "--mqueue", QUEUES] : [];
     return {
       line,
-      args: (streams) => [...args, ...copy, "--ro-bind", streams, STREAMS, "--remount-ro", "/dev"],
-      emptied: mayStay ? emptiedBy(confinement) : undefined,
-      key: [line, ...args, ...identitiesOf(confinement, cwd)].join("\0"),
+      args: (streams) => [...args, ...toStay, "--ro-bind", streams, STREAMS, "--remount-ro", "/dev"],
+      cwd,
+      scratch: mayStay ? scratchIn(confinement) : undefined,
+      key: mayStay ? [line, ...args, ...identitiesIn(view)].join("\0") : "",
     };
   }
 }
 
 /** A sandbox notices what is replaced or mounted once it has been built. These tell of what was while it was. */
-function identitiesOf({ mounts }: Confinement, cwd: string): string[] {
-  const files = [cwd, ...mounts.map(({ path }) => path)].map((path) => look(path));
+function identitiesIn(view: string[]): string[] {
+  const files = [...new Set(view)].filter(isAbsolute).map((path) => look(path));
   return [readFileSync("/proc/self/mountinfo", "latin1"), ...files.map((file) => `${file?.ino} ${file?.birthtimeMs}`)];
 }
 

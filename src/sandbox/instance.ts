@@ -1,4 +1,4 @@
-import { linkSync, mkdtempSync, readFileSync, readlinkSync, rmSync, statfsSync } from "node:fs";
+import { linkSync, mkdtempSync, readFileSync, readlinkSync, rmSync, statfsSync, statSync } from "node:fs";
 import type { Socket } from "node:net";
 import { dirname, join } from "node:path";
 import { quoted } from "../base/shell-quote.js";
@@ -20,7 +20,6 @@ const MOST_HEARD = 4000;
 const FIRST_PROCESS = `
   trap 'retinue_stopping=1' TERM
   exec 2>/dev/null
-  retinue_stopping=
   any() { local children=; read -r children </proc/$$/task/$$/children; [ "$children" ]; }
   endBelow() {
     children=
@@ -29,8 +28,10 @@ const FIRST_PROCESS = `
     for child in $children; do endBelow "$child"; done
   }
   nap() { command -p sleep "$1"; }
+  lists() { local row; { read -r row && read -r row; } </proc/sysvipc/$1; }
+  leftovers() { any || kill -s 0 -- -1 || lists shm || lists sem || lists msg; }
   finish() {
-    if [ "$2" ] && [ ! "$retinue_stopping" ] && ! kill -s 0 -- -1; then echo "ended $1"; return; fi
+    if [ "$2" ] && [ ! "$retinue_stopping" ] && ! leftovers; then echo "ended $1"; return; fi
     while [ "$3" ] && [ ! "$retinue_stopping" ] && any; do nap 0.5; done
     if [ ! "$retinue_stopping" ] && any && nap 0.05 && any; then
       printf '\\n%s\\n' ${quoted(LEFT_RUNNING)} >"$5"
@@ -48,15 +49,17 @@ export interface Invocation {
   args(streams: string): string[];
   /** The line of bash that starts bubblewrap, which reads those from descriptor 4 and reports on 3. */
   line: string;
-  /** The folders that must be empty for each command. Without them, it serves only one. */
-  emptied?: string[];
+  /** Where it starts. If a link leads there, it serves only one command. */
+  cwd: string;
+  /** The sandbox's own files and folders, which each command must find untouched. Without them, it serves only one. */
+  scratch?: string[];
 }
 
 type Channel = Awaited<ReturnType<Pipes["listen"]>>;
 
 /**
  * One running bubblewrap. Building it is most of a short command's cost, so it waits for another command, as long as
- * the last left no process behind and it is still as it was built.
+ * the last left no process or IPC object behind and it is still as it was built.
  */
 export class Instance {
   /** Resolves once nothing of it is left. */
@@ -104,7 +107,8 @@ export class Instance {
     this.closed = new Promise((resolve) => channel.reader.on("close", resolve)).then(() => {
       clearTimeout(this.#idle);
       this.#launched.release();
-      for (const pipe of [channel, options, control]) pipe.finish();
+      // Unless the channel came to its end, bubblewrap may yet open them.
+      for (const pipe of [channel, options, control]) pipe.finish(!channel.reader.readableEnded);
       rmSync(this.#streams, { recursive: true, force: true });
       this.#onHeard();
     });
@@ -119,10 +123,8 @@ export class Instance {
   run(launch: ShellLaunch, onIdle: () => void): Running {
     const { reader } = this.channel;
     const { input, output, errors } = launch;
-    const links = Object.entries({ input, output, errors }).flatMap(([name, end]) => {
-      if (end) linkSync(end.path, join(this.#streams, name));
-      return end ? join(this.#streams, name) : [];
-    });
+    const ends = Object.entries({ input, output, errors });
+    for (const [name, end] of ends) if (end) linkSync(end.path, join(this.#streams, name));
     clearTimeout(this.#idle);
     reader.ref();
     let [isSent, isStopping, isOver] = [false, false, false];
@@ -148,7 +150,7 @@ export class Instance {
         const [, status] = (this.#asBuilt && /^ended (\d+)\n$/.exec(this.#heard)) || [];
         if (!status) return;
         if (isStopping) return void this.close();
-        for (const link of links) rmSync(link, { force: true });
+        for (const [name, end] of ends) if (end) rmSync(join(this.#streams, name), { force: true });
         reader.unref();
         this.#idle = setTimeout(() => this.close(), IDLE_MS).unref();
         onIdle();
@@ -166,7 +168,7 @@ export class Instance {
         if (processes().length < 2) send("SIGKILL");
         send("SIGTERM");
         send("SIGCONT");
-        timers = [setTimeout(send, waits.graceMs, "SIGKILL"), setTimeout(this.#launched.kill, waits.graceMs + 1000)];
+        timers = [setTimeout(send, waits.graceMs, "SIGKILL"), setTimeout(() => this.#kill(), waits.graceMs + 1000)];
       },
     };
   }
@@ -177,6 +179,12 @@ export class Instance {
     this.channel.reader.ref();
     this.#control.destroy();
     return this.closed;
+  }
+
+  #kill(): void {
+    this.#launched.kill();
+    // A channel that was never opened never closes.
+    if (!this.#firstPid) this.channel.reader.destroy();
   }
 
   #hear(text: string): void {
@@ -193,9 +201,10 @@ export class Instance {
 
   #lineFor({ script, input, errors, waitsForAll }: ShellLaunch): string {
     const [output, errorsTo] = [`${STREAMS}/output`, `${STREAMS}/${errors ? "errors" : "output"}`];
-    const streams = `${input ? opened("0<", `${STREAMS}/input`) : "</dev/null"} >${output} 2>${errors ? errorsTo : "&1"}`;
+    const from = input ? `${STREAMS}/input` : "/dev/null";
+    const streams = `${input && !input.isFile ? opened("0<", from) : `<${from}`} >${output} 2>${errors ? errorsTo : "&1"}`;
     const how = [this.#asBuilt ? "stay" : "", waitsForAll ? "all" : "", `${waits.graceMs}`, errorsTo].map(quoted);
-    return `(exec bash --norc -c ${quoted(script)} ${streams}); finish $? ${how.join(" ")}\n`;
+    return `retinue_stopping=; (exec bash --norc -c ${quoted(script)} ${streams}); finish $? ${how.join(" ")}\n`;
   }
 
   #lastStatus(launch: ShellLaunch, isSent: boolean): ExitStatus {
@@ -207,14 +216,24 @@ export class Instance {
 
   /**
    * What may have changed since it was built. A file that is replaced or moved, here or outside, takes its mount
-   * along or loses it. Nothing, if that cannot be told.
+   * along or loses it, and commands inherit what one of them has set on the first process. Nothing, if that cannot be told.
    */
   #state(): string | undefined {
     const first = `/proc/${this.#firstPid}`;
+    const { cwd, scratch } = this.invocation;
+    const read = (name: string) => readFileSync(`${first}/${name}`, "latin1");
     try {
-      const files = this.invocation.emptied?.map((folder) => statfsSync(`${first}/root${folder}`).ffree);
-      const texts = files && ["mountinfo", "limits"].map((name) => readFileSync(`${first}/${name}`, "latin1"));
-      return texts && [...texts, ...files, readlinkSync(`${first}/cwd`)].join("\0");
+      if (!scratch || readlinkSync(`${first}/cwd`) !== cwd) return undefined;
+      const files = scratch.map((path) => {
+        const { mode, size, ctimeMs } = statSync(`${first}/root${path}`);
+        return [mode, size, ctimeMs, statfsSync(`${first}/root${path}`).ffree];
+      });
+      // The niceness and the scheduling policy, by their numbers in proc(5).
+      const scheduling = read("stat")
+        .split(" ")
+        .filter((_, index) => [19, 41].includes(index + 1));
+      const processors = /^Cpus_allowed:.*/m.exec(read("status"));
+      return [...["mountinfo", "limits", "oom_score_adj"].map(read), scheduling, processors, files].join("\0");
     } catch {
       return undefined;
     }

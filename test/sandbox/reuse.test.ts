@@ -1,8 +1,12 @@
-import { mkdirSync, renameSync, rmSync } from "node:fs";
+import { mkdirSync, renameSync, rmSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import fc from "fast-check";
-import { describe, expect, test } from "vitest";
+import { describe, expect, onTestFinished, test } from "vitest";
 import { quoted } from "../../src/base/shell-quote.js";
+import { execute, startUnconfined } from "../../src/exec/execute.js";
+import { Pipes } from "../../src/exec/pipes.js";
+import { bubblewrap } from "../../src/sandbox/bubblewrap.js";
+import { Instance } from "../../src/sandbox/instance.js";
 import { Launcher } from "../../src/sandbox/launcher.js";
 import { closeShells } from "../../src/sandbox/shells.js";
 import { folder, repository, writeFiles } from "../support/files.js";
@@ -28,6 +32,36 @@ test.skipIf(process.platform !== "linux")("a launcher hands on no descriptor tha
   await launcher.close();
   expect(read(root, "open")).toBe("0\n1\n2\n3\n");
 });
+
+test("a sandbox that never comes up can be stopped, and no other gets the pipes that it may yet open", async () => {
+  const pipes = new Pipes(folder());
+  let line = "";
+  const launch = (sent) => {
+    line = sent;
+    return { kill() {}, release() {} };
+  };
+  const instance = await Instance.start({ line: "", cwd: "/", args: () => [] }, () => ({ launch }), pipes);
+  const run = (streams) => instance.run({ script: "", ...streams }, () => {});
+  expect((await execute(run, pipes, { timeoutMs: 1, outputBytes: 100 })).cutShort).toBe("timed_out");
+  for (const pipe of await Promise.all([1, 2, 3, 4].map(() => pipes.input()))) {
+    expect(line).not.toContain(pipe.path);
+    pipe.finish();
+  }
+});
+
+/** A back end by itself, with nothing to write but its temporary folder. */
+function bare() {
+  const [temp, pipes] = [folder(), new Pipes(folder())];
+  const sandbox = bubblewrap(process.env).open(pipes);
+  onTestFinished(() => sandbox.close());
+  const confined = (launch) => sandbox.start({ mounts: [], temp, network: false, checkout: temp }, launch);
+  const run = async (script, { cwd = "/", input, start = confined } = {}) => {
+    const launch = { script, cwd, env: { PATH: process.env.PATH } };
+    const bounds = { timeoutMs: 10_000, outputBytes: 1000, input };
+    return (await execute((streams) => start({ ...launch, ...streams }), pipes, bounds)).output;
+  };
+  return { temp, confined, run };
+}
 
 describe.skipIf(!has("bwrap", "dash"))("a sandbox that serves another command", () => {
   test("gives each its own output, exit code and shell", async () => {
@@ -68,6 +102,50 @@ describe.skipIf(!has("bwrap", "dash"))("a sandbox that serves another command", 
     const { sh, printed } = await start();
     await sh(leave);
     expect(await printed(look)).toBe(expected);
+  });
+
+  test.each([
+    ["System V objects", ["ipcmk -Q", "ipcmk -M 100", "ipcmk -S 1"], "cat /proc/sysvipc/*"],
+    ["a message queue", ["touch /dev/mqueue/left"], "ls /dev/mqueue"],
+    ["a mode", ["chmod 500 /dev/shm", "chmod 0 /dev/pts/ptmx"], "stat -c %a /dev/shm /dev/pts/ptmx"],
+    ["a priority", ["renice -n 19 -g 0", "chrt -b -p 0 1"], "nice; chrt -p 0 | cut -d: -f2"],
+    ["a choice of processors", ["taskset -p 1 1"], "nproc"],
+  ])("hands on nothing of %s", async (_, lines, look) => {
+    const { run } = bare();
+    const before = await run(look);
+    for (const line of lines) {
+      expect(await run(`${line} >/dev/null; echo $?`), line).toBe("0\n");
+      expect(await run(look), line).toBe(before);
+    }
+  });
+
+  test("lets a command open its input by name", async () => {
+    const { run } = bare();
+    for (const start of [undefined, undefined, startUnconfined])
+      expect(await run("cat /dev/stdin", { input: "text", start })).toBe("text");
+  });
+
+  test("starts where a link leads now", async () => {
+    const { temp, run } = bare();
+    writeFiles(temp, { "a/in-a": "", "b/in-b": "" });
+    symlinkSync("a", join(temp, "link"));
+    expect(await run("ls; ln -sfn b /tmp/link", { cwd: "/tmp/link" })).toBe("in-a\n");
+    expect(await run("ls", { cwd: "/tmp/link" })).toBe("in-b\n");
+  });
+
+  test("does not take a signal that came while it was idle for the next command's", async () => {
+    const { confined, run } = bare();
+    let first = 0;
+    const start = async (launch) => {
+      const running = await confined(launch);
+      [first] = running.processes();
+      return running;
+    };
+    await run(":");
+    await run(":", { start });
+    expect(first).toBeGreaterThan(1);
+    process.kill(first, "SIGTERM");
+    expect(await run("sleep 600 &")).toContain("left running");
   });
 
   test("still masks a secret file that the person has saved anew, twice", async () => {
