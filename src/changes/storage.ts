@@ -49,9 +49,7 @@ export class Storage {
   prune(runs: readonly string[], mostBytes = MOST_STORED_BYTES * 0.75): number {
     for (const run of runs) rmSync(join(this.logs, run), { force: true });
     if (!existsSync(this.objects)) return 0;
-    const unneeded = new Map(
-      namesIn(this.objects).map((id) => [id, statSync(join(this.objects, id), { throwIfNoEntry: false })]),
-    );
+    const unneeded = this.#stored();
     const idsIn = (path: string) => new Set(readFileSync(path, "latin1").match(/\b[\da-f]{40}\b/g));
     let bytes = 0;
     const hold = (ids: Set<string>) => {
@@ -73,14 +71,25 @@ export class Storage {
       else writeFileSync(path, `${JSON.stringify({ type: "dropped" })}\n`);
     }
     const isInUse = pending.some((name) => isLocked(this.locks, name));
-    for (const [id, stats] of unneeded) {
-      if (isInUse && Date.now() - (stats?.ctimeMs ?? 0) < YOUNG_MS) continue;
-      // A file's attributes are named after its content, and listed after it.
-      if (id[40] === "." && existsSync(join(this.objects, id.slice(0, 40)))) continue;
-      rmSync(join(this.objects, id), { force: true });
+    for (const { names, at } of unneeded.values()) {
+      if (isInUse && Date.now() - at < YOUNG_MS) continue;
+      for (const name of names) rmSync(join(this.objects, name), { force: true });
     }
     if (!isInUse) rmSync(this.writes, { force: true });
     writeFileSync(this.#tally, `${bytes}\n`);
     return bytes;
+  }
+
+  /** By id: the content, with the files of attributes whose names begin with that id. */
+  #stored(): Map<string, { names: string[]; size: number; at: number }> {
+    const stored = new Map();
+    for (const name of namesIn(this.objects)) {
+      const id = name.slice(0, 40);
+      const { names = [], size = 0, at = 0 } = stored.get(id) ?? {};
+      const stats = statSync(join(this.objects, name), { throwIfNoEntry: false });
+      names.push(name);
+      stored.set(id, { names, size: size + (stats?.size ?? 0), at: Math.max(at, stats?.ctimeMs ?? 0) });
+    }
+    return stored;
   }
 }

@@ -13,10 +13,10 @@ import {
   writeFileSync,
 } from "node:fs";
 import { copyFile, rename } from "node:fs/promises";
-import { join } from "node:path";
-import { copyAttributes, ownAttributesOf } from "../files/attributes.js";
+import { dirname, join } from "node:path";
+import { type Attributes, hasDefaultAcl, ownAttributesOf } from "../files/attributes.js";
 import { readBlobs } from "../files/blobs.js";
-import { look, onDisk, SLICE_BYTES, smallFile } from "../files/disk.js";
+import { look, onDisk, SLICE_BYTES } from "../files/disk.js";
 import { type Git, gitDirsOf } from "../files/git.js";
 import { MOST_STORED_BYTES, type Storage } from "./storage.js";
 import {
@@ -24,6 +24,7 @@ import {
   bytesAt,
   type Content,
   draftFor,
+  finishDraft,
   folderVersion,
   idOf,
   isFileOrLink,
@@ -39,9 +40,8 @@ import {
 export const MOST_FILE_BYTES = 256 * 2 ** 20;
 
 const BLOBS_AT_ONCE = 2000;
-const JUST_NOW_MS = 1000;
 
-type FileStats = Pick<Stats, "mode" | "size" | "mtimeMs" | "ctimeMs">;
+type FileStats = Pick<Stats, "mode" | "size" | "mtimeMs">;
 
 async function idOfFile(path: string | Buffer): Promise<string> {
   const hash = blobHash(statSync(path).size);
@@ -56,7 +56,6 @@ export async function readVersion(path: string, { mode, size }: Pick<Stats, "mod
 
 /** Content by its id, in a private folder outside the repository. What git holds is taken from there when needed. */
 export class VersionStore {
-  readonly #since = Date.now();
   #isMade = false;
   #uncounted = 0;
   #counted = 0;
@@ -93,13 +92,34 @@ export class VersionStore {
   /** Saves a file or a link, unless it is too large. Throws if it cannot be read, or the disk is full. */
   async save(path: string, stats: FileStats): Promise<Version> {
     const version = await this.#saveContent(path, stats);
-    // What an agent has just written is not worth loading the library for, which takes milliseconds.
-    const isAgents = stats.ctimeMs > Math.max(this.#since, Date.now() - JUST_NOW_MS);
-    if (isAgents || isLink(stats.mode) || isUnsaved(version)) return version;
-    const [attributes, file] = [JSON.stringify(ownAttributesOf(path)), this.#attributesFile(path, version)];
-    if (attributes !== "{}") replace(file, (draft) => writeFileSync(draft, attributes, { mode: 0o600 }));
-    else if (look(file)) rmSync(file, { force: true });
+    if (!isLink(stats.mode) && !isUnsaved(version)) this.#saveAttributes(path, version);
     return version;
+  }
+
+  #saveAttributes(path: string, version: Version): void {
+    const file = this.#attributesFile(path, version);
+    try {
+      const json = JSON.stringify(ownAttributesOf(path));
+      // That it has none is worth knowing where a new file would get an ACL.
+      if (json === "{}" && !hasDefaultAcl(dirname(path))) {
+        if (look(file)) rmSync(file);
+        return;
+      }
+      replace(file, (draft) => writeFileSync(draft, json, { mode: 0o600 }));
+      this.#uncounted += json.length;
+    } catch {
+      // The content is saved all the same.
+    }
+  }
+
+  #savedAttributes(path: string, version: Version): Attributes | undefined {
+    const file = this.#attributesFile(path, version);
+    try {
+      return look(file) && JSON.parse(readFileSync(file, "utf8"));
+    } catch {
+      // A power cut can leave it empty.
+      return undefined;
+    }
   }
 
   async #saveContent(path: string, stats: FileStats): Promise<Version> {
@@ -150,10 +170,7 @@ export class VersionStore {
       const draft = draftFor(path);
       try {
         await copyFile(saved, draft, constants.COPYFILE_FICLONE);
-        const earlier = smallFile(this.#attributesFile(path, version), Number.POSITIVE_INFINITY);
-        if (typeof draft === "string" && (earlier || look(path)?.isFile()))
-          copyAttributes(path, draft, earlier && JSON.parse(earlier.toString()));
-        chmodSync(draft, version.mode & 0o7777);
+        finishDraft(path, draft, version.mode, this.#savedAttributes(path, version));
         await rename(draft, onDisk(path));
       } catch (error) {
         rmSync(draft, { force: true });

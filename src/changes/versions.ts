@@ -15,7 +15,7 @@ import {
 } from "node:fs";
 import { dirname, join } from "node:path";
 import { isInside } from "../base/paths.js";
-import { copyAttributes } from "../files/attributes.js";
+import { type Attributes, restoreAttributes } from "../files/attributes.js";
 import { look, onDisk } from "../files/disk.js";
 
 /** One state of a file, a symbolic link or a folder. */
@@ -108,12 +108,17 @@ export function replace(path: string, make: (draft: string | Buffer) => void): v
   }
 }
 
+/** Gives a draft its mode, and the attributes that the file at `path` has or once had. */
+export function finishDraft(path: string, draft: string | Buffer, mode: number, earlier?: Attributes): void {
+  const mayHaveAny = typeof draft === "string" && (earlier || look(path)?.isFile());
+  chmodSync(draft, (mayHaveAny ? restoreAttributes(path, draft, mode, earlier) : mode) & 0o7777);
+}
+
 export function put(path: string, { bytes, mode }: Content): void {
   replace(path, (draft) => {
     if (isLink(mode)) return symlinkSync(bytes, draft);
     writeFileSync(draft, bytes, { mode: 0o600 });
-    if (typeof draft === "string" && look(path)?.isFile()) copyAttributes(path, draft);
-    chmodSync(draft, mode & 0o7777);
+    finishDraft(path, draft, mode);
   });
 }
 

@@ -19,7 +19,7 @@ function namesOf(path: string): string[] {
 }
 
 /** A file's extended attributes and ACL, by name, in base64. */
-type Attributes = Record<string, string>;
+export type Attributes = Record<string, string>;
 
 function attributesOf(path: string): Attributes {
   const attributes: Attributes = {};
@@ -34,17 +34,37 @@ function attributesOf(path: string): Attributes {
 export const ownAttributesOf = (path: string): Attributes =>
   Object.fromEntries(Object.entries(attributesOf(path)).filter(([name]) => !OF_SYSTEM.test(name)));
 
-/**
- * Gives a draft the extended attributes and the ACL of the file that it is to replace, beside those that it once had.
- * Set its mode afterwards.
- */
-export function copyAttributes(path: string, draft: string, earlier: Attributes = {}): void {
-  const { [ACL]: acl, ...others } = { ...earlier, ...attributesOf(path) };
+/** Whether a folder gives each new file an ACL. */
+export const hasDefaultAcl = (folder: string): boolean => namesOf(folder).includes("system.posix_acl_default");
+
+/** Returns the errors of those that could not be set, by name. */
+function give(draft: string, { [ACL]: acl, ...others }: Attributes): Map<string, unknown> {
   const given = attributesOf(draft);
-  for (const [name, value] of Object.entries(others))
-    if (given[name] !== value) xattr().setAttributeSync(draft, name, Buffer.from(value, "base64"));
-  // Last, since it may take away the right to write.
-  if (acl) xattr().setAttributeSync(draft, ACL, Buffer.from(acl, "base64"));
-  // A folder's default ACL would open the file to more people than before.
-  else if (given[ACL]) xattr().removeAttributeSync(draft, ACL);
+  const errors = new Map<string, unknown>();
+  // The ACL comes last, since it may take away the right to write.
+  for (const [name, value] of Object.entries({ ...others, [ACL]: acl })) {
+    if (given[name] === value) continue;
+    try {
+      // A folder's default ACL would open the file to more people than before.
+      if (value === undefined) xattr().removeAttributeSync(draft, name);
+      else xattr().setAttributeSync(draft, name, Buffer.from(value, "base64"));
+    } catch (error) {
+      errors.set(name, error);
+    }
+  }
+  return errors;
+}
+
+/** Gives a draft the extended attributes and the ACL of the file that it is to replace. Set its mode afterwards. */
+export function copyAttributes(path: string, draft: string): void {
+  for (const error of give(draft, attributesOf(path)).values()) throw error;
+}
+
+/**
+ * The same, beside those that the file once had, for content that must be written even if they cannot be. Returns the
+ * mode to set.
+ */
+export function restoreAttributes(path: string, draft: string, mode: number, earlier?: Attributes): number {
+  // The group's bits stood for those whom the ACL named.
+  return give(draft, { ...earlier, ...attributesOf(path) }).has(ACL) ? mode & ~0o070 : mode;
 }

@@ -1,4 +1,4 @@
-import { readdirSync, readFileSync, statSync } from "node:fs";
+import { chmodSync, mkdirSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { getAttributeSync, listAttributesSync, setAttributeSync } from "@napi-rs/xattr";
 import { expect, test } from "vitest";
@@ -63,9 +63,9 @@ test("saved attributes last as long as the content that they belong to", async (
   const path = join(root, "a");
   writeFiles(root, { a: "text" });
   setAttributeSync(path, "user.tag", "red");
-  await expect.poll(() => Date.now() > statSync(path).ctimeMs).toBe(true);
   const { id } = await new VersionStore(undefined, root, storage).capture(path);
   writeFiles(storage.logs, { run: id });
+  expect(storage.prune([])).toBeGreaterThan("text".length);
   const countAfter = (runs) => [storage.prune(runs), readdirSync(storage.objects).length][1];
   expect([countAfter([]), countAfter(["run"])]).toEqual([2, 0]);
 });
@@ -76,4 +76,50 @@ test("a file that is written back whole, as an owned one is after a command, kee
   setAttributeSync(join(root, "a"), "user.tag", "red");
   put(join(root, "a"), { bytes: Buffer.from("new"), mode: 0o100444 });
   expect(`${getAttributeSync(join(root, "a"), "user.tag")}`).toBe("red");
+});
+
+/** A file that is written after its store was opened, saved, and deleted. */
+async function deleted(prepare) {
+  const [root, storage] = [folder(), new Storage(folder())];
+  const [store, path] = [new VersionStore(undefined, root, storage), join(root, "a")];
+  writeFileSync(path, "text");
+  chmodSync(path, 0o660);
+  prepare(path, root);
+  const version = await store.capture(path);
+  rmSync(path);
+  const [, record = ""] = readdirSync(storage.objects).sort();
+  return { store, path, record: join(storage.objects, record), version, restore: () => store.restore(path, version) };
+}
+
+const shared = (path) => setAttributeSync(path, ACL, FOR_ONE_USER);
+
+test("a file that was saved this instant gets its attributes back, an empty one too", async () => {
+  const { path, restore } = await deleted((path) => [shared(path), setAttributeSync(path, "user.ü b", "")]);
+  await restore();
+  expect([ACL, "user.ü b"].map((name) => getAttributeSync(path, name))).toEqual([FOR_ONE_USER, Buffer.alloc(0)]);
+});
+
+test("a deleted file that had no ACL does not come back with its folder's", async () => {
+  const { path, restore } = await deleted((_, root) => setAttributeSync(root, DEFAULT_ACL, FOR_ONE_USER));
+  await restore();
+  expect(listAttributesSync(path)).not.toContain(ACL);
+});
+
+test.each([
+  ["", 0o660],
+  [JSON.stringify({ "user.": "AA==", [ACL]: FOR_ONE_USER.toString("base64") }), 0o660],
+  [JSON.stringify({ [ACL]: "AA==" }), 0o600],
+])("a file comes back though its attributes cannot, case %#", async (json, mode) => {
+  const { path, record, restore } = await deleted(shared);
+  writeFileSync(record, json);
+  await restore();
+  expect([readFileSync(path, "utf8"), statSync(path).mode & 0o777]).toEqual(["text", mode]);
+});
+
+test("a file is saved though its attributes cannot be", async () => {
+  const { store, path, record, version, restore } = await deleted(shared);
+  await restore();
+  rmSync(record);
+  mkdirSync(join(record, "in-the-way"), { recursive: true });
+  expect(await store.capture(path)).toEqual(version);
 });
