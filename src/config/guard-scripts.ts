@@ -9,39 +9,58 @@ import type { HookBlock } from "./hook-blocks.js";
 import { foldersUp, realPath } from "./place.js";
 
 const GUARD_EVENT = /^(pre.?tool|before.?(tool|shell|mcp|read)|permission)/i;
-const WORD = /(?:"[^"]*"|'[^']*'|[^\s;&|()"'])+|[;&|(\n]/g;
-const PROJECT_FOLDER = /^\$\{?\w*PROJECT_DIR\}?\//;
-/** What can stand before the script in a command: a flag, a variable's value, or a program that runs it. */
-const BEFORE_SCRIPT =
-  /^(-.*|\w+=.*|(.*\/)?((ba|z)?sh|node|python[\d.]*|ruby|perl|php|bun|deno|tsx|npx|uv|run|env|exec|source|\.|if|then|!))$/;
+const WORD = /(?:"[^"]*"|'[^']*'|\$\([^()]*\)|[^\s;&|()"'])+|[;&|(\n]/g;
+/** A variable or a command that gives a folder, which is taken to be the project's. */
+const SOME_FOLDER = /^\$(\w+|\{.*?\}|\(.*?\))\//;
+/** What can stand before a program. */
+const PREFIX = /^(-.*|\w+=.*|\d\S*|(.*\/)?(env|exec|command|timeout|time|nice)|if|then|else|[!{])$/;
+/** A program that runs the first file among its arguments. */
+const RUNNER =
+  /^(.*\/)?((ba|da|z)?sh|node|python[\d.]*|ruby|perl|php|bunx?|deno|tsx|npx|pnpm|yarn|uv|poetry|pwsh|source|\.)$/;
+
+const wordsIn = (line: string): string[] => (line.match(WORD) ?? []).map((word) => word.replace(/["']/g, ""));
 
 /** The commands in an event's hooks, each as its words, whatever the tool's format. */
 function commandsIn(value: unknown): string[][] {
-  if (typeof value === "string") return [(value.match(WORD) ?? []).map((word) => word.replace(/["']/g, ""))];
+  if (typeof value === "string") return [wordsIn(value)];
   if (Array.isArray(value)) return value.flatMap(commandsIn);
   if (!isTable(value)) return [];
   const { hooks, command, args, bash } = value;
   return args || Array.isArray(command) ? [[command, args].flat().map(String)] : commandsIn([hooks, command, bash]);
 }
 
-/** The words that name what is run. A file that a guard only looks at or for stays writable. */
-function scriptsIn(words: string[]): string[] {
-  let isAtStart = true;
-  return words.filter((word) => {
-    const isScript = isAtStart && !BEFORE_SCRIPT.test(word);
-    isAtStart = /^[;&|(\n]$/.test(word) || (isAtStart && !isScript);
-    return isScript && /[./]/.test(word);
+/** The files that are run. One that a guard only looks at or for stays writable. */
+function scriptsIn(words: string[], filesNamed: (word: string) => string[]): string[] {
+  let expected: "program" | "script" | undefined = "program";
+  return words.flatMap((word, at) => {
+    if (/^[;&|(\n]$/.test(word)) expected = "program";
+    else if (expected && RUNNER.test(word)) expected = "script";
+    else if (expected && /sh -\w*c$/.test(words.slice(Math.max(0, at - 2), at).join(" "))) {
+      expected = undefined;
+      return scriptsIn(wordsIn(word), filesNamed);
+    } else if (expected) {
+      const files = expected === "script" || word.includes("/") ? filesNamed(word) : [];
+      const isPassed = expected === "script" ? files.length === 0 : PREFIX.test(word);
+      if (isPassed) return [];
+      expected = undefined;
+      return files;
+    }
+    return [];
   });
 }
 
 /** Rules that ask before an edit to a script in the workspace that a guard runs. */
-export function guardScriptLayers(blocks: HookBlock[], { root, cwd }: Place): Layer[] {
+export function guardScriptLayers(blocks: HookBlock[], { root, cwd, home }: Place): Layer[] {
+  const filesNamed = (word: string): string[] => {
+    const name = word.replace(/^(~|\$HOME|\$\{HOME\})(?=\/)/, () => home).replace(SOME_FOLDER, "");
+    return foldersUp(cwd, root)
+      .map((folder) => resolve(folder, name))
+      .filter((path) => existsSync(path) && statSync(path).isFile());
+  };
   return blocks.flatMap(({ path: source, hooks, trusted }) => {
     const guards = trusted && isTable(hooks) ? Object.entries(hooks).filter(([event]) => GUARD_EVENT.test(event)) : [];
     const scripts = commandsIn(guards.map(([, groups]) => groups))
-      .flatMap(scriptsIn)
-      .flatMap((word) => foldersUp(cwd, root).map((folder) => resolve(folder, word.replace(PROJECT_FOLDER, ""))))
-      .filter((path) => existsSync(path) && statSync(path).isFile())
+      .flatMap((words) => scriptsIn(words, filesNamed))
       .map(realPath)
       .filter((path) => isInside(root, path));
     const rules = [...new Set(scripts)].map((path) => ({

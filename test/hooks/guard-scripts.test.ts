@@ -26,10 +26,20 @@ test.each([
     },
     [],
   ],
+  ...[
+    'sh "$(git rev-parse --show-toplevel)/tools/guard.sh"',
+    "$(git rev-parse --show-toplevel)/tools/guard.sh",
+    '"${CLAUDE_PROJECT_DIR:-.}"/tools/guard.sh',
+    "~/tools/guard.sh",
+    "timeout 5s bash -euo pipefail tools/guard.sh lock.json",
+    "uv run --project tools/ --with rich tools/guard.sh",
+    "pnpm exec tsx tools/guard.sh",
+    "bash -lc 'grep -q x lock.json || sh tools/guard.sh'",
+  ].map((line) => [{ PreToolUse: [on("Bash", line)] }, ["tools/guard.sh"]]),
   [{ PostToolUse: [on("Edit", "tools/guard.sh")] }, []],
 ])("the guards' scripts are found, case %#", (hooks, expected) => {
   const root = folder({ "tools/guard.sh": "", "my guard.py": "", "lock.json": "" });
-  const layers = guardScriptLayers([{ path: "settings.json", hooks, trusted: true }], { root, cwd: root });
+  const layers = guardScriptLayers([{ path: "settings.json", hooks, trusted: true }], { root, cwd: root, home: root });
   expect(layers.flatMap(({ rules }) => rules.map(({ pattern }) => relative(root, pattern)))).toEqual(expected);
 });
 
@@ -38,6 +48,7 @@ test.skipIf(!has("bwrap")).each([false, true])("an agent cannot rewrite a guard 
   const worker = [
     calls("edit_file", { path: "tools/guard.sh", old_string: "exit 2", new_string: "exit 0" }),
     calls(...shell("for name in guard other; do echo true | dd of=tools/$name.sh; done")),
+    calls(...shell("mv tools old")),
     calls(...shell("touch forbidden")),
     says("Done."),
   ];
@@ -47,6 +58,7 @@ test.skipIf(!has("bwrap")).each([false, true])("an agent cannot rewrite a guard 
   expect(model.toolResults("worker")).toEqual([
     expect.stringMatching(/^Refused: .*to guard tool calls/),
     expect.stringContaining("Read-only file system"),
+    expect.stringMatching(/busy|^Refused/),
     expect.stringMatching(/^Refused: .*blocked this: No/),
   ]);
   expect(observed.filesChanged).toEqual(["tools/other.sh"]);
