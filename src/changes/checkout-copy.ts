@@ -37,7 +37,12 @@ export class CheckoutCopy {
   ) {}
 
   /** Makes it what the checkout is now, with nothing left of an earlier use. */
-  async refresh(): Promise<FreshCopy> {
+  refresh(): Promise<FreshCopy> {
+    // A check may have left what cannot be written over, such as a read-only folder. The second try makes a new copy.
+    return this.#commit ? this.#refill().catch(() => this.#refill()) : this.#refill();
+  }
+
+  async #refill(): Promise<FreshCopy> {
     const { workspace } = this;
     const { root, git } = workspace;
     const [head, cleanAt] = await Promise.all([

@@ -10,7 +10,7 @@ import { isSecretFile } from "../secrets/names.js";
 import { ignoredIn } from "./ignored.js";
 import { copy, foldersAround, isFileOrLink, isPlainWay } from "./versions.js";
 import { filesBelow, listFiles, MOST_IGNORED, withoutGenerated } from "./worktree-files.js";
-import { type Checkout, type Filled, withNuls } from "./worktree-state.js";
+import { type Checkout, type Filled, FULL_STAT, withNuls } from "./worktree-state.js";
 
 /** Folders that tools write among the packages. A worktree makes its own. */
 const CACHE = /^\.(cache|vite|vite-temp|vitest|tmp|git)$/;
@@ -167,7 +167,7 @@ export async function fill(
   extras: Promise<ToCopy>,
 ): Promise<Filled> {
   const checkOut = async (commit: string) => {
-    await git.text(path, ["read-tree", "-u", "--reset", commit]);
+    await git.text(path, ["read-tree", "-u", "--reset", commit], { settings: FULL_STAT });
     return listFiles(git, path);
   };
   const [{ files, packages }, { tracked, submodules }] = await Promise.all([

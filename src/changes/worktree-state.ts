@@ -6,7 +6,7 @@ import { RetinueError } from "../base/errors.js";
 import { readBlobs } from "../files/blobs.js";
 import { look } from "../files/disk.js";
 import type { Trees } from "../files/folder.js";
-import { type Git, gitDirsOf } from "../files/git.js";
+import { type Git, type GitSetting, gitDirsOf } from "../files/git.js";
 import type { PathLocks } from "../files/locks.js";
 import { isSecretFile } from "../secrets/names.js";
 import { ignoredIn } from "./ignored.js";
@@ -75,6 +75,13 @@ export function snapshotEnv({ path }: Worktree): Record<string, string> {
   return { GIT_OBJECT_DIRECTORY: recordOf(path, "objects") };
 }
 
+/** The person's settings may tell git to overlook changes, and a worktree that seems unchanged is removed. */
+export const FULL_STAT: GitSetting[] = [
+  ["core.ignoreStat", "false"],
+  ["core.trustctime", "true"],
+  ["core.checkStat", "default"],
+];
+
 export interface Snapshot {
   tree: string;
   /** What is in the worktree and cannot be in a tree. While there is any, the worktree is never removed. */
@@ -127,7 +134,7 @@ export async function snapshotInto(
     if (!names.has(name) && !look(join(path, name))?.isDirectory()) names.add(name);
   for (const name of names) if (name.includes("\ufffd") && !look(join(path, name))) omitted.push(name);
   const update = (flags: string[], names: string[]) =>
-    git.text(path, ["update-index", ...flags, "-z", "--stdin"], { env, input: withNuls(names) });
+    git.text(path, ["update-index", ...flags, "-z", "--stdin"], { env, input: withNuls(names), settings: FULL_STAT });
   // Unlike `git add`, this runs no git inside a nested repository. It fails on a path behind a link, though.
   const folders = [...new Set([...names].map((name) => dirname(name)))];
   const behindLinks = new Set(folders.filter((folder) => !isPlainWay(path, join(path, folder, "any"))));

@@ -250,9 +250,11 @@ export async function deleteRemoved(path: string): Promise<void> {
   // Some tools leave read-only folders.
   const line = 'rm -rf "$1" || { find "$1" -type d ! -perm -700 -exec chmod u+rwx {} \\; ; rm -rf "$1"; }';
   const env = { PATH: "/usr/bin:/bin:/run/current-system/sw/bin" };
-  const child = spawn("/bin/sh", ["-c", line, "sh", path], { cwd: "/", env, stdio: "ignore" });
-  // What stays is for the next run's sweep.
-  await once(child, "exit").catch(() => {});
+  try {
+    await once(spawn("/bin/sh", ["-c", line, "sh", path], { cwd: "/", env, stdio: "ignore" }), "exit");
+  } catch {
+    // What stays is for the next run's sweep.
+  }
   removeIfEmpty(dirname(path));
 }
 

@@ -1,10 +1,10 @@
-import { existsSync, realpathSync, writeFileSync } from "node:fs";
+import { existsSync, realpathSync, statSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { expect, test } from "vitest";
 import { CheckoutCopy } from "../../src/changes/checkout-copy.js";
 import { recordOf, setStart, workOf } from "../../src/changes/worktree-state.js";
 import { sweepWorktrees } from "../../src/changes/worktree-sweep.js";
-import { removeWorktree, settleWorktree, worktreePatch } from "../../src/changes/worktrees.js";
+import { createWorktree, removeWorktree, settleWorktree, worktreePatch } from "../../src/changes/worktrees.js";
 import { folder, git, repository, writeFiles } from "../support/files.js";
 import { owner, picture, read, shell, workspaceAt } from "../workspace/setup.js";
 import { applyWorktree, newWorktree } from "./landing-rig.js";
@@ -75,6 +75,47 @@ test("a worktree's work is remembered only until something in it changes", async
     await shell(path, line);
     expect((await work()).files.map(({ name }) => name)).toEqual(names);
   }
+});
+
+test("an edit that keeps a file's size and time is work, whatever git is set to overlook", async () => {
+  const root = repository({ a: "0", b: "0" });
+  await shell(
+    root,
+    "git config core.ignoreStat true; git config core.trustctime false; git config core.checkStat minimal",
+  );
+  const { workspace, home } = workspaceAt(root);
+  const setUp = (path) => shell(path, "touch -t 202001010000 a");
+  const { worktree } = await createWorktree(workspace, { name: "worker", run: "run", home, setUp });
+  // Git compares whole seconds.
+  const nextSecond = Math.ceil(statSync(join(worktree.path, "a")).ctimeMs / 1000) * 1000;
+  await expect.poll(Date.now, { timeout: 20_000 }).toBeGreaterThan(nextSecond + 20);
+  await shell(worktree.path, "printf 1 | tee a b; touch -t 202001010000 a");
+  expect(await settleWorktree(workspace, worktree)).toEqual({ kept: true, filesChanged: ["a", "b"] });
+});
+
+test("in a sparse checkout, a file that is written outside the chosen folders is work", async () => {
+  const root = repository({ "in/a": "0", "out/b": "0", "out/c": "0" });
+  git(root, "sparse-checkout", "set", "in");
+  const { workspace, worktree, path } = await start(root);
+  writeFiles(path, { "out/b": "1", "out/new": "1" });
+  expect(await settleWorktree(workspace, worktree)).toEqual({ kept: true, filesChanged: ["out/b", "out/new"] });
+});
+
+test.each([
+  "printf 1 > a; chmod +x sub/b; echo x | tee new a.log sub/new; git add -f .",
+  "git update-index --assume-unchanged a; echo 1 > a; rm -r sub; ln -s .. sub",
+  "git checkout -qb other; echo 1 > a; git -c user.name=A -c user.email=a@example.com commit -qam Other",
+  "git init -q nested; mkdir -p locked/in; touch locked/in/c; chmod 500 locked/in; chmod 0 locked",
+  "echo 1 > sub/b; chmod 500 sub",
+])("nothing is left in a copy of the checkout of a check that ran: %s", async (line) => {
+  const root = repository({ ".gitignore": "*.log", a: "0", "sub/b": "0" });
+  const { workspace, home } = workspaceAt(root);
+  const checkout = new CheckoutCopy(workspace, { name: "check", run: "run", home });
+  await shell((await checkout.refresh()).path, line);
+  const { path } = await checkout.refresh();
+  expect(picture(path)).toEqual(picture(root));
+  await checkout.remove();
+  expect(existsSync(dirname(path))).toBe(false);
 });
 
 test("a copy of the checkout knows which files have changed since, and a refresh brings them", async () => {
