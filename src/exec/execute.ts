@@ -29,6 +29,8 @@ export interface ShellLaunch extends Streams {
   env: Environment;
   /** It lasts until all that the script started has ended, where the back end can tell. */
   waitsForAll?: boolean;
+  /** Its sandbox serves no other command, before or after. */
+  needsNewSandbox?: boolean;
 }
 
 export interface ExitStatus {
@@ -83,6 +85,7 @@ export interface Bounds {
   /** Variables beyond the agent's own. */
   env?: Environment;
   job?: JobLink;
+  needsNewSandbox?: boolean;
 }
 
 export interface Execution extends ExitStatus {

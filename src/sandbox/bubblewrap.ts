@@ -126,7 +126,8 @@ class BubblewrapSandbox implements Sandbox {
   }
 
   /** Commands with the same `key` would get the same sandbox. */
-  #invocation(confinement: Confinement, { script, cwd, env }: ShellLaunch): Invocation & { key: string } {
+  #invocation(confinement: Confinement, launch: ShellLaunch): Invocation & { key: string } {
+    const { script, cwd, env, needsNewSandbox } = launch;
     const sockets = hostSockets();
     // Abstract sockets come with the machine's network, and no mount can hide them.
     const filter = confinement.network && sockets.some((name) => name.startsWith("@")) ? noUnixSockets() : undefined;
@@ -154,7 +155,11 @@ class BubblewrapSandbox implements Sandbox {
     // dash starts in a third of bash's time, but drops variables with odd names, such as exported functions.
     const isDash = hasDash && variables.every(([name]) => /^[a-z_]\w*$/i.test(name));
     const mayStay =
-      this.shields && isDash && !confinement.network && !variables.some(([name]) => LOADS_CODE.test(name));
+      this.shields &&
+      isDash &&
+      !needsNewSandbox &&
+      !confinement.network &&
+      !variables.some(([name]) => LOADS_CODE.test(name));
     const shell = mayStay ? [SHIELDED_SHELL] : isDash ? [DASH] : ["bash", "--norc", "-p"];
     const line = [
       ...[this.program, "--args", "4", "--chdir", cwd, "--", ...shell, "-s"].map(quoted),
@@ -162,21 +167,22 @@ class BubblewrapSandbox implements Sandbox {
       // bash first opens it as 63.
       filter ? `5< <(printf '${filter.toString("hex").replace(/../g, "\\x$&")}') 63<&-` : "",
     ].join(" ");
-    const toStay = mayStay ? ["--perms", "0111", "--file", "6", SHIELDED_SHELL, "--mqueue", QUEUES] : [];
+    const shielding = mayStay ? ["--perms", "0111", "--file", "6", SHIELDED_SHELL, "--mqueue", QUEUES] : [];
     return {
       line,
-      args: (streams) => [...args, ...toStay, "--ro-bind", streams, STREAMS, "--remount-ro", "/dev"],
-      cwd,
-      scratch: mayStay ? scratchIn(confinement) : undefined,
-      key: mayStay ? [line, ...args, ...identitiesIn(view)].join("\0") : "",
+      args: (streams) => [...args, ...shielding, "--ro-bind", streams, STREAMS, "--remount-ro", "/dev"],
+      toStay: mayStay ? { cwd, scratch: scratchIn(confinement), sources: () => sourcesOf(view) } : undefined,
+      key: [line, ...args].join("\0"),
     };
   }
 }
 
-/** A sandbox notices what is replaced or mounted once it has been built. These tell of what was while it was. */
-function identitiesIn(view: string[]): string[] {
+function sourcesOf(view: string[]): string {
   const files = [...new Set(view)].filter(isAbsolute).map((path) => look(path));
-  return [readFileSync("/proc/self/mountinfo", "latin1"), ...files.map((file) => `${file?.ino} ${file?.birthtimeMs}`)];
+  return [
+    readFileSync("/proc/self/mountinfo", "latin1"),
+    ...files.map((file) => [file?.ino, file?.birthtimeMs]),
+  ].join();
 }
 
 const isRootInOthers = (checkout: string): boolean => process.getuid?.() === 0 && statSync(checkout).uid !== 0;

@@ -7,7 +7,7 @@ import type { InputPipe, Pipes } from "../exec/pipes.js";
 import { waits } from "../exec/waits.js";
 import { STREAMS } from "./bubblewrap-layout.js";
 import { type Launcher, opened } from "./launcher.js";
-import { signal, treeOf } from "./processes.js";
+import { attempt, signal, treeOf } from "./processes.js";
 
 const IDLE_MS = 30_000;
 const MOST_HEARD = 4000;
@@ -49,10 +49,15 @@ export interface Invocation {
   args(streams: string): string[];
   /** The line of bash that starts bubblewrap, which reads those from descriptor 4 and reports on 3. */
   line: string;
-  /** Where it starts. If a link leads there, it serves only one command. */
-  cwd: string;
-  /** The sandbox's own files and folders, which each command must find untouched. Without them, it serves only one. */
-  scratch?: string[];
+  /** Without this, it serves only one command. */
+  toStay?: {
+    /** Where each must start, with no link on the way. */
+    cwd: string;
+    /** The sandbox's own files and folders, which each must find untouched. */
+    scratch: string[];
+    /** Identifies the machine's files and mounts that it is built from. They must not change while it is. */
+    sources(): string;
+  };
 }
 
 type Channel = Awaited<ReturnType<Pipes["listen"]>>;
@@ -67,6 +72,7 @@ export class Instance {
   readonly #streams: string;
   readonly #control: Socket;
   readonly #launched: ReturnType<Launcher["launch"]>;
+  readonly #sources: string | undefined;
   #heard = "";
   #firstPid: number | undefined;
   #isReady = false;
@@ -95,6 +101,7 @@ export class Instance {
     [options, control]: [InputPipe, InputPipe],
     launcher: Launcher,
   ) {
+    this.#sources = invocation.toStay?.sources();
     this.#streams = mkdtempSync(join(dirname(channel.path), "streams-"));
     options.send(`${invocation.args(this.#streams).join("\0")}\0`);
     this.#control = control.writer().unref();
@@ -194,7 +201,9 @@ export class Instance {
       this.#firstPid ??= Number(/"child-pid": *(\d+)\D/.exec(this.#heard)?.[1]) || undefined;
       const [ready, isShielded] = /^ready( and shielded)?\n/m.exec(this.#heard) ?? [];
       this.#isReady = ready !== undefined;
-      if (isShielded) this.#asBuilt = this.#state();
+      const state = isShielded && this.#state();
+      const sources = state && attempt(() => this.invocation.toStay?.sources(), undefined);
+      if (sources && sources === this.#sources) this.#asBuilt = state;
     }
     this.#onHeard();
   }
@@ -220,8 +229,8 @@ export class Instance {
    */
   #state(): string | undefined {
     const first = `/proc/${this.#firstPid}`;
-    const { cwd, scratch } = this.invocation;
-    const read = (name: string) => readFileSync(`${first}/${name}`, "latin1");
+    const { cwd, scratch } = this.invocation.toStay ?? {};
+    const read = (name: string) => readFileSync(`${first}/${name}`, "utf8");
     try {
       if (!scratch || readlinkSync(`${first}/cwd`) !== cwd) return undefined;
       const files = scratch.map((path) => {

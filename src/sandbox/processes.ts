@@ -1,7 +1,7 @@
 // What Linux tells of a sandbox's processes. Any of them may end while it is being looked at.
 import { readdirSync, readFileSync, readlinkSync } from "node:fs";
 
-function attempt<T>(read: () => T, otherwise: T): T {
+export function attempt<T>(read: () => T, otherwise: T): T {
   try {
     return read();
   } catch {

@@ -149,6 +149,7 @@ export class Shell {
       cwd: bounds.cwd ?? view.cwd,
       env: { ...view.env, ...bounds.env },
       waitsForAll,
+      needsNewSandbox: bounds.needsNewSandbox,
     };
     const { sandbox, localhost } = this.#open(backend);
     await localhost?.allow(confinement.offline ? [] : (config.tools.localhost_ports ?? []));

@@ -213,6 +213,7 @@ async function start(args: Args, context: ToolContext) {
     encoding,
     cwd,
     job,
+    needsNewSandbox: context.needsNewSandbox,
   };
   const run = async (): Promise<{ ending: JobEnding; result: ToolOutput }> => {
     const script = args.command;

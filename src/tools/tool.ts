@@ -41,6 +41,8 @@ export interface ToolContext {
   readonly signal: AbortSignal;
   /** One for each entry of `access`, all allowed or approved. */
   readonly verdicts: readonly (Pick<Access, "key" | "subject"> & Verdict)[];
+  /** A command must not run in a sandbox that has served another. */
+  readonly needsNewSandbox?: boolean;
   /** Records what the call did, even if it then fails. */
   observe(facts: Facts): void;
   /** Shows output to whoever watches, while the call runs. Pieces may end anywhere; the broker redacts and bounds them. */

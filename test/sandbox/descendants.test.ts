@@ -3,7 +3,8 @@ import { existsSync } from "node:fs";
 import { createServer } from "node:net";
 import { join } from "node:path";
 import { describe, expect, test, vi } from "vitest";
-import { calls, says } from "../../src/testing/index.js";
+import { treeOf } from "../../src/sandbox/processes.js";
+import { calls, hangs, says } from "../../src/testing/index.js";
 import { git } from "../support/files.js";
 import { delegatesTo, harness } from "../support/harness.js";
 import { has } from "../support/programs.js";
@@ -65,6 +66,17 @@ describe.skipIf(!has("bwrap")).each(["workspace-write", "danger-full-access"])("
     // A dying process loses its command line a moment before it lets go of its port.
     await vi.waitFor(rig.expectGone, 30_000);
   });
+});
+
+test.skipIf(!has("bwrap"))("a sandbox that waits for a command does not outlive a killed Retinue", async () => {
+  const { start, model } = await harness({ lead: [...runs("touch made").slice(0, 1), hangs()] });
+  const { child } = start(["run", "Go."]);
+  await vi.waitUntil(() => model.requestCount("lead") === 2, 30_000);
+  const pids = treeOf(child.pid).slice(1);
+  const living = () => processesWith("").filter((pid) => pids.includes(Number(pid)) && read("/proc", pid, "cmdline"));
+  if (has("dash")) expect(processesWith("/dev/init").filter((pid) => living().includes(pid))).toHaveLength(2);
+  child.kill("SIGKILL");
+  await vi.waitFor(() => expect(living()).toEqual([]), 30_000);
 });
 
 test.skipIf(!has("bwrap"))("index flags that a killed Retinue left are taken off by the next command", async () => {

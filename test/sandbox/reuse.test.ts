@@ -40,7 +40,7 @@ test("a sandbox that never comes up can be stopped, and no other gets the pipes 
     line = sent;
     return { kill() {}, release() {} };
   };
-  const instance = await Instance.start({ line: "", cwd: "/", args: () => [] }, () => ({ launch }), pipes);
+  const instance = await Instance.start({ line: "", args: () => [] }, () => ({ launch }), pipes);
   const run = (streams) => instance.run({ script: "", ...streams }, () => {});
   expect((await execute(run, pipes, { timeoutMs: 1, outputBytes: 100 })).cutShort).toBe("timed_out");
   for (const pipe of await Promise.all([1, 2, 3, 4].map(() => pipes.input()))) {
@@ -54,7 +54,7 @@ function bare() {
   const [temp, pipes] = [folder(), new Pipes(folder())];
   const sandbox = bubblewrap(process.env).open(pipes);
   onTestFinished(() => sandbox.close());
-  const confined = (launch) => sandbox.start({ mounts: [], temp, network: false, checkout: temp }, launch);
+  const confined = (launch, mounts = []) => sandbox.start({ mounts, temp, network: false, checkout: temp }, launch);
   const run = async (script, { cwd = "/", input, start = confined } = {}) => {
     const launch = { script, cwd, env: { PATH: process.env.PATH } };
     const bounds = { timeoutMs: 10_000, outputBytes: 1000, input };
@@ -146,6 +146,19 @@ describe.skipIf(!has("bwrap", "dash"))("a sandbox that serves another command", 
     expect(first).toBeGreaterThan(1);
     process.kill(first, "SIGTERM");
     expect(await run("sleep 600 &")).toContain("left running");
+  });
+
+  test("is not kept if a mount's file was replaced while it was being built", async () => {
+    const [root, { confined, run }] = [folder({ file: "old", draft: "new" }), bare()];
+    const mounts = [{ access: "read", path: join(root, "file") }];
+    const start = (launch) => confined(launch, mounts);
+    const disturbed = async (launch) => {
+      const running = await start(launch);
+      renameSync(join(root, "draft"), join(root, "file"));
+      return running;
+    };
+    await run(":", { start: disturbed });
+    expect(await run(`cat ${root}/file; echo " $(($$ <= 3))"`, { start })).toBe("new 1\n");
   });
 
   test("still masks a secret file that the person has saved anew, twice", async () => {

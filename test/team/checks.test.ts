@@ -40,6 +40,12 @@ describe.skipIf(!has("bwrap"))("a check", () => {
     expect([failed, checkNotes[0]]).toEqual([true, "The check also fails on the starting tree."]);
   });
 
+  test("runs in a new sandbox, whatever a command has set in the agent's", async () => {
+    const { delegate } = await harness({ worker: [command("ionice -c 3 -p 1 && touch set"), says("Done.")] });
+    const { check } = await delegate({ agent: "worker", check: "test -e set && ! ionice | grep idle" });
+    expect(check.passed).toBe(true);
+  });
+
   test("is tried on the starting tree also without git, and leaves no copy", async () => {
     const root = folder({ "src/a": "old", "node_modules/p/index.js": "" });
     const worker = ({ turn }) => (turn === 0 ? command("echo new > src/a") : says("Done."));

@@ -51,6 +51,7 @@ async function runCommand(
     async run(args, context) {
       const result = await (runShellCommand as Tool).run(args, {
         ...context,
+        needsNewSandbox: true,
         observe(facts) {
           ended = facts.command ?? ended;
           if (!scope) context.observe(facts);
