@@ -1,3 +1,4 @@
+import { AsyncResource } from "node:async_hooks";
 import { messageOf } from "../base/errors.js";
 import type {
   ActorStatus,
@@ -30,6 +31,8 @@ export interface ActorLimits {
 export class Actor implements Pooled {
   /** Resolves once it has ended and has no thread. */
   readonly ended: Promise<Ending>;
+  /** The pool calls from a thread's port, which has the asynchronous context of whichever run opened it. */
+  readonly #context = new AsyncResource("RetinueActor");
   #end = (_ending: Ending): void => {};
   #isStopped = false;
   #state: unknown;
@@ -55,14 +58,14 @@ export class Actor implements Pooled {
 
   /** The status is taken as late as can be, so that the step sees the latest mail. */
   nextStep(): StepToTake {
-    this.#result ??= this.effects.start();
+    this.#result ??= this.#context.runInAsyncScope(() => this.effects.start());
     return { state: this.#state, input: { result: this.#result, status: this.effects.status() } };
   }
 
   tookStep({ state, next }: StepTaken): void {
     this.#state = state;
     if (next.kind === "end") this.stop(next.ending);
-    else this.effects.perform(next).then(this.#wake, (error) => this.crash(messageOf(error)));
+    else this.#context.runInAsyncScope(() => this.#perform(next));
   }
 
   checkStep(ms: number): void {
@@ -72,6 +75,10 @@ export class Actor implements Pooled {
 
   crash(reason: string): void {
     this.stop({ outcome: "crashed", text: "", reason }, 0);
+  }
+
+  #perform(effect: Effect): void {
+    this.effects.perform(effect).then(this.#wake, (error) => this.crash(messageOf(error)));
   }
 
   readonly #wake = (result: EffectResult): void => {

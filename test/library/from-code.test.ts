@@ -108,15 +108,24 @@ test("stopping aborts a host tool's signal, and does not wait for a tool that ig
   expect([signal.aborted, (await handle.result).outcome]).toEqual([true, "stopped"]);
 });
 
-test("a host tool runs in the asynchronous context of its own run, on a thread that runs share", async () => {
-  const tenant = new AsyncLocalStorage();
-  const { delegate } = await harness(
-    { worker: [calls("tenant"), ({ results }) => says(results[0].text)] },
-    { tools: [tool("tenant", () => tenant.getStore())], maxActors: 1 },
-  );
-  const reports = await Promise.all(["a", "b", "c"].map((name) => tenant.run(name, delegate, { agent: "worker" })));
-  expect(reports.map(({ text }) => text)).toEqual(["a", "b", "c"]);
-});
+test.each([1, 3])(
+  "a host's code runs in the asynchronous context of its own run, with %i at a time",
+  async (maxActors) => {
+    const tenant = new AsyncLocalStorage();
+    const { supervisor } = await harness(
+      { worker: [calls("tenant"), ({ results }) => says(results[0].text)] },
+      { tools: [tool("tenant", () => tenant.getStore())], maxActors },
+    );
+    const strays = [];
+    const runAs = (name) => {
+      const onEvent = ({ type }) => tenant.getStore() !== name && strays.push(type);
+      return tenant.run(name, () => supervisor.delegate({ agent: "worker", task: "Go." }, { onEvent }).result);
+    };
+    const reports = await Promise.all(["a", "b", "c"].map(runAs));
+    expect(reports.map(({ text }) => text)).toEqual(["a", "b", "c"]);
+    expect(strays).toEqual([]);
+  },
+);
 
 const SCHEMAS = {
   zod: z.object({ count: z.int() }),
