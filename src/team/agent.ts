@@ -111,6 +111,8 @@ export abstract class Agent implements RunnerAgent {
   /** Resolves once its jobs, its network and its forwarded ports are gone. */
   async endJobs(): Promise<void> {
     await this.#jobs?.end();
+    // A run keeps thousands of subagents that have ended.
+    if (this.#jobs?.foreground.size === 0) this.#jobs = undefined;
     await closeShells(this.owner);
   }
 
