@@ -4,7 +4,15 @@ import { basename, join } from "node:path";
 import { namesIn } from "./storage.js";
 import { type Checkout, recordOf, type Worktree } from "./worktree-state.js";
 import { storeOf } from "./worktree-store.js";
-import { deleteRemoved, foldersOf, isRemoved, type Origin, removeWorktree, settleWorktree } from "./worktrees.js";
+import {
+  deleteRemoved,
+  foldersOf,
+  isRemoved,
+  type Origin,
+  removeIfEmpty,
+  removeWorktree,
+  settleWorktree,
+} from "./worktrees.js";
 
 /** The run that asks. It holds its own lock, and what it made since `since` or still uses is left alone. */
 export interface Asker {
@@ -36,8 +44,11 @@ export async function sweepWorktrees(
   for (const run of namesIn(storeOf(workspace))) {
     if (!runs.has(run)) rmSync(join(storeOf(workspace), run), { recursive: true, force: true });
   }
-  const entries = foldersOf(workspace, home).flatMap((folder) => namesIn(folder).map((name) => join(folder, name)));
+  const folders = foldersOf(workspace, home);
+  const entries = folders.flatMap((folder) => namesIn(folder).map((name) => join(folder, name)));
   await Promise.all(entries.filter(isRemoved).map(deleteRemoved));
+  // A deletion goes on after a kill, and leaves the folder around it.
+  folders.forEach(removeIfEmpty);
   const held: Worktree[] = [];
   for (const record of entries.filter((path) => path.endsWith(".record"))) {
     const path = record.slice(0, -".record".length);

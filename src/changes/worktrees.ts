@@ -258,7 +258,7 @@ export async function deleteRemoved(path: string): Promise<void> {
   removeIfEmpty(dirname(path));
 }
 
-function removeIfEmpty(folder: string): void {
+export function removeIfEmpty(folder: string): void {
   try {
     if (readdirSync(folder).join() === ".gitignore") rmSync(join(folder, ".gitignore"));
     rmdirSync(folder);

@@ -143,7 +143,12 @@ test("a large worktree leaves git at once and the disk soon, and a sweep deletes
 
   writeFiles(`${path}.removed`, { "sub/a": "" });
   await shell(`${path}.removed`, "chmod 500 sub");
-  await sweepWorktrees(workspace, home, { live: () => [], has: () => true });
+  const sweep = () => sweepWorktrees(workspace, home, { live: () => [], has: () => true });
+  await sweep();
+  expect(existsSync(dirname(path))).toBe(false);
+
+  writeFiles(dirname(path), { ".gitignore": "*\n" });
+  await sweep();
   expect(existsSync(dirname(path))).toBe(false);
 });
 
