@@ -49,6 +49,8 @@ export function dropBlocked(root: string, edits: Edits): string[] {
 
 const OWNER_RIGHTS = 0o700;
 
+const unlock = (folder: string, mode: number): void => chmodSync(onDisk(folder), (mode & 0o7777) | OWNER_RIGHTS);
+
 /** Freeing a file's blocks can wait on the disk for milliseconds, and such waits overlap. */
 const FILES_AT_ONCE = 64;
 
@@ -69,9 +71,7 @@ async function write(
 ): Promise<void> {
   const outerFirst = [...edits].sort(([a], [b]) => (a < b ? -1 : 1));
   const innerFirst = outerFirst.toReversed();
-  for (const [path, { before }] of outerFirst) {
-    if (before && isFolder(before)) chmodSync(onDisk(path), (before.mode & 0o7777) | OWNER_RIGHTS);
-  }
+  for (const [path, { before }] of outerFirst) if (before && isFolder(before)) unlock(path, before.mode);
   // Removals go first, since a file may take the place of a folder, or the other way round.
   const removed = innerFirst.filter(
     ([, { before, after }]) => before && (!after || isFolder(before) !== isFolder(after)),
@@ -86,15 +86,19 @@ async function write(
     rmdirSync(onDisk(path));
     onDone(path, undefined);
   }
+  const folders: [path: string, mode: number][] = [];
   await inParallel(outerFirst, async ([path, { after }]) => {
     if (!after) return;
-    // At once, since the files that come next may go in it.
-    if (isFolder(after)) mkdirSync(onDisk(path), { recursive: true, mode: OWNER_RIGHTS });
-    else await store.restore(path, after);
+    if (isFolder(after)) {
+      // At once, since the files that come next may go in it, and take its default ACL.
+      mkdirSync(onDisk(path), { recursive: true, mode: OWNER_RIGHTS });
+      const mode = store.restoreFolder(path, after);
+      unlock(path, mode);
+      folders.push([path, mode]);
+    } else await store.restore(path, after);
     onDone(path, after);
   });
-  for (const [path, { after }] of innerFirst)
-    if (after && isFolder(after)) chmodSync(onDisk(path), after.mode & 0o7777);
+  for (const [path, mode] of folders.reverse()) chmodSync(onDisk(path), mode & 0o7777);
 }
 
 /** Makes all of the edits or, if one fails, none. */

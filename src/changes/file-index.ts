@@ -309,7 +309,8 @@ export class FileIndex {
     if (!folder) return;
     const { children = new Map(), ino } = place.entries.get(place.name) ?? {};
     if (ino !== stats.ino) distrust(children);
-    this.#set(place, { version: folderVersion(stats.mode), ino: stats.ino, children }, pass, stats.ctimeMs);
+    const version = this.options.store?.saveFolder(folder.path, stats.mode) ?? folderVersion(stats.mode);
+    this.#set(place, { version, ino: stats.ino, children }, pass, stats.ctimeMs);
     await this.#visitFolder(folder, children, pass, slice);
   }
 

@@ -38,8 +38,9 @@ function takeBack(store: VersionStore, now: Version | undefined, stretches: Stre
     const sides = [after, version, before];
     // A file that was moved here, and that cannot be put back where it was, is the only copy.
     if (sides.some(isUnsaved)) return NOT_SAVED;
-    if (sameVersion(version, after) || (isFolder(version) && isFolder(after))) version = before;
-    // A folder that somebody has made again will do, and one that they have removed stays so.
+    const isSameFolder = isFolder(version) && isFolder(after) && (!isFolder(before) || version?.id === after?.id);
+    if (sameVersion(version, after) || isSameFolder) version = before;
+    // A folder that somebody has made again or given attributes will do, and one that they have removed stays so.
     else if (!isFileChange({ before, after }) && (!version || isFolder(version))) continue;
     else {
       const [base, ours, theirs] = sides.map((side) => side && store.contentOf(side, MOST_MERGED_BYTES));

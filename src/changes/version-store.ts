@@ -14,7 +14,7 @@ import {
 } from "node:fs";
 import { copyFile, rename } from "node:fs/promises";
 import { dirname, join } from "node:path";
-import { type Attributes, hasDefaultAcl, ownAttributesOf } from "../files/attributes.js";
+import { type Attributes, hasDefaultAcl, ownAttributesOf, restoreAttributes } from "../files/attributes.js";
 import { readBlobs } from "../files/blobs.js";
 import { look, onDisk, SLICE_BYTES } from "../files/disk.js";
 import { type Git, gitDirsOf } from "../files/git.js";
@@ -30,6 +30,7 @@ import {
   isFileOrLink,
   isLink,
   isUnsaved,
+  PLAIN_FOLDER,
   put,
   replace,
   unsavedVersion,
@@ -141,10 +142,31 @@ export class VersionStore {
     }
   }
 
+  saveFolder(path: string, mode: number): Version {
+    try {
+      const attributes = Object.entries(ownAttributesOf(path)).sort();
+      if (attributes.length > 0) return { id: this.keep(Buffer.from(JSON.stringify(attributes))), mode };
+    } catch {
+      // What it holds is saved all the same.
+    }
+    return folderVersion(mode);
+  }
+
+  /** Gives a folder its attributes. Returns the mode to set. */
+  restoreFolder(path: string, { id, mode, inherits }: Version): number {
+    try {
+      const attributes = id === PLAIN_FOLDER ? [] : JSON.parse(readFileSync(this.#pathOf(id), "utf8"));
+      return inherits ? mode : restoreAttributes(path, Object.fromEntries(attributes), mode);
+    } catch {
+      // What it held comes back all the same.
+      return mode;
+    }
+  }
+
   /** Saves whatever is at a path now. */
   async capture(path: string): Promise<Version | undefined> {
     const stats = look(path);
-    if (stats?.isDirectory()) return folderVersion(stats.mode);
+    if (stats?.isDirectory()) return this.saveFolder(path, stats.mode);
     return isFileOrLink(stats) ? this.save(path, stats) : undefined;
   }
 

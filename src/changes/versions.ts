@@ -15,14 +15,19 @@ import {
 } from "node:fs";
 import { dirname, join } from "node:path";
 import { isInside } from "../base/paths.js";
-import { type Attributes, restoreAttributes } from "../files/attributes.js";
+import { type Attributes, attributesOf, restoreAttributes } from "../files/attributes.js";
 import { look, onDisk } from "../files/disk.js";
 
 /** One state of a file, a symbolic link or a folder. */
 export interface Version {
-  /** Git's name for the content. A folder, or a file that was not saved, has one that no content has. */
+  /**
+   * Git's name for the content, which for a folder is its extended attributes. A folder without any, or a file that
+   * was not saved, has one that no content has.
+   */
   id: string;
   mode: number;
+  /** A folder that is yet to be made, and takes the ACL that its parent hands down. */
+  inherits?: true;
 }
 
 /** Before and after; a side is absent where there was nothing. */
@@ -41,7 +46,9 @@ export const isLink = (mode: number): boolean => (mode & 0o170000) === 0o120000;
 export const isFolder = (version: Pick<Version, "mode"> | undefined): boolean =>
   ((version?.mode ?? 0) & 0o170000) === 0o040000;
 
-export const folderVersion = (mode: number): Version => ({ id: "folder", mode });
+export const PLAIN_FOLDER = "folder";
+
+export const folderVersion = (mode: number): Version => ({ id: PLAIN_FOLDER, mode });
 
 /** The version of a file that is not saved: it stays the same while size and time do. */
 export const unsavedVersion = ({ mode, size, mtimeMs }: Pick<Stats, "mode" | "size" | "mtimeMs">): Version => ({
@@ -111,7 +118,8 @@ export function replace(path: string, make: (draft: string | Buffer) => void): v
 /** Gives a draft its mode, and the attributes that the file at `path` has or once had. */
 export function finishDraft(path: string, draft: string | Buffer, mode: number, earlier?: Attributes): void {
   const mayHaveAny = typeof draft === "string" && (earlier || look(path)?.isFile());
-  chmodSync(draft, (mayHaveAny ? restoreAttributes(path, draft, mode, earlier) : mode) & 0o7777);
+  const allowed = mayHaveAny ? restoreAttributes(draft, { ...earlier, ...attributesOf(path) }, mode) : mode;
+  chmodSync(draft, allowed & 0o7777);
 }
 
 export function put(path: string, { bytes, mode }: Content): void {

@@ -17,6 +17,7 @@ import {
   isReachable,
   isUnsaved,
   sameVersion,
+  type Version,
 } from "./versions.js";
 import { noteWritten } from "./worktree-state.js";
 
@@ -27,7 +28,7 @@ export interface FileEdit {
   to: Content | undefined;
 }
 
-const NEW_FOLDER = 0o040755;
+const NEW_FOLDER: Version = { ...folderVersion(0o040755), inherits: true };
 
 /** With the folders that would have to be made for them. */
 const withNewFolders = (root: string, paths: readonly string[]): string[] => [
@@ -149,13 +150,13 @@ export async function applyAll(tracker: Tracker, { owner, scope }: ScopedAgent, 
       const stats = isReachable(root, folder) ? look(folder) : undefined;
       const stays = needed.has(folder) || edits.has(folder) || isInside(folder, scope.cwd);
       if (stats?.isDirectory() && !stays && isEmptiedBy(edits, folder)) {
-        edits.set(folder, { before: folderVersion(stats.mode) });
+        edits.set(folder, { before: store.saveFolder(folder, stats.mode) });
       }
     }
     for (const folder of needed) {
       const edit = edits.get(folder);
       const isFree = edit ? !edit.after : !isReachable(root, folder) || !look(folder);
-      if (isFree) edits.set(folder, { before: edit?.before, after: folderVersion(NEW_FOLDER) });
+      if (isFree) edits.set(folder, { before: edit?.before, after: NEW_FOLDER });
     }
     const named = new Set(paths);
     conflicts.push(...dropBlocked(root, edits).filter((path) => named.has(path)));

@@ -21,7 +21,7 @@ function namesOf(path: string): string[] {
 /** A file's extended attributes and ACL, by name, in base64. */
 export type Attributes = Record<string, string>;
 
-function attributesOf(path: string): Attributes {
+export function attributesOf(path: string): Attributes {
   const attributes: Attributes = {};
   for (const name of namesOf(path)) {
     const value = OF_CONTENT.test(name) ? undefined : xattr().getAttributeSync(path, name);
@@ -30,24 +30,28 @@ function attributesOf(path: string): Attributes {
   return attributes;
 }
 
+const withoutSystem = (attributes: Attributes): Attributes =>
+  Object.fromEntries(Object.entries(attributes).filter(([name]) => !OF_SYSTEM.test(name)));
+
 /** Those that a new file would not get by itself. */
-export const ownAttributesOf = (path: string): Attributes =>
-  Object.fromEntries(Object.entries(attributesOf(path)).filter(([name]) => !OF_SYSTEM.test(name)));
+export const ownAttributesOf = (path: string): Attributes => withoutSystem(attributesOf(path));
 
 /** Whether a folder gives each new file an ACL. */
 export const hasDefaultAcl = (folder: string): boolean => namesOf(folder).includes("system.posix_acl_default");
 
 /** Returns the errors of those that could not be set, by name. */
-function give(draft: string, { [ACL]: acl, ...others }: Attributes): Map<string, unknown> {
-  const given = attributesOf(draft);
+function give(path: string, wanted: Attributes): Map<string, unknown> {
+  const given = attributesOf(path);
   const errors = new Map<string, unknown>();
+  const others = Object.keys({ ...withoutSystem(given), ...wanted }).filter((name) => name !== ACL);
   // The ACL comes last, since it may take away the right to write.
-  for (const [name, value] of Object.entries({ ...others, [ACL]: acl })) {
+  for (const name of [...others, ACL]) {
+    const value = wanted[name];
     if (given[name] === value) continue;
     try {
       // A folder's default ACL would open the file to more people than before.
-      if (value === undefined) xattr().removeAttributeSync(draft, name);
-      else xattr().setAttributeSync(draft, name, Buffer.from(value, "base64"));
+      if (value === undefined) xattr().removeAttributeSync(path, name);
+      else xattr().setAttributeSync(path, name, Buffer.from(value, "base64"));
     } catch (error) {
       errors.set(name, error);
     }
@@ -60,11 +64,8 @@ export function copyAttributes(path: string, draft: string): void {
   for (const error of give(draft, attributesOf(path)).values()) throw error;
 }
 
-/**
- * The same, beside those that the file once had, for content that must be written even if they cannot be. Returns the
- * mode to set.
- */
-export function restoreAttributes(path: string, draft: string, mode: number, earlier?: Attributes): number {
+/** Gives a path these and no others, as far as it can. Returns the mode to set. */
+export function restoreAttributes(path: string, attributes: Attributes, mode: number): number {
   // The group's bits stood for those whom the ACL named.
-  return give(draft, { ...earlier, ...attributesOf(path) }).has(ACL) ? mode & ~0o070 : mode;
+  return give(path, attributes).has(ACL) ? mode & ~0o070 : mode;
 }

@@ -8,6 +8,7 @@ import { put } from "../../src/changes/versions.js";
 import { calls, says } from "../../src/testing/index.js";
 import { folder, writeFiles } from "../support/files.js";
 import { harness } from "../support/harness.js";
+import { has } from "../support/programs.js";
 
 const [ACL, DEFAULT_ACL] = ["system.posix_acl_access", "system.posix_acl_default"];
 /** As Linux stores it: the owner and user 1234 may read and write, and the file's group may not. */
@@ -56,6 +57,60 @@ test("undo gives a deleted or replaced file its attributes back, and no other fi
   expect((await run()).filesChanged).toEqual(names);
   expect(await cli(["runs", "undo", "--yes"])).toMatchObject({ code: 0 });
   expect(state()).toEqual(before);
+});
+
+const attributesAt = (path) =>
+  Object.fromEntries(listAttributesSync(path).map((name) => [name, getAttributeSync(path, name)]));
+
+test("undo gives a deleted folder its attributes back, hands its ACL to tracked files, and adds none", async () => {
+  const { run, root, cli } = await harness(
+    { lead: [calls("run_shell_command", { command: "rm -rf storage" }), says("Done.")] },
+    { files: { "storage/tracked": "a", "storage/private/key": "b" }, yes: true },
+  );
+  const folders = ["storage", "storage/private"].map((name) => join(root, name));
+  for (const name of [ACL, DEFAULT_ACL]) setAttributeSync(folders[0], name, FOR_ONE_USER);
+  setAttributeSync(folders[0], "user.tag", "red");
+  chmodSync(folders[0], 0o770);
+  const state = () => folders.map((path) => [statSync(path).mode, attributesAt(path)]);
+  const before = state();
+  await run();
+  for (const verb of ["undo", "redo", "undo"]) expect(await cli(["runs", verb, "--yes"])).toMatchObject({ code: 0 });
+  expect(state()).toEqual(before);
+  expect(listAttributesSync(join(root, "storage/tracked"))).toContain(ACL);
+});
+
+test.skipIf(!has("python3"))(
+  "undo takes back a command's folder attribute, and keeps the person's later one",
+  async () => {
+    const tag = `python3 -c 'import os; [os.setxattr(name, "user.tag", b"agent") for name in "ab"]'`;
+    const { run, root, cli } = await harness(
+      { lead: [calls("run_shell_command", { command: tag }), says("Done.")] },
+      { files: { "a/x": "", "b/x": "" }, yes: true },
+    );
+    const tags = () => ["a", "b"].map((name) => getAttributeSync(join(root, name), "user.tag")?.toString());
+    await run();
+    expect(tags()).toEqual(["agent", "agent"]);
+    setAttributeSync(join(root, "b"), "user.tag", "mine");
+    expect(await cli(["runs", "undo", "--yes"])).toMatchObject({ code: 0 });
+    expect(tags()).toEqual([undefined, "mine"]);
+  },
+);
+
+test("a folder that a landing makes takes its parent's default ACL", async () => {
+  const { run, root } = await harness(
+    {
+      lead: [
+        calls("delegate_to_agent", { agent_name: "worker", task: "Add it.", worktree: true }),
+        calls("apply_agent_changes", { id: "worker-1" }),
+        says("Done."),
+      ],
+      worker: [calls("write_file", { path: "shared/new/a", content: "a" }), says("Added.")],
+    },
+    { files: { "shared/x": "" }, yes: true },
+  );
+  setAttributeSync(join(root, "shared"), DEFAULT_ACL, FOR_ONE_USER);
+  await run();
+  expect(getAttributeSync(join(root, "shared/new"), DEFAULT_ACL)).toEqual(FOR_ONE_USER);
 });
 
 test("saved attributes last as long as the content that they belong to", async () => {
