@@ -1,5 +1,6 @@
 // Package and build folders, which a tool can make again. They alone are left out of the record.
-import { basename, join, relative } from "node:path";
+import { readdirSync } from "node:fs";
+import { basename, dirname, join, relative } from "node:path";
 import { look } from "../files/disk.js";
 import { type Git, gitDirsOf } from "../files/git.js";
 import { foldersAround } from "./versions.js";
@@ -17,18 +18,46 @@ const BY_MARKER = new Map([
   ...["venv", ".venv", "env", ".env"].map((name): [string, string[]] => [name, ["pyvenv.cfg"]]),
 ]);
 
-/** These may be anybody's, so they count only where git ignores them. */
-const WHERE_IGNORED = /^(dist|build|coverage|obj|\.yarn|\.cache|cmake-build-\w+)$/;
+/** These count only where git ignores them. */
+const WHERE_IGNORED = /^(\.yarn|\.cache|cmake-build-\w+)$/;
+
+const BUILD_FILE =
+  /^(package\.json|deno\.jsonc?|(GNU)?makefile|CMakeLists\.txt|meson\.build|pyproject\.toml|setup\.py|build\.(gradle|xml).*|pubspec\.yaml|go\.mod|Cargo\.toml|Gemfile|composer\.json)$/i;
+
+/** People also keep data under these names, so they count only where git ignores them, and beside such a file. */
+const BESIDE_BUILD_FILE = new Map([
+  ...["dist", "build", "coverage"].map((name): [string, RegExp] => [name, BUILD_FILE]),
+  ["obj", /^(GNU)?makefile$|\.(cs|fs|vb|vcx)proj$/i],
+]);
 
 export const mayBeGenerated = (name: string): boolean =>
-  ALWAYS.test(name) || BY_MARKER.has(name) || WHERE_IGNORED.test(name);
+  ALWAYS.test(name) || BY_MARKER.has(name) || WHERE_IGNORED.test(name) || BESIDE_BUILD_FILE.has(name);
 
 const isSurely = (folder: string): boolean =>
   ALWAYS.test(basename(folder)) ||
   (BY_MARKER.get(basename(folder)) ?? []).some((marker) => look(join(folder, marker)) !== undefined);
 
+function isBesideBuildFile(folder: string): boolean {
+  const buildFile = BESIDE_BUILD_FILE.get(basename(folder));
+  try {
+    return buildFile !== undefined && readdirSync(dirname(folder)).some((name) => buildFile.test(name));
+  } catch {
+    // The folder around it has gone this instant, or is locked.
+    return false;
+  }
+}
+
 export const isGeneratedIfIgnored = (folder: string): boolean =>
-  isSurely(folder) || WHERE_IGNORED.test(basename(folder));
+  isSurely(folder) || WHERE_IGNORED.test(basename(folder)) || isBesideBuildFile(folder);
+
+/** The same, for one pass over many files, which looks at each folder once. */
+export function generatedTest(): (folder: string) => boolean {
+  const known = new Map<string, boolean>();
+  return (folder) => {
+    if (!known.has(folder)) known.set(folder, isGeneratedIfIgnored(folder));
+    return known.get(folder) === true;
+  };
+}
 
 const PATHS_AT_ONCE = 500;
 
@@ -50,7 +79,7 @@ async function generatedIn(git: Git, repository: string, folders: string[]): Pro
 export async function generatedAmong(git: Git, root: string, folders: readonly string[]): Promise<Set<string>> {
   const byRepository = new Map<string | undefined, string[]>();
   for (const folder of folders) {
-    if (!isSurely(folder) && !WHERE_IGNORED.test(basename(folder))) continue;
+    if (!isGeneratedIfIgnored(folder)) continue;
     const repository = [...foldersAround(root, folder), root].find(
       (above) => look(join(above, ".git")) && gitDirsOf(above),
     );

@@ -2,14 +2,14 @@
 
 import { createHash } from "node:crypto";
 import { readdirSync } from "node:fs";
-import { basename, dirname, join } from "node:path";
+import { basename, dirname, join, relative } from "node:path";
 import { look, stampOf, TimeSlice } from "../files/disk.js";
 import type { Git } from "../files/git.js";
-import { isGeneratedIfIgnored } from "./generated.js";
-import { isFileOrLink } from "./versions.js";
+import { generatedTest, isGeneratedIfIgnored } from "./generated.js";
+import { foldersAround, isFileOrLink } from "./versions.js";
 
 /** What `ignoredIn` gave, without what a tool can make again. */
-export function withoutGenerated(root: string, ignored: string[], isLeftOut = isGeneratedIfIgnored): string[] {
+export function withoutGenerated(root: string, ignored: string[], isLeftOut = generatedTest()): string[] {
   const isInGenerated = (folder: string): boolean =>
     folder !== "." && (isLeftOut(join(root, folder)) || isInGenerated(dirname(folder)));
   return ignored.filter((name) => !isInGenerated(name.endsWith("/") ? name.slice(0, -1) : dirname(name)));
@@ -36,28 +36,24 @@ export function* filesBelow(
 /** How much git-ignored data Retinue copies into a worktree, or out of its build folders. */
 export const MOST_IGNORED = { bytes: 64 * 2 ** 20, files: 5000 };
 
-/** Build folders whose names people also use for sources and reports. */
-const OUTPUT_FOLDER = /^(?:.*?\/)??(?:dist|build)(?=\/)/s;
+/** Build folders to which people also send reports. */
+const OUTPUT_NAME = /^(dist|build)$/;
 
-const BUILD_FILE =
-  /^(?:package\.json|deno\.jsonc?|(?:GNU)?makefile|CMakeLists\.txt|meson\.build|pyproject\.toml|setup\.py|build\.(?:gradle|xml).*|pubspec\.yaml|go\.mod)$/i;
-
-/** An ignored `dist` or `build`, with the files that have been written in it. */
+/** An ignored `dist` or `build` beside a build tool's file, with the files that have been written in it. */
 export interface Output {
   folder: string;
   /** Empty if they are too many or too large to copy. */
   files: string[];
-  /** A build tool's file lies beside it. */
-  isOfBuild: boolean;
 }
 
 /** Among what `ignoredIn` gave. */
 export function outputsSince(root: string, ignored: string[], sinceMs: number): Output[] {
-  const isLeftOut = (folder: string) => isGeneratedIfIgnored(folder) && !OUTPUT_FOLDER.test(`${basename(folder)}/`);
+  const isGenerated = generatedTest();
+  const isLeftOut = (folder: string) => !OUTPUT_NAME.test(basename(folder)) && isGenerated(folder);
   const found = new Map<string, { files: string[]; bytes: number }>();
   for (const entry of withoutGenerated(root, ignored, isLeftOut)) {
     for (const name of filesBelow(root, entry, undefined, isLeftOut)) {
-      const folder = OUTPUT_FOLDER.exec(name)?.[0];
+      const folder = foldersAround(root, join(root, name)).findLast(isGenerated);
       const stats = folder ? look(join(root, name)) : undefined;
       if (!folder || !stats || stats.ctimeMs <= sinceMs) continue;
       const output = found.get(folder) ?? { files: [], bytes: 0 };
@@ -67,9 +63,8 @@ export function outputsSince(root: string, ignored: string[], sinceMs: number): 
     }
   }
   return [...found].map(([folder, { files, bytes }]) => ({
-    folder,
+    folder: `${relative(root, folder)}/`,
     files: files.length > MOST_IGNORED.files || bytes > MOST_IGNORED.bytes ? [] : files,
-    isOfBuild: readdirSync(join(root, dirname(folder))).some((name) => BUILD_FILE.test(name)),
   }));
 }
 

@@ -326,16 +326,15 @@ export async function workOf(git: Git, worktree: Worktree): Promise<Work> {
   return work;
 }
 
-/** What commands wrote in `dist` or `build` is work if no build explains it, or if there is no other. */
+/** What commands wrote in a build's `dist` or `build` is work only if there is no other. */
 async function readWork(git: Git, worktree: Worktree): Promise<Work> {
   const { path } = worktree;
   const listing = await listingOf(git, worktree, recordOf(path, "index"));
   const outputs = outputsSince(path, listing.ignored, look(recordOf(path, "ready"))?.ctimeMs ?? 0);
-  const [ofBuild, others] = [outputs.filter((each) => each.isOfBuild), outputs.filter((each) => !each.isOfBuild)];
-  const work = await workWith(git, worktree, listing, others);
-  if (ofBuild.length > 0 && isAllIgnored(work)) return workWith(git, worktree, listing, outputs);
+  const work = await workWith(git, worktree, listing, []);
+  if (outputs.length > 0 && isAllIgnored(work)) return workWith(git, worktree, listing, outputs);
   const names = new Set(work.files.map(({ name }) => name));
-  return { ...work, built: ofBuild.flatMap(({ files }) => files).filter((name) => !names.has(name)) };
+  return { ...work, built: outputs.flatMap(({ files }) => files).filter((name) => !names.has(name)) };
 }
 
 async function workWith(git: Git, worktree: Worktree, listing: Listing, outputs: Output[]): Promise<Work> {

@@ -39,8 +39,8 @@ describe.each([
 });
 
 test("only package and build folders are left out, and never one that holds a tracked file", async () => {
-  const root = repository({ ".gitignore": "dist/\nout/\n*.log\n", "web/a": "", "rust/Cargo.toml": "" });
-  writeFiles(root, { "dist/kept.js": "1" });
+  const root = repository({ ".gitignore": "dist/\nout/\n*.log\n", "web/package.json": "", "rust/Cargo.toml": "" });
+  writeFiles(root, { "dist/kept.js": "1", Makefile: "" });
   git(root, "add", "--force", "dist/kept.js");
   const folders = "web/dist web/node_modules rust/target target build out";
   const line = `echo 2 > dist/kept.js; touch a.log; for d in ${folders}; do mkdir $d; touch $d/x; done`;
@@ -48,9 +48,18 @@ test("only package and build folders are left out, and never one that holds a tr
   expect(changed).toEqual(["a.log", "build/x", "dist/kept.js", "out/x", "target/x"]);
 });
 
+test("an ignored folder with a build's name is data, unless that build's file lies beside it", async () => {
+  const root = repository({ ".gitignore": "data/\nobj/\ncoverage/\n", "package.json": "", "api/Api.csproj": "" });
+  const data = ["data/build/notes.md", "data/coverage/chr1.bed", "data/dist/normal.csv", "obj/chair.obj"];
+  const all = [...data, "coverage/lcov.info", "api/obj/project.assets.json"];
+  writeFiles(root, Object.fromEntries(all.map((name) => [name, "1"])));
+  const { changed } = await workspaceAt(root).agent().run("rm -r data obj coverage api/obj");
+  expect(changed).toEqual(data);
+});
+
 test("a nested repository's files count, under its own ignore rules", async () => {
   const root = repository();
-  writeFiles(root, { "lib/.gitignore": "dist/\n", "lib/a": "1" });
+  writeFiles(root, { "lib/.gitignore": "dist/\n", "lib/a": "1", "lib/Makefile": "" });
   git(join(root, "lib"), "init", "--quiet");
   const { changed } = await workspaceAt(root).agent().run("cd lib; echo 2 > a; mkdir dist; touch dist/x; git add a");
   expect(changed).toEqual(["lib/a"]);

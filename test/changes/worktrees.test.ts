@@ -202,6 +202,11 @@ test.each([
   ["is work where there is no other", "touch dist/report.csv", ["dist/report.csv"]],
   ["is left out beside other work", "touch a dist/a.js", ["a"]],
   ["is work where no build tool's file lies beside it", "touch a dist/a.js src/build/b", ["a", "src/build/b"]],
+  [
+    "is work under any such name there",
+    "mkdir src/build/coverage; touch src/build/coverage/b",
+    ["src/build/coverage/b"],
+  ],
 ])("what a command writes in an ignored build folder %s", async (_, line, files) => {
   const { workspace, worktree, path, apply } = await start(
     repository({ ".gitignore": "dist/\nbuild/\n", "package.json": "{}" }),
