@@ -37,9 +37,9 @@ export function* filesBelow(
 export const MOST_IGNORED = { bytes: 64 * 2 ** 20, files: 5000 };
 
 /** Build folders to which people also send reports. */
-const OUTPUT_NAME = /^(dist|build)$/;
+const OUTPUT_NAME = /^(dist|build|coverage)$/;
 
-/** An ignored `dist` or `build` beside a build tool's file, with the files that have been written in it. */
+/** An ignored output folder beside a build tool's file, with the files that have been written in it. */
 export interface Output {
   folder: string;
   /** Empty if they are too many or too large to copy. */

@@ -326,7 +326,7 @@ export async function workOf(git: Git, worktree: Worktree): Promise<Work> {
   return work;
 }
 
-/** What commands wrote in a build's `dist` or `build` is work only if there is no other. */
+/** What commands wrote in a build's output folder is work only if there is no other. */
 async function readWork(git: Git, worktree: Worktree): Promise<Work> {
   const { path } = worktree;
   const listing = await listingOf(git, worktree, recordOf(path, "index"));

@@ -200,6 +200,7 @@ test("an ignored file is work, unless a command wrote it among packages", async 
 
 test.each([
   ["is work where there is no other", "touch dist/report.csv", ["dist/report.csv"]],
+  ["is work also as a report of coverage", "mkdir coverage; touch coverage/lcov.info", ["coverage/lcov.info"]],
   ["is left out beside other work", "touch a dist/a.js", ["a"]],
   ["is work where no build tool's file lies beside it", "touch a dist/a.js src/build/b", ["a", "src/build/b"]],
   [
@@ -209,7 +210,7 @@ test.each([
   ],
 ])("what a command writes in an ignored build folder %s", async (_, line, files) => {
   const { workspace, worktree, path, apply } = await start(
-    repository({ ".gitignore": "dist/\nbuild/\n", "package.json": "{}" }),
+    repository({ ".gitignore": "dist/\nbuild/\ncoverage/\n", "package.json": "{}" }),
   );
   await shell(path, `sleep 0.02; mkdir -p dist src/build; ${line}`);
   expect(await settleWorktree(workspace, worktree)).toMatchObject({ kept: true, filesChanged: files });
