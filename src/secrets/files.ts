@@ -8,7 +8,7 @@ import { passwordsOfConfig, type Secret, secretsOfFile } from "./values.js";
 
 /** Names of files that may hold settings. Asking the policy about every source file would slow the first result. */
 const SETTINGS_FILE =
-  /^\.|^[^.]*$|\.(env|json|ya?ml|toml|ini|conf|cfg|properties|tfvars|txt|pem|key|ppk)$|secret|credential|passw|token|config|settings/i;
+  /^\.|^[^.]*$|\.(env|json|ya?ml|toml|ini|conf|cfg|cnf|properties|tfvars|tfstate|txt|pem|key|ppk)(~|\.\w+)?$|secret|credential|passw|token|config|settings/i;
 
 /** Until a command needs them all. A file tool learns of the file that it reads. */
 const FIRST_FOLDERS = 20_000;

@@ -3,7 +3,7 @@ import { holdsRedaction, redaction } from "./mark.js";
 import { isDotenv } from "./names.js";
 import { Redactor } from "./redactor.js";
 import { withoutSecretShapes } from "./shapes.js";
-import { secretsOfFile, withoutUrlUsers } from "./values.js";
+import { isBundled, secretsOfFile, withoutUrlUsers } from "./values.js";
 
 export interface Mask {
   text: string;
@@ -21,9 +21,8 @@ const isOpenQuote = (value: string): boolean => /^(["'`])(?:\\.|(?!\1)[^\\])*$/s
 /** Letters mixed with digits or signs, and none of the breaks that a host, a path, a region or a version has. */
 const mayBePassword = (name: string, value: string): boolean =>
   /^["']?(?=\S*[a-z])(?=\S*[\d!%^&*])[a-z\d!@#%^&*+=]{6,}["']?\s*$/i.test(value) &&
-  !/PUBLIC|^VITE_|^REACT_APP_|_(ID|NAME|USER|HOST|VERSION|ENV|CHARSET|SIZE|TIMEOUT|COLOU?R|DB|DATABASE|TAG|SHA)$/i.test(
-    name,
-  );
+  !isBundled(name) &&
+  !/PUBLIC_?KEY|_(ID|NAME|USER|HOST|VERSION|ENV|CHARSET|SIZE|TIMEOUT|COLOU?R|DB|DATABASE|TAG|SHA)$/i.test(name);
 
 /**
  * Keeps the harmless lines. One with a secret becomes a comment, so that no program takes a mark for the value. An
@@ -48,7 +47,7 @@ export function maskOf(fileName: string, text: string): Mask {
     }
     const [, key, value = ""] = SETTING.exec(line) ?? [];
     const name = key?.replace(/^.*:/, "") ?? UNNAMED;
-    const [plain, hidden] = [withoutUrlUsers(line), hide(line)];
+    const [plain, hidden] = [withoutUrlUsers(line), isBundled(name) ? redactor.redact(line) : hide(line)];
     if (isDotenv(fileName) && key && isOpenQuote(value)) openQuote = value.charAt(0);
     // In a file that is there for secrets, what is not plainly a setting may be anything.
     const isDoubtful =

@@ -35,7 +35,7 @@ const IN_WORD = charactersOf(/[\w+/.-]/);
 const isAmong = (characters: Uint8Array, code: number): boolean => code < 128 && characters[code] === 1;
 
 /** Replaces each word that could hold a token. It steps over short words, and so looks at a fraction of the text. */
-function replaceLongWords(text: string, replace: (word: string, start: number, text: string) => string): string {
+function replaceLongWords(text: string, replace: (word: string) => string): string {
   let result = "";
   let copied = 0;
   for (let from = 0; from + SHORTEST <= text.length; ) {
@@ -49,7 +49,7 @@ function replaceLongWords(text: string, replace: (word: string, start: number, t
     while (start >= 0 && isAmong(IN_WORD, text.charCodeAt(start))) start--;
     while (end < text.length && isAmong(IN_WORD, text.charCodeAt(end))) end++;
     const word = text.slice(start + 1, end);
-    const replaced = replace(word, start + 1, text);
+    const replaced = replace(word);
     if (replaced !== word) {
       result += text.slice(copied, start + 1) + replaced;
       copied = end;
@@ -62,28 +62,38 @@ function replaceLongWords(text: string, replace: (word: string, start: number, t
 /** As manuals write a token: `ghp_xxxx…`, `AKIA…EXAMPLE`, `sk-proj-your-key-here`. */
 const SAMPLE = /EXAMPLE|[xX]{8}|your[_-]|YOUR[_-]/;
 
-/**
- * What stands before a value: `api_key = "`, `"token": "`, `Authorization: Bearer `. The names are fewer than those
- * that count in a file of secrets, since a `key` in code is mostly that of a map.
- */
-const GIVEN_FOR =
-  /(?<=([\w.-]{0,60}(?:passw(?:or)?d|secret|(?:api|access|secret|account)[_-]?key|(?:\b|_|auth|access|api|refresh)token|authorization|_auth))\\?["']?[ \t]{0,20}(?:=>|:=|[=:])[ \t]{0,20}\\?["']?(?:(?:bearer|basic|token) )?)/iy;
 const WEBHOOK = /^(\/\/hooks\.slack\.com\/services\/\w+\/\w+|\/\/discord\.com\/api\/webhooks\/\d+)\/[\w-]{20,}/;
 
-function withoutTokensIn(word: string, start: number, text: string): string {
-  if (MAY_HOLD_SHAPE.test(word)) {
-    const hidden = word
-      .replace(SHAPE, (token, ...groups) =>
-        SAMPLE.test(token) ? token : redaction(NAMES[groups.findIndex(Boolean)] ?? ""),
-      )
-      .replace(WEBHOOK, `$1/${redaction("WEBHOOK")}`);
-    if (hidden !== word) return hidden;
-  }
-  GIVEN_FOR.lastIndex = start;
-  const name = GIVEN_FOR.exec(text)?.[1];
-  if (!name || !looksRandom(word) || SAMPLE.test(word)) return word;
-  const isPathOrCall = /^\.*\//.test(word) || text[start + word.length] === "(";
-  return isPathOrCall ? word : redaction(name);
+function withoutTokensIn(word: string): string {
+  if (!MAY_HOLD_SHAPE.test(word)) return word;
+  return word
+    .replace(SHAPE, (token, ...groups) =>
+      SAMPLE.test(token) ? token : redaction(NAMES[groups.findIndex(Boolean)] ?? ""),
+    )
+    .replace(WEBHOOK, `$1/${redaction("WEBHOOK")}`);
+}
+
+/** The length of a generated password. A shorter value is known only from a file of settings. */
+const SHORTEST_GIVEN = 12;
+
+/** The end of a name. These are fewer than count in a file of secrets, since a `key` in code is mostly that of a map. */
+const CREDENTIAL =
+  /passw(?:or)?d|_pass|secret|(?:api|access|secret|account)[_-]?key|token(?<=(?:\b|_|auth|access|api|refresh)token)|authorization|_auth/;
+/** What follows it in `api_key = "`, `"token": "`, `define("DB_PASSWORD", "` or `key="Password" value="`. */
+const SIGN = /\\?["']?[ \t]{0,20}(?:=>|:=|[=:])[ \t]{0,20}\\?["']?|["'](?:, ?| value=)["']/;
+/** Without quotes, `&` and `?` belong to a URL. */
+const VALUE = `(?<=["'])[\\w+/.!@#%^*~$&?-]{${SHORTEST_GIVEN},}|[\\w+/.!@#%^*~-]{${SHORTEST_GIVEN},}`;
+const GIVEN = new RegExp(`((?:${CREDENTIAL.source})(?:${SIGN.source})(?:(?:bearer|basic|token) )?)(${VALUE})`, "gi");
+
+function withoutGivenValues(text: string): string {
+  return text.replace(GIVEN, (whole: string, lead: string, value: string, at: number) => {
+    const isPathOrCall = /^\.*\//.test(value) || text[at + whole.length] === "(";
+    if (isPathOrCall || !looksRandom(value) || SAMPLE.test(value) || isPlaceholder(value)) return whole;
+    const [, colons, start] = /(:*)([\w.-]*)$/.exec(text.slice(Math.max(0, at - 60), at)) ?? [];
+    // Part of a longer name, as in `AWS::ApiKey` or an ARN.
+    if (colons === "::" || (colons && !start && lead === "secret:")) return whole;
+    return lead + redaction(`${start}${/^[\w-]+/.exec(lead)}`);
+  });
 }
 
 const USER = /([^\s:/@"'`<>\\]{0,200})(?::([^\s/"'`<>\\]{1,500}))?@(?=[\w[$])/y;
@@ -97,7 +107,7 @@ function withoutUrlPasswords(text: string): string {
     USER.lastIndex = at + 3;
     const [whole, user = "", password] = USER.exec(text) ?? [];
     if (!whole || whole.includes("[retinue-")) continue;
-    const isToken = user.length >= SHORTEST && looksRandom(user);
+    const isToken = user.length >= SHORTEST_GIVEN && looksRandom(user);
     const isPassword = password && !isPlaceholder(password) && !SAMPLE_PASSWORD.test(password);
     if (!isToken && !isPassword) continue;
     const shown = [isToken ? redaction("URL_TOKEN") : user, isPassword ? redaction("URL_PASSWORD") : password];
@@ -116,7 +126,7 @@ const withoutPrivateKeys = (text: string): string =>
     ? text.replace(PRIVATE_KEY, (block) => block.replace(KEY_DATA, redaction("PRIVATE_KEY")))
     : text;
 
-/** Hides private keys, tokens of known shapes, long random values given as credentials, and passwords in URLs. */
+/** Hides private keys, tokens of known shapes, random values given as credentials, and passwords in URLs. */
 export function withoutSecretShapes(text: string): string {
-  return withoutUrlPasswords(replaceLongWords(withoutPrivateKeys(text), withoutTokensIn));
+  return withoutGivenValues(withoutUrlPasswords(replaceLongWords(withoutPrivateKeys(text), withoutTokensIn)));
 }

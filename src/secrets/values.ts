@@ -20,6 +20,10 @@ export function isSecretName(name: string): boolean {
   return SECRET_WORD.test(words) && !ABOUT_A_SECRET.test(words);
 }
 
+/** Whether a bundler hands a variable of this name to every visitor, so that its look is no reason to withhold it. */
+export const isBundled = (name: string): boolean =>
+  /^(VITE|((NEXT|NUXT|EXPO)_)?PUBLIC|(REACT|VUE)_APP|GATSBY)_(?!.*(SECRET|PASSW|PRIVATE))/.test(name);
+
 /** A value that source code or prose could hold by chance: a word, a few joined words, or a short number. */
 export const isOrdinary = (value: string): boolean =>
   value.length < 5 ||
@@ -36,7 +40,7 @@ export const isPlaceholder = (value: string): boolean =>
 
 const PATH = /^(~|\.{0,2})(\/[a-z_.][\w.-]{0,23})+\/?$/;
 const URL_PASSWORD = /:\/\/[^\s:/@]*:([^\s/]+)@/g;
-const URL_PARAMETER = /[?&;]([\w-]+)=([^\s&;]+)/g;
+const URL_PARAMETER = /[?&;]([\w-]+)=([^\s&;"]+)/g;
 const WORD = /[\w+=-]{20,}/g;
 
 /** Long, and mixed as no name or version is. */
@@ -74,8 +78,11 @@ export function showsSecretVariable(text: string): boolean {
  */
 const ASSIGNMENT =
   /(?<![\w.-])([\w.-]{1,100})["']?[ \t]*(?:=|:(?!\/\/|_))[ \t]*(?=(["'`])((?:\\.|(?!\2)[^\\]){0,8000})\2|([^\s{[].{0,2000}))/g;
-const ARGUMENT = /--([\w-]{1,100})",\s*"([^"\s-][^"]{0,2000})"/g;
+/** `"--name", "value"`, `define("NAME", "value")` and `key="name" value="value"`. */
+const PAIR = /(?:--|\(\s?["']|key=")([\w.-]{1,100})["'](?:,\s*|\s+value=)(["'])(?![\s-])((?:(?!\2).){1,2000})\2/g;
 const XML_ELEMENT = /<([\w.-]{1,100})>\s*([^<\s][^<]{0,2000}?)\s*<\//g;
+const KUBERNETES_DATA = /^(?:data|stringData):[ \t]*((?:\r?\n[ \t].*)+)/gm;
+const YAML_ENTRY = /^[ \t]+([\w.-]+):[ \t]+["']?(.*?)["']?$/gm;
 const NETRC_PASSWORD = /(?:^|\s)password\s+(\S+)/g;
 const PGPASS_PASSWORD = /^(?:[^:\n]*:){4}(.+)$/gm;
 /** Files that are there to hold secrets. One may be denied for other reasons, as a lock file full of hashes is. */
@@ -88,7 +95,12 @@ export function secretsOfFile(fileName: string, text: string): Secret[] {
   const add = (name: string, value: string) => secrets.push({ name, value });
   const isMadeForSecrets = MADE_FOR_SECRETS.test(fileName);
   const own = fileName.replace(/[^\w.-]/g, "_");
-  for (const [, name = "", , quoted, bare] of text.matchAll(ASSIGNMENT)) {
+  let quoteEnd = 0;
+  for (const { 0: lead, 1: name = "", 3: quoted, 4: rest, index } of text.matchAll(ASSIGNMENT)) {
+    const start = index + lead.length;
+    // One setting of a connection string, which is itself a quoted value.
+    const bare = start < quoteEnd ? rest?.slice(0, quoteEnd - start).split(";")[0] : rest;
+    if (quoted && !quoted.includes("\n")) quoteEnd = Math.max(quoteEnd, start + 1 + quoted.length);
     // Git's only names the key.
     if (/^signingkey$/i.test(name) && /^(\.git)?config$/.test(fileName)) continue;
     const written = quoted ?? bare?.replace(/\s#.*/, "").trim() ?? "";
@@ -98,10 +110,15 @@ export function secretsOfFile(fileName: string, text: string): Secret[] {
     for (const value of new Set(readings.flatMap((reading) => reading.split(/\r?\n|\\n/)))) {
       if (!value.startsWith("-----")) secrets.push(...secretsOfVariable(name, value));
     }
-    for (const word of written.match(WORD) ?? []) if (isMadeForSecrets && looksRandom(word)) add(name, word);
+    if (!isMadeForSecrets || isBundled(name)) continue;
+    for (const word of written.match(WORD) ?? []) if (looksRandom(word)) add(name, word);
   }
-  for (const [, name = "", value = ""] of text.matchAll(fileName.endsWith(".xml") ? XML_ELEMENT : ARGUMENT)) {
+  for (const [, name = "", , value = ""] of text.matchAll(PAIR)) secrets.push(...secretsOfVariable(name, value));
+  for (const [, name = "", value = ""] of fileName.endsWith(".xml") ? text.matchAll(XML_ELEMENT) : []) {
     secrets.push(...secretsOfVariable(name, value));
+  }
+  for (const [, block = ""] of /^kind: Secret\s*$/m.test(text) ? text.matchAll(KUBERNETES_DATA) : []) {
+    for (const [, name = "", value = ""] of block.matchAll(YAML_ENTRY)) if (!NO_SECRET.test(value)) add(name, value);
   }
   const lines = text.split("\n").map((line) => line.trim());
   const isKey = /PRIVATE KEY|PuTTY-User-Key-File/.test(text);

@@ -47,6 +47,11 @@ test.each([
   [`curl -H "Authorization: Bearer ${random(32)}"`, random(32)],
   [`aws_secret_access_key = ${random(19)}/${random(20)}`, random(19)],
   [`const apiKey = "${random(32)}";`, random(32)],
+  [`http.extraheader=Authorization: Bearer ${random(12)}`, random(12)],
+  [`https://${random(16)}@example.invalid/a.git`, random(16)],
+  [`notes.txt:DB_PASS=${random(12)}`, random(12)],
+  [`define('DB_PASSWORD', 'a$b&${random(12)}');`, random(12)],
+  [`<add key="ClearTextPassword" value="${random(12)}" />`, random(12)],
 ])("a credential is known by its place: %s", (text, secret) => {
   expect(withoutSecretShapes(text)).not.toContain(secret);
 });
@@ -56,6 +61,8 @@ test("source, samples, hashes and lock files stay readable", () => {
     readFileSync("package-lock.json", "utf8"),
     "postgres://user:password@host and https://$USER:$PASS@host and ssh://git@host:22/a and http://host:80/@scope",
     `commit 9f8a7b6c5d4e3f2a1b0c9f8a7b6c5d4e3f2a1b0c, cacheKey: "${random(32)}", ghp_${"x".repeat(36)}`,
+    `arn:aws:secretsmanager:eu-west-1:1:secret:Shop-a1b2c3d4, "AWS::ApiGateway::ApiKey": "${random(16)}"`,
+    `password: "\${DB1_PASS2WORD3X}", token = oauth2ClientToken, maxtoken=${random(12)}`,
     "const token = readBase64Url2Token3From4Header(request); task-runner-for-the-whole-project",
   ];
   for (const text of texts) expect(withoutSecretShapes(text)).toBe(text);
@@ -69,6 +76,15 @@ test.each([
   [".mcp.json", '{"mcpServers":{"a":{"env":{"API_TOKEN":"plum42"}}}}'],
   [".mcp.json", '{"mcpServers":{"a":{"args":["--api-key", "plum42"]}}}'],
   ["config/database.yml", "production:\n  password: plum42\n"],
+  [".env~", "DB_PASSWORD=plum42\n"],
+  ["prod.env.bak", "DB_PASSWORD=plum42\n"],
+  [".my.cnf", "[client]\npassword=plum42\n"],
+  ["wp-config.php", "<?php\ndefine( 'DB_PASSWORD', 'plum42' );\n"],
+  ["shop/local_settings.py", "DATABASES = {'default': {'PASSWORD': 'plum42'}}\n"],
+  ["terraform.tfstate.backup", '{"resources":[{"password":"plum42"}]}'],
+  ["auth.json", '{"http-basic":{"a":{"username":"me","password":"plum42"}}}'],
+  ["NuGet.Config", '<add key="ClearTextPassword" value="plum42" />'],
+  ["k8s/db-secret.yaml", "kind: Secret\r\nstringData:\r\n  db: plum42\r\n"],
   ["settings.xml", "<server><username>me</username><password>plum42</password></server>"],
 ])("a file that agents may read gives up no password: %s", async (path, content) => {
   expect(await redactorOf(folder({ [path]: content }))(content)).not.toContain("plum42");
@@ -139,4 +155,21 @@ test("a mask keeps the harmless lines, and an address without its password", () 
   expect(maskOf(".gitconfig", "[user]\n\tsigningKey = 8C2290565D5E8AF5C83AF409F184B8945E2B0835\n").withheld).toEqual(
     [],
   );
+});
+
+test("a mask keeps what a bundler publishes, however it looks", () => {
+  const kept = [
+    `VITE_MAPS_KEY=AIza${random(35)}`,
+    `NEXT_PUBLIC_ANON_KEY=eyJ${random(17)}.eyJ${random(30)}.${random(43)}`,
+  ];
+  const withheld = { VITE_CLIENT_SECRET: `0${random(30)}`, API_KEY: `1${random(30)}`, VITE_COPY: `1${random(30)}` };
+  const mask = maskOf(".env", [...kept, ...Object.entries(withheld).map((pair) => pair.join("="))].join("\n"));
+  expect(mask.text.split("\n").slice(0, 2)).toEqual(kept);
+  expect(mask.withheld).toEqual(Object.keys(withheld));
+});
+
+test.each(["", ";", ";Encrypt=True"])("a connection string that ends in %j loses only its password", (end) => {
+  const settings = (password) => JSON.stringify({ Db: `Server=db;Password=${password}${end}`, Port: 1 }, null, 2);
+  const { text } = maskOf("local.settings.json", settings("plum42"));
+  expect(text.replace(/\[retinue-redacted:\w+\]/, "")).toBe(settings(""));
 });
