@@ -200,8 +200,16 @@ test("an actor that exhausts every heap still fails, though each of its threads 
 
 test("an actor whose thread dies while it waits goes on in another", async () => {
   const threads = countThreads();
-  const { start } = poolOf(1, 0, tellingThreads({ onStep: "if (steps === 0) setImmediate(process.exit)" }));
+  // A thread that died by itself could be seen to do so before its answer is read, which is a crash in mid-step.
+  const { start } = poolOf(
+    1,
+    0,
+    tellingThreads({ onLoad: 'new BroadcastChannel("die").onmessage = () => process.exit()' }),
+  );
   const [{ actor, reply }] = await allAsk([start("a")]);
+  const channel = new BroadcastChannel("die");
+  channel.postMessage("");
+  channel.close();
   await until(() => threads.started > threads.live);
   reply();
   expect(await actor.ended).toEqual({ text: "a" });
