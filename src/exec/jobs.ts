@@ -2,9 +2,11 @@ import { Refused } from "../base/errors.js";
 import { oneLine } from "../base/text.js";
 import type { SandboxMode } from "../protocol/calls.js";
 import type { RecordedEvent } from "../protocol/events.js";
-import type { JobView } from "../protocol/jobs.js";
+import { type JobView, LOCALHOST } from "../protocol/jobs.js";
 import type { Job, JobEnding } from "./job.js";
 import type { Redact } from "./job-log.js";
+
+const OWN_URL = new RegExp(`^https?://${LOCALHOST}:(\\d+)/`);
 
 /** For one agent: how many may run at once, and how many that have ended are kept. */
 export const MOST_JOBS = 16;
@@ -53,7 +55,7 @@ export class Jobs {
 
   /** The port of the machine's that leads to a URL, if a job serves it on the agent's `localhost`. */
   portFor(url: string): string | undefined {
-    const port = Number(/^https?:\/\/(?:localhost|127\.0\.0\.1|\[::1\]):(\d+)\//.exec(url)?.[1]);
+    const port = Number(OWN_URL.exec(url)?.[1]);
     const served = this.live.flatMap(({ spec, ports }) => (spec.sharesLocalhost ? ports : []));
     return served.find((each) => each.port === port)?.url.replace(/.*:/, "");
   }

@@ -18,3 +18,6 @@ export interface JobView {
   exitCode?: number | null;
   ports: ForwardedPort[];
 }
+
+/** How a URL names the agent's `localhost`, as a pattern. Servers often print the last of these. */
+export const LOCALHOST = String.raw`(?:localhost|127\.0\.0\.1|\[::1\]|0\.0\.0\.0)`;

@@ -212,6 +212,8 @@ async function start(args: Args, context: ToolContext) {
     onOutput,
     encoding,
     cwd,
+    // Python would keep its lines until the job ends, and its agent waits for them.
+    env: startsInBackground ? { PYTHONUNBUFFERED: "1" } : undefined,
     job,
     needsNewSandbox: context.needsNewSandbox,
   };

@@ -8,6 +8,7 @@ import { treeOf } from "../../src/sandbox/processes.js";
 import { calls, hangs, says } from "../../src/testing/index.js";
 import { listening, processesWith, shorten } from "../sandbox/rig.js";
 import { CLI, gate, harness } from "../support/harness.js";
+import { has } from "../support/programs.js";
 import { background, job, resultsOf, SERVER, shell } from "./support.js";
 
 shorten({ startingMs: 50 });
@@ -38,6 +39,21 @@ test("workers each serve port 3000, reach only their own without asking, and the
   await reports;
   for (const { ports } of jobs) await expect(textAt(ports[0].url)).rejects.toThrow();
 });
+
+test.skipIf(!has("python3"))(
+  "Python's server is heard at once, and is reached by the address that it prints",
+  async () => {
+    const url = "http://0.0.0.0:8000/a.txt";
+    const steps = [
+      background("sleep 0.3; python3 -m http.server --bind 0.0.0.0"),
+      job({ until: "Serving", wait_seconds: 20 }),
+      shell(`curl -s ${url}`),
+    ];
+    const { texts } = await resultsOf(steps, { files: { "a.txt": "served" } });
+    expect(texts.slice(0, 2).join()).toContain("Serving HTTP on 0.0.0.0");
+    expect(texts[2]).toBe("served\n[Exit code 0]");
+  },
+);
 
 test("one port of the machine's can be allowed, for agents that may use the network", async () => {
   const serve = async (text) =>

@@ -1,3 +1,4 @@
+import { LOCALHOST } from "../../protocol/jobs.js";
 import { hasUnknown } from "../wildcard.js";
 import { hasOption, isOption, operandsOf, subcommandPlaces, type Words, wordList } from "./words.js";
 
@@ -130,7 +131,7 @@ function runnerHazard(runner: string, args: Words): Hazard | undefined {
   return fetches ? { kind: "install", pattern: `${runner} --yes *`, exact: true } : undefined;
 }
 
-const LOOPBACK = /^(?:https?:\/\/)?(?:localhost|127\.0\.0\.1|\[::1\])(?::([^/@]+))?(?:\/|$)/;
+const LOOPBACK = new RegExp(`^(?:https?://)?${LOCALHOST}(?::([^/@]+))?(?:/|$)`);
 const NO_OWN_SERVER =
   "No job of this agent is running there, so this command uses the network. A server that it starts with background: true needs no approval.";
 const CURL_VALUED = wordList(
