@@ -13,15 +13,17 @@ export interface SandboxNote {
   isRefusal: boolean;
 }
 
-/** As C programs, Python and Node word it. A file that merely mentions the error does not match. */
+/** As C programs, Python, Node and `sed -i` word it. A file that merely mentions the error does not match. */
 const WRITE_REFUSED =
-  /: Read-only file system( \(os error 30\))?$|\[Errno 30\] Read-only|EROFS: read-only file system, /i;
+  /: Read-only file system( \(os error 30\))?$|\[Errno 30\] Read-only|EROFS: read-only file system, |^sed: cannot rename .*resource busy$/i;
 /** These have other causes too, so they count only beside the name of a path that is mounted. */
 const MOUNT_IN_THE_WAY = /resource busy|Permission denied|Operation not permitted/i;
 const NO_NETWORK =
-  /not resolve host|name resolution|EAI_AGAIN|ENOTFOUND|ENETUNREACH|ECONNREFUSED|Network is unreachable|Connection refused|(Failed to|n't|not) connect|dns error|no such host/i;
-const ON_LOCALHOST = /(?:connect|refused).*(?:localhost|127\.0\.0\.1|::1)|(?:localhost|127\.0\.0\.1).*refused/i;
-const NO_SOCKET = /\.sock(et)?\b|docker daemon|authentication agent|listen EPERM/i;
+  /not resolve host|name resolution|EAI_AGAIN|\bENOTFOUND|ENETUNREACH|ECONNREFUSED|Network is unreachable|Connection refused|(Failed to|n't|not) connect|dns error|no such host/i;
+/** Without the network, nothing else is there to refuse a connection. */
+const ON_LOCALHOST = /connect.*(?:localhost|127\.0\.0\.1|::1)|Connection refused|ECONNREFUSED/i;
+/** A path, since a Python traceback has `self.sock`. */
+const NO_SOCKET = /\/[\w.-]+\.sock(et)?\b|docker daemon|authentication agent|listen EPERM/i;
 
 interface CommandContext {
   scope: Scope;

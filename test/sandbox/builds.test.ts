@@ -41,3 +41,15 @@ describe.skipIf(!has("bwrap"))("builds in the default sandbox", () => {
     expect(text).not.toContain("plum");
   });
 });
+
+test.skipIf(!has("bwrap", "python3"))(
+  "a Python traceback is blamed on the sandbox only where it is the cause",
+  async () => {
+    const { sh } = await project(folder());
+    for (const code of ["import absent", "open('absent')"]) {
+      expect((await sh(`python3 -c "${code}"`)).text).toMatch(/NotFoundError.*\n\[Exit code 1\]$/);
+    }
+    const request = "import urllib.request as r; r.urlopen('http://localhost:3000')";
+    expect((await sh(`python3 -c "${request}"`)).text).toMatch(/\[Exit code 1\]\n\[Nothing listens there[^\n]*$/);
+  },
+);

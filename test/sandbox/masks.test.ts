@@ -30,6 +30,12 @@ describe.skipIf(!has("bwrap"))("masks", () => {
     expect(read(root, "web/.npmrc")).toContain("audit");
   });
 
+  test("sed is told why it cannot replace a masked file", async () => {
+    const { sh } = await project(folder({ ".npmrc": "fund=false\n//r.invalid/:_authToken=plum42\n" }));
+    await sh("true");
+    expect((await sh("sed -i s/false/true/ .npmrc")).text).toMatch(/The sandbox refused this.*not to secrets/);
+  });
+
   test("no mask or mark is left in a file", async () => {
     const root = folder({ "app/.env": ENV, "certs/server.key": KEY, "a.yml": "password: pear77" });
     const { sh } = await project(root);
