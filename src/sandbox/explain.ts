@@ -19,11 +19,12 @@ const WRITE_REFUSED =
 /** These have other causes too, so they count only beside the name of a path that is mounted. */
 const MOUNT_IN_THE_WAY = /resource busy|Permission denied|Operation not permitted/i;
 const NO_NETWORK =
-  /not resolve host|name resolution|EAI_AGAIN|\bENOTFOUND|ENETUNREACH|ECONNREFUSED|Network is unreachable|Connection refused|(Failed to|n't|not) connect|dns error|no such host/i;
+  /not resolve host|name resolution|EAI_AGAIN|\bENOTFOUND|ENETUNREACH|ECONNREFUSED|Network is unreachable|Connection refused|(Failed to|n't|not) connect|dns error|no such host|UnknownHostException/i;
 /** Without the network, nothing else is there to refuse a connection. */
 const ON_LOCALHOST = /connect.*(?:localhost|127\.0\.0\.1|::1)|Connection refused|ECONNREFUSED/i;
-/** A path, since a Python traceback has `self.sock`. */
-const NO_SOCKET = /\/[\w.-]+\.sock(et)?\b|docker daemon|authentication agent|listen EPERM/i;
+/** An absolute path, since stack traces have `self.sock` and `java.net.Socket`. */
+const NO_SOCKET =
+  /(?<![\w.])\/[\w./-]{1,200}\.sock(et)?(?!\.?\w)|\/\.s\.PGSQL\.|docker daemon|authentication agent|listen EPERM/i;
 
 interface CommandContext {
   scope: Scope;

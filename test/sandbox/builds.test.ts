@@ -53,3 +53,14 @@ test.skipIf(!has("bwrap", "python3"))(
     expect((await sh(`python3 -c "${request}"`)).text).toMatch(/\[Exit code 1\]\n\[Nothing listens there[^\n]*$/);
   },
 );
+
+test.skipIf(!has("bwrap")).each([
+  ["Connection refused at java.base/java.net.Socket.connect", /Nothing listens there/],
+  ["java.net.UnknownHostException: repo.invalid", /has no network/],
+  ["dial unix /run/shop/api.sock: no such file", /Unix sockets/],
+  ["connection to server on socket /run/postgresql/.s.PGSQL.5432 failed", /Unix sockets/],
+  ["FAIL /src/chat.socket.test.ts", /\[Exit code 1\]$/],
+])("a failure that prints %s gets the note that fits", async (output, note) => {
+  const { sh } = await project(folder({ output }));
+  expect((await sh("cat output; false")).text).toMatch(note);
+});

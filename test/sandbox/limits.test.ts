@@ -8,7 +8,7 @@ import { listening, project, read, sh } from "./rig.js";
 
 describe.skipIf(!has("bwrap"))("an agent's limits", () => {
   test("an owner writes its folders and the ignored build folders, and others cannot write what it owns", async () => {
-    const root = repository({ "api/a": "", "web/w": "", "top.txt": "", ".gitignore": "dist\n.claude\nvendor\n" });
+    const root = repository({ "api/a": "", "web/w": "", Makefile: "", ".gitignore": "dist\n.claude\nvendor\n" });
     writeFiles(root, { "dist/old": "", ".claude/settings.json": "{}", "vendor/lib": "" });
     const { agent, lead } = await project(root, { settings: { permission: { edit: { "vendor/**": "deny" } } } });
     const owner = agent({ owns: ["api", "docs/new"] });
