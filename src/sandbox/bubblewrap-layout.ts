@@ -15,7 +15,7 @@ export const QUEUES = "/dev/mqueue";
 
 /** What a command can change that goes with the sandbox. */
 export const scratchIn = ({ mounts }: Confinement): string[] => [
-  ...["/dev/shm", "/dev/pts/ptmx", QUEUES],
+  ...["/dev/shm", "/dev/pts", "/dev/pts/ptmx", QUEUES],
   ...EMPTIED,
   ...mounts.flatMap(({ access, path }) => (access === "throwaway" ? path : [])),
 ];

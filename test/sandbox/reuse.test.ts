@@ -108,6 +108,7 @@ describe.skipIf(!has("bwrap", "dash"))("a sandbox that serves another command", 
     ["System V objects", ["ipcmk -Q", "ipcmk -M 100", "ipcmk -S 1"], "cat /proc/sysvipc/*"],
     ["a message queue", ["touch /dev/mqueue/left"], "ls /dev/mqueue"],
     ["a mode", ["chmod 500 /dev/shm", "chmod 0 /dev/pts/ptmx"], "stat -c %a /dev/shm /dev/pts/ptmx"],
+    ["the terminals' mode", ["chmod 100 /dev/pts", "chmod 0 /dev/pts"], "ls /dev/pts"],
     ["a priority", ["renice -n 19 -g 0", "chrt -b -p 0 1"], "nice; chrt -p 0 | cut -d: -f2"],
     ["a choice of processors", ["taskset -p 1 1"], "nproc"],
   ])("hands on nothing of %s", async (_, lines, look) => {
