@@ -47,7 +47,7 @@ export async function sweepWorktrees(
   const folders = foldersOf(workspace, home);
   const entries = folders.flatMap((folder) => namesIn(folder).map((name) => join(folder, name)));
   await Promise.all(entries.filter(isRemoved).map(deleteRemoved));
-  // A deletion goes on after a kill, and leaves the folder around it.
+  // The `rm` of a killed run finishes by itself, but leaves the emptied folder.
   folders.forEach(removeIfEmpty);
   const held: Worktree[] = [];
   for (const record of entries.filter((path) => path.endsWith(".record"))) {

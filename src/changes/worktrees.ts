@@ -77,6 +77,11 @@ export async function commitOf(git: Git, cwd: string, revision: string): Promise
   return git.text(cwd, ["rev-parse", "--quiet", "--verify", `${revision}^{commit}`], { accepts: (code) => code <= 1 });
 }
 
+function hideFromGit(folder: string): void {
+  const isInRepository = foldersUp(folder).some((above) => gitDirsOf(above));
+  if (isInRepository && !look(join(folder, ".gitignore"))) writeFileSync(join(folder, ".gitignore"), "*\n");
+}
+
 /** A new worktree's path, with its record begun. Many tools pass over all that lies below a dot folder. */
 export function reserve(workspace: Checkout, { name, run, home }: Maker, isCopy?: boolean): Worktree {
   const stem = name.replace(/[^a-zA-Z0-9]+/g, "-").slice(0, 60);
@@ -90,8 +95,7 @@ export function reserve(workspace: Checkout, { name, run, home }: Maker, isCopy?
       if (realpathSync(folder) !== folder) throw new Refused(`${folder} is a link. Remove it, or rename it.`);
       const origin: Origin = { run, at: Date.now(), isCopy };
       writeFileSync(recordOf(path, "origin.json"), JSON.stringify(origin));
-      const isInRepository = foldersUp(folder).some((above) => gitDirsOf(above));
-      if (isInRepository && !look(join(folder, ".gitignore"))) writeFileSync(join(folder, ".gitignore"), "*\n");
+      hideFromGit(folder);
       return { path, branch: `retinue/${unique}` };
     } catch (error) {
       failure = error;
@@ -260,9 +264,15 @@ export async function deleteRemoved(path: string): Promise<void> {
 
 export function removeIfEmpty(folder: string): void {
   try {
-    if (readdirSync(folder).join() === ".gitignore") rmSync(join(folder, ".gitignore"));
-    rmdirSync(folder);
+    if (!look(folder)?.isDirectory() || readdirSync(folder).some((name) => name !== ".gitignore")) return;
+    rmSync(join(folder, ".gitignore"), { force: true });
+    try {
+      rmdirSync(folder);
+    } catch {
+      // Another run has just reserved a worktree in it, and may have counted on that file.
+      hideFromGit(folder);
+    }
   } catch {
-    // It holds other worktrees.
+    // Another run has removed it, or it is not ours to change.
   }
 }

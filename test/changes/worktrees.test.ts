@@ -1,10 +1,17 @@
-import { existsSync, realpathSync, statSync, writeFileSync } from "node:fs";
+import { existsSync, mkdirSync, realpathSync, rmSync, statSync, symlinkSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
-import { expect, test } from "vitest";
+import { Worker } from "node:worker_threads";
+import { expect, onTestFinished, test } from "vitest";
 import { CheckoutCopy } from "../../src/changes/checkout-copy.js";
 import { recordOf, setStart, workOf } from "../../src/changes/worktree-state.js";
 import { sweepWorktrees } from "../../src/changes/worktree-sweep.js";
-import { createWorktree, removeWorktree, settleWorktree, worktreePatch } from "../../src/changes/worktrees.js";
+import {
+  createWorktree,
+  removeIfEmpty,
+  removeWorktree,
+  settleWorktree,
+  worktreePatch,
+} from "../../src/changes/worktrees.js";
 import { folder, git, repository, writeFiles } from "../support/files.js";
 import { owner, picture, read, shell, workspaceAt } from "../workspace/setup.js";
 import { applyWorktree, newWorktree } from "./landing-rig.js";
@@ -150,6 +157,41 @@ test("a large worktree leaves git at once and the disk soon, and a sweep deletes
   writeFiles(dirname(path), { ".gitignore": "*\n" });
   await sweep();
   expect(existsSync(dirname(path))).toBe(false);
+});
+
+test("a sweep deletes nothing behind a link in the place of the worktrees' folder", async () => {
+  const [root, logs] = [repository(), folder({ ".gitignore": "*.log\n" })];
+  const { workspace, home } = workspaceAt(root);
+  symlinkSync(logs, `${root}.retinue-worktrees`);
+  onTestFinished(() => rmSync(`${root}.retinue-worktrees`, { force: true }));
+  await sweepWorktrees(workspace, home, { live: () => [], has: () => true });
+  expect(read(logs, ".gitignore")).toBe("*.log\n");
+});
+
+test("a folder that another run starts to use as it is being cleared stays ignored", async () => {
+  const [path, turns] = [join(repository(), "worktrees"), new Int32Array(new SharedArrayBuffer(8))];
+  // It does what `reserve` does, and spins so as to start at the same moment.
+  const reserving = `
+    const { existsSync, mkdirSync, writeFileSync } = require("node:fs");
+    const { path, turns } = require("node:worker_threads").workerData;
+    for (let round = 1; ; round++) {
+      while (Atomics.load(turns, 0) < round);
+      mkdirSync(path + "/a.record", { recursive: true });
+      if (!existsSync(path + "/.gitignore")) writeFileSync(path + "/.gitignore", "*\\n");
+      Atomics.store(turns, 1, round);
+      Atomics.notify(turns, 1);
+    }`;
+  const other = new Worker(reserving, { eval: true, workerData: { path, turns } });
+  onTestFinished(async () => void (await other.terminate()));
+  for (let round = 1; round <= 300; round++) {
+    rmSync(path, { recursive: true, force: true });
+    mkdirSync(path);
+    writeFileSync(join(path, ".gitignore"), "*\n");
+    Atomics.store(turns, 0, round);
+    removeIfEmpty(path);
+    expect(Atomics.wait(turns, 1, round - 1, 20_000)).not.toBe("timed-out");
+    expect(existsSync(join(path, ".gitignore"))).toBe(true);
+  }
 });
 
 test("a broken link that the person has changed or removed is so in the worktree", async () => {
