@@ -22,7 +22,7 @@ const isOpenQuote = (value: string): boolean => /^(["'`])(?:\\.|(?!\1)[^\\])*$/s
 const mayBePassword = (name: string, value: string): boolean =>
   /^["']?(?=\S*[a-z])(?=\S*[\d!%^&*])[a-z\d!@#%^&*+=]{6,}["']?\s*$/i.test(value) &&
   !isBundled(name) &&
-  !/PUBLIC_?KEY|_(ID|NAME|USER|HOST|VERSION|ENV|CHARSET|SIZE|TIMEOUT|COLOU?R|DB|DATABASE|TAG|SHA)$/i.test(name);
+  !/PUBLIC|_(ID|NAME|USER|HOST|VERSION|ENV|CHARSET|SIZE|TIMEOUT|COLOU?R|DB|DATABASE|TAG|SHA)$/i.test(name);
 
 /**
  * Keeps the harmless lines. One with a secret becomes a comment, so that no program takes a mark for the value. An

@@ -81,19 +81,29 @@ const CREDENTIAL =
   /passw(?:or)?d|_pass|secret|(?:api|access|secret|account)[_-]?key|token(?<=(?:\b|_|auth|access|api|refresh)token)|authorization|_auth/;
 /** What follows it in `api_key = "`, `"token": "`, `define("DB_PASSWORD", "` or `key="Password" value="`. */
 const SIGN = /\\?["']?[ \t]{0,20}(?:=>|:=|[=:])[ \t]{0,20}\\?["']?|["'](?:, ?| value=)["']/;
-/** Without quotes, `&` and `?` belong to a URL. */
-const VALUE = `(?<=["'])[\\w+/.!@#%^*~$&?-]{${SHORTEST_GIVEN},}|[\\w+/.!@#%^*~-]{${SHORTEST_GIVEN},}`;
-const GIVEN = new RegExp(`((?:${CREDENTIAL.source})(?:${SIGN.source})(?:(?:bearer|basic|token) )?)(${VALUE})`, "gi");
+/** Without quotes, `&` and `?` belong to a URL. A counted repeat would overflow the stack on a value of megabytes. */
+const VALUE = /(?<=["'])[\w+/.!@#%^*~$&?-]+|[\w+/.!@#%^*~-]+/;
+/** The value is only looked ahead at, since it may end in the next credential's name. */
+const GIVEN = new RegExp(
+  `(${CREDENTIAL.source})(?:${SIGN.source})(?:(?:bearer|basic|token) )?(?=(${VALUE.source}))`,
+  "gi",
+);
 
 function withoutGivenValues(text: string): string {
-  return text.replace(GIVEN, (whole: string, lead: string, value: string, at: number) => {
-    const isPathOrCall = /^\.*\//.test(value) || text[at + whole.length] === "(";
-    if (isPathOrCall || !looksRandom(value) || SAMPLE.test(value) || isPlaceholder(value)) return whole;
-    const [, colons, start] = /(:*)([\w.-]*)$/.exec(text.slice(Math.max(0, at - 60), at)) ?? [];
-    // Part of a longer name, as in `AWS::ApiKey` or an ARN.
-    if (colons === "::" || (colons && !start && lead === "secret:")) return whole;
-    return lead + redaction(`${start}${/^[\w-]+/.exec(lead)}`);
-  });
+  let result = "";
+  let copied = 0;
+  for (const { 0: lead, 1: name = "", 2: value = "", index } of text.matchAll(GIVEN)) {
+    if (value.length < SHORTEST_GIVEN || !looksRandom(value) || SAMPLE.test(value) || isPlaceholder(value)) continue;
+    const start = index + lead.length;
+    const isPathOrCall = /^\.*\//.test(value) || (text[start + value.length] === "(" && /^[\w.]+$/.test(value));
+    const before = text.slice(Math.max(copied, index - 80), index);
+    // The name ends that of a type, as in `"AWS::ApiKey":`, or is part of an ARN.
+    const isResource = (/::\w*$/.test(before) && lead[name.length] === '"') || /\barn:\S*:$/.test(before);
+    if (isPathOrCall || isResource) continue;
+    result += text.slice(copied, start) + redaction(`${/[\w.-]*$/.exec(before)}${name}`);
+    copied = start + value.length;
+  }
+  return copied === 0 ? text : result + text.slice(copied);
 }
 
 const USER = /([^\s:/@"'`<>\\]{0,200})(?::([^\s/"'`<>\\]{1,500}))?@(?=[\w[$])/y;

@@ -9,20 +9,23 @@ export interface Secret {
 const SECRET_WORD =
   /pass(word|wd|phrase)|secret|credential|authorization$|(api|access|private|auth|master|signing|encryption)key|token(_|$)|(^|_)(pass|pw|key|keys|salt|pat|auth|cookie|pin|jwt|webhook)(_|$)|_pwd(_|$)/;
 const ABOUT_A_SECRET =
-  /_(file|path|dir|sock|url|uri|host|port|name|user|username|id|type|mode|method|provider|env|header|length|size|ttl|expiry|timeout|days|enabled|required|algorithm)$|public|publishable|^vite_|^react_app_|(^|_)always_auth$|_providers$|^git_config_key/;
+  /_(file|path|dir|sock|url|uri|host|port|name|user|username|id|type|mode|method|provider|env|header|length|size|ttl|expiry|timeout|days|enabled|required|algorithm)$|public|publishable|(^|_)always_auth$|_providers$|^git_config_key/;
+
+const BUNDLER_PREFIX = /^(VITE|((NEXT|NUXT|EXPO)_)?PUBLIC|(REACT|VUE)_APP|GATSBY)_/;
+
+/** Whether a bundler hands a variable of this name to every visitor, so that its look is no reason to withhold it. */
+export const isBundled = (name: string): boolean =>
+  BUNDLER_PREFIX.test(name) && !/SECRET|PASSW|PRIVATE|_(PASS|PASSPHRASE|PWD?)(_|$)/.test(name);
 
 /** Whether a variable or a setting of this name holds a key or a password. */
 export function isSecretName(name: string): boolean {
   const words = name
+    .replace(BUNDLER_PREFIX, "")
     .replace(/([a-z])([A-Z])/g, "$1_$2")
     .replace(/[.-]/g, "_")
     .toLowerCase();
-  return SECRET_WORD.test(words) && !ABOUT_A_SECRET.test(words);
+  return SECRET_WORD.test(words) && !ABOUT_A_SECRET.test(words) && !isBundled(name);
 }
-
-/** Whether a bundler hands a variable of this name to every visitor, so that its look is no reason to withhold it. */
-export const isBundled = (name: string): boolean =>
-  /^(VITE|((NEXT|NUXT|EXPO)_)?PUBLIC|(REACT|VUE)_APP|GATSBY)_(?!.*(SECRET|PASSW|PRIVATE))/.test(name);
 
 /** A value that source code or prose could hold by chance: a word, a few joined words, or a short number. */
 export const isOrdinary = (value: string): boolean =>
@@ -36,7 +39,7 @@ const NO_SECRET =
 
 /** Whether it stands for a value that is filled in elsewhere: `${PASS}`, `{{ pass }}`, `%s`, `***`, `YOUR_PASSWORD`. */
 export const isPlaceholder = (value: string): boolean =>
-  /^\$[\w({]|[$#]\{|^\{.*\}$|^\[.*\]$|^%(\w|\(\w+\)s|\w+%)$|^[*.…]+$|^[A-Z]+(_[A-Z]+)+$/.test(value);
+  /^\$[\w({]|[$#]\{|^\{.*\}$|^\[.*\]$|^%(\w|\(\w+\)s|\w+%)$|^[*.…]+$|^[A-Z]+_[A-Z_]+$/.test(value);
 
 const PATH = /^(~|\.{0,2})(\/[a-z_.][\w.-]{0,23})+\/?$/;
 const URL_PASSWORD = /:\/\/[^\s:/@]*:([^\s/]+)@/g;
@@ -99,7 +102,7 @@ export function secretsOfFile(fileName: string, text: string): Secret[] {
   for (const { 0: lead, 1: name = "", 3: quoted, 4: rest, index } of text.matchAll(ASSIGNMENT)) {
     const start = index + lead.length;
     // One setting of a connection string, which is itself a quoted value.
-    const bare = start < quoteEnd ? rest?.slice(0, quoteEnd - start).split(";")[0] : rest;
+    const bare = start < quoteEnd ? rest?.slice(0, quoteEnd - start).split(/;(?=[\w ]+=|\s*$)/)[0] : rest;
     if (quoted && !quoted.includes("\n")) quoteEnd = Math.max(quoteEnd, start + 1 + quoted.length);
     // Git's only names the key.
     if (/^signingkey$/i.test(name) && /^(\.git)?config$/.test(fileName)) continue;
@@ -117,7 +120,8 @@ export function secretsOfFile(fileName: string, text: string): Secret[] {
   for (const [, name = "", value = ""] of fileName.endsWith(".xml") ? text.matchAll(XML_ELEMENT) : []) {
     secrets.push(...secretsOfVariable(name, value));
   }
-  for (const [, block = ""] of /^kind: Secret\s*$/m.test(text) ? text.matchAll(KUBERNETES_DATA) : []) {
+  const manifests = text.split(/^---/m).filter((manifest) => /^kind: Secret\s*$/m.test(manifest));
+  for (const [, block = ""] of manifests.join("").matchAll(KUBERNETES_DATA)) {
     for (const [, name = "", value = ""] of block.matchAll(YAML_ENTRY)) if (!NO_SECRET.test(value)) add(name, value);
   }
   const lines = text.split("\n").map((line) => line.trim());
@@ -131,6 +135,9 @@ export function secretsOfFile(fileName: string, text: string): Secret[] {
   return secrets.filter(({ value }) => !holdsRedaction(value));
 }
 
+/** Code that fetches a value, as in `env("S3_SECRET")`. */
+const LOOKUP = /^[\w.]+[[(]["']/;
+
 /** The passwords in a file of ordinary settings, where `key` mostly names something else and `secret` is a sample. */
 export const passwordsOfConfig = (fileName: string, text: string): Secret[] =>
   secretsOfFile(fileName, text).filter(
@@ -138,5 +145,6 @@ export const passwordsOfConfig = (fileName: string, text: string): Secret[] =>
       /passw|secret|token$|(api|access|private)[_.-]?key|(^|_)pass$|authorization/i.test(name) &&
       !isOrdinary(value) &&
       !isPlaceholder(value) &&
+      !LOOKUP.test(value) &&
       /^(Bearer |Basic )?[!-~]*[\d!@#%^&*][!-~]*$/.test(value),
   );

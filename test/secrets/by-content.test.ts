@@ -52,8 +52,18 @@ test.each([
   [`notes.txt:DB_PASS=${random(12)}`, random(12)],
   [`define('DB_PASSWORD', 'a$b&${random(12)}');`, random(12)],
   [`<add key="ClearTextPassword" value="${random(12)}" />`, random(12)],
+  [`std::string Client::apiKey = "${random(32)}";`, random(32)],
+  [`notes.txt:3:secret:${random(32)}`, random(32)],
+  [`"authorization": "/oauth/start?client_secret=${random(32)}"`, random(32)],
+  [`password = "${random(24)}!a(b"`, random(24)],
 ])("a credential is known by its place: %s", (text, secret) => {
   expect(withoutSecretShapes(text)).not.toContain(secret);
+});
+
+test("a value of 10 MB after a credential's name does not overflow the stack", () => {
+  const text = `token="${"a".repeat(1e7)}"`;
+  expect(withoutSecretShapes(text) === text).toBe(true);
+  expect(withoutSecretShapes(`token=${"A_".repeat(5e6)}${random(12)}`)).toBe("token=[retinue-redacted:token]");
 });
 
 test("source, samples, hashes and lock files stay readable", () => {
@@ -161,10 +171,12 @@ test("a mask keeps what a bundler publishes, however it looks", () => {
   const kept = [
     `VITE_MAPS_KEY=AIza${random(35)}`,
     `NEXT_PUBLIC_ANON_KEY=eyJ${random(17)}.eyJ${random(30)}.${random(43)}`,
+    `VUE_APP_API_KEY=2${random(30)}`,
+    "NX_PUBLIC_SHOP=shop24",
   ];
   const withheld = { VITE_CLIENT_SECRET: `0${random(30)}`, API_KEY: `1${random(30)}`, VITE_COPY: `1${random(30)}` };
   const mask = maskOf(".env", [...kept, ...Object.entries(withheld).map((pair) => pair.join("="))].join("\n"));
-  expect(mask.text.split("\n").slice(0, 2)).toEqual(kept);
+  expect(mask.text.split("\n").slice(0, kept.length)).toEqual(kept);
   expect(mask.withheld).toEqual(Object.keys(withheld));
 });
 
@@ -172,4 +184,27 @@ test.each(["", ";", ";Encrypt=True"])("a connection string that ends in %j loses
   const settings = (password) => JSON.stringify({ Db: `Server=db;Password=${password}${end}`, Port: 1 }, null, 2);
   const { text } = maskOf("local.settings.json", settings("plum42"));
   expect(text.replace(/\[retinue-redacted:\w+\]/, "")).toBe(settings(""));
+});
+
+test.each([`VITE_DB_PASS=${random(24)}`, "VITE_ADMIN_PASSWORD=hunter", "NEXT_PUBLIC_CLIENT_SECRET=a-b-1"])(
+  "a bundler's prefix does not publish a password: %s",
+  (line) => expect(maskOf(".env", line).withheld).toEqual([line.split("=")[0]]),
+);
+
+test.each(['Server=db;Password="plum;pear42";Encrypt=True', "db --password=plum;pear42"])(
+  "a password in a quoted value is hidden past its semicolon: %s",
+  (value) => {
+    const { text } = maskOf("local.settings.json", JSON.stringify({ Db: value, Port: 1 }, null, 2));
+    expect(JSON.parse(text).Db).not.toMatch(/plum|pear/);
+  },
+);
+
+test("a ConfigMap beside a Kubernetes Secret keeps its values", () => {
+  const text = "kind: ConfigMap\ndata:\n  host: db.example.com\n---\nkind: Secret\nstringData:\n  db: plum42\n";
+  expect(maskOf("secrets.yaml", text).withheld).toEqual(["db"]);
+});
+
+test("code that looks a password up stays readable", async () => {
+  const text = 'AWS_SECRET_ACCESS_KEY = env("S3_SECRET")\nCLIENT_SECRET = os.environ["AUTH0_SECRET"]\n';
+  expect(await redactorOf(folder({ "shop/settings.py": text }))(text)).toBe(text);
 });
