@@ -38,9 +38,12 @@ function takeBack(store: VersionStore, now: Version | undefined, stretches: Stre
     const sides = [after, version, before];
     // A file that was moved here, and that cannot be put back where it was, is the only copy.
     if (sides.some(isUnsaved)) return NOT_SAVED;
-    const isSameFolder = isFolder(version) && isFolder(after) && (!isFolder(before) || version?.id === after?.id);
-    if (sameVersion(version, after) || isSameFolder) version = before;
-    // A folder that somebody has made again or given attributes will do, and one that they have removed stays so.
+    const isStillFolder = isFolder(version) && isFolder(after);
+    if (version && before && isStillFolder && isFolder(before) && version.id !== after?.id) {
+      // The attributes that somebody has set since stay.
+      if (before.mode !== after?.mode) version = { id: version.id, mode: before.mode };
+    } else if (sameVersion(version, after) || isStillFolder) version = before;
+    // A folder that somebody has made again will do, and one that they have removed stays so.
     else if (!isFileChange({ before, after }) && (!version || isFolder(version))) continue;
     else {
       const [base, ours, theirs] = sides.map((side) => side && store.contentOf(side, MOST_MERGED_BYTES));

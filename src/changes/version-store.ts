@@ -28,6 +28,7 @@ import {
   folderVersion,
   idOf,
   isFileOrLink,
+  isFolder,
   isLink,
   isUnsaved,
   PLAIN_FOLDER,
@@ -179,9 +180,9 @@ export class VersionStore {
     }
   }
 
-  /** Nothing, if it has not been saved or fetched, or is larger than `mostBytes`. */
+  /** Nothing, if it is a folder, has not been saved or fetched, or is larger than `mostBytes`. */
   contentOf({ id, mode }: Version, mostBytes = Number.POSITIVE_INFINITY): Content | undefined {
-    const stats = look(this.#pathOf(id));
+    const stats = isFolder({ mode }) ? undefined : look(this.#pathOf(id));
     return stats && stats.size <= mostBytes ? { bytes: readFileSync(this.#pathOf(id)), mode } : undefined;
   }
 

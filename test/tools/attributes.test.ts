@@ -96,6 +96,36 @@ test.skipIf(!has("python3"))(
   },
 );
 
+test("undo takes back a folder's mode, and keeps an attribute that it has been given since", async () => {
+  const { run, root, cli } = await harness(
+    { lead: [calls("run_shell_command", { command: "chmod 777 a" }), says("Done.")] },
+    { files: { "a/x": "" }, yes: true },
+  );
+  const path = join(root, "a");
+  chmodSync(path, 0o750);
+  const state = () => [statSync(path).mode & 0o777, `${getAttributeSync(path, "user.tag")}`];
+  await run();
+  setAttributeSync(path, "user.tag", "mine");
+  await cli(["runs", "undo", "--yes"]);
+  expect(state()).toEqual([0o750, "mine"]);
+  await cli(["runs", "redo", "--yes"]);
+  expect(state()).toEqual([0o777, "mine"]);
+});
+
+test("undo does not merge a folder's attributes into the file that took its place", async () => {
+  const { run, root, cli } = await harness(
+    { lead: [calls("run_shell_command", { command: "rmdir a; echo text > a" }), says("Done.")] },
+    { yes: true },
+  );
+  const path = join(root, "a");
+  mkdirSync(path);
+  setAttributeSync(path, "user.tag", "red");
+  await run();
+  chmodSync(path, 0o700);
+  await cli(["runs", "undo", "--yes"]);
+  expect(readFileSync(path, "utf8")).toBe("text\n");
+});
+
 test("a folder that a landing makes takes its parent's default ACL", async () => {
   const { run, root } = await harness(
     {
