@@ -92,6 +92,8 @@ async function write(
     if (isFolder(after)) {
       // At once, since the files that come next may go in it, and take its default ACL.
       mkdirSync(onDisk(path), { recursive: true, mode: OWNER_RIGHTS });
+      // Its parent's default ACL may withhold the right to write, which setting an attribute needs.
+      unlock(path, look(path)?.mode ?? 0);
       const mode = store.restoreFolder(path, after);
       unlock(path, mode);
       folders.push([path, mode]);
