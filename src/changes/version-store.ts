@@ -146,18 +146,19 @@ export class VersionStore {
   saveFolder(path: string, mode: number): Version {
     try {
       const attributes = Object.entries(ownAttributesOf(path)).sort();
-      if (attributes.length > 0) return { id: this.keep(Buffer.from(JSON.stringify(attributes))), mode };
+      return attributes.length > 0
+        ? { id: this.keep(Buffer.from(JSON.stringify(attributes))), mode }
+        : folderVersion(mode);
     } catch {
-      // What it holds is saved all the same.
+      return { ...folderVersion(mode), keepsAttributes: true };
     }
-    return folderVersion(mode);
   }
 
   /** Gives a folder its attributes. Returns the mode to set. */
-  restoreFolder(path: string, { id, mode, inherits }: Version): number {
+  restoreFolder(path: string, { id, mode, keepsAttributes }: Version): number {
     try {
       const attributes = id === PLAIN_FOLDER ? [] : JSON.parse(readFileSync(this.#pathOf(id), "utf8"));
-      return inherits ? mode : restoreAttributes(path, Object.fromEntries(attributes), mode);
+      return keepsAttributes ? mode : restoreAttributes(path, Object.fromEntries(attributes), mode);
     } catch {
       // What it held comes back all the same.
       return mode;

@@ -26,8 +26,8 @@ export interface Version {
    */
   id: string;
   mode: number;
-  /** A folder that is yet to be made, and takes the ACL that its parent hands down. */
-  inherits?: true;
+  /** A folder whose attributes are not known. It keeps those that it has, or that its parent hands down. */
+  keepsAttributes?: true;
 }
 
 /** Before and after; a side is absent where there was nothing. */

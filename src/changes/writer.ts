@@ -28,7 +28,7 @@ export interface FileEdit {
   to: Content | undefined;
 }
 
-const NEW_FOLDER: Version = { ...folderVersion(0o040755), inherits: true };
+const NEW_FOLDER: Version = { ...folderVersion(0o040755), keepsAttributes: true };
 
 /** With the folders that would have to be made for them. */
 const withNewFolders = (root: string, paths: readonly string[]): string[] => [

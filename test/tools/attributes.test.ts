@@ -208,3 +208,11 @@ test("a file is saved though its attributes cannot be", async () => {
   mkdirSync(join(record, "in-the-way"), { recursive: true });
   expect(await store.capture(path)).toEqual(version);
 });
+
+test("a folder whose attributes could not be saved is not stripped of them", () => {
+  const [root, storage] = [folder(), new Storage(folder({ checkpoints: "in the way" }))];
+  const store = new VersionStore(undefined, root, storage);
+  setAttributeSync(root, DEFAULT_ACL, FOR_ONE_USER);
+  store.restoreFolder(root, store.saveFolder(root, statSync(root).mode));
+  expect(getAttributeSync(root, DEFAULT_ACL)).toEqual(FOR_ONE_USER);
+});
