@@ -99,7 +99,8 @@ function withoutGivenValues(text: string): string {
     const before = text.slice(Math.max(copied, index - 80), index);
     // The name ends that of a type, as in `"AWS::ApiKey":`, or is part of an ARN.
     const isResource = (/::\w*$/.test(before) && lead[name.length] === '"') || /\barn:\S*:$/.test(before);
-    if (isPathOrCall || isResource) continue;
+    const isVariable = value.length < SHORTEST && lead.endsWith(" ") && /[;,)]/.test(text.charAt(start + value.length));
+    if (isPathOrCall || isResource || isVariable) continue;
     result += text.slice(copied, start) + redaction(`${/[\w.-]*$/.exec(before)}${name}`);
     copied = start + value.length;
   }

@@ -84,7 +84,7 @@ const ASSIGNMENT =
 /** `"--name", "value"`, `define("NAME", "value")` and `key="name" value="value"`. */
 const PAIR = /(?:--|\(\s?["']|key=")([\w.-]{1,100})["'](?:,\s*|\s+value=)(["'])(?![\s-])((?:(?!\2).){1,2000})\2/g;
 const XML_ELEMENT = /<([\w.-]{1,100})>\s*([^<\s][^<]{0,2000}?)\s*<\//g;
-const KUBERNETES_DATA = /^(?:data|stringData):[ \t]*((?:\r?\n[ \t].*)+)/gm;
+const KUBERNETES_DATA = /^(?:data|stringData):[ \t]*((?:[\r\n]+[ \t].*)+)/gm;
 const YAML_ENTRY = /^[ \t]+([\w.-]+):[ \t]+["']?(.*?)["']?$/gm;
 const NETRC_PASSWORD = /(?:^|\s)password\s+(\S+)/g;
 const PGPASS_PASSWORD = /^(?:[^:\n]*:){4}(.+)$/gm;
@@ -120,7 +120,7 @@ export function secretsOfFile(fileName: string, text: string): Secret[] {
   for (const [, name = "", value = ""] of fileName.endsWith(".xml") ? text.matchAll(XML_ELEMENT) : []) {
     secrets.push(...secretsOfVariable(name, value));
   }
-  const manifests = text.split(/^---/m).filter((manifest) => /^kind: Secret\s*$/m.test(manifest));
+  const manifests = text.split(/^---/m).filter((manifest) => /^\ufeff?kind: Secret\s*$/m.test(manifest));
   for (const [, block = ""] of manifests.join("").matchAll(KUBERNETES_DATA)) {
     for (const [, name = "", value = ""] of block.matchAll(YAML_ENTRY)) if (!NO_SECRET.test(value)) add(name, value);
   }

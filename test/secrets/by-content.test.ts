@@ -73,6 +73,7 @@ test("source, samples, hashes and lock files stay readable", () => {
     `commit 9f8a7b6c5d4e3f2a1b0c9f8a7b6c5d4e3f2a1b0c, cacheKey: "${random(32)}", ghp_${"x".repeat(36)}`,
     `arn:aws:secretsmanager:eu-west-1:1:secret:Shop-a1b2c3d4, "AWS::ApiGateway::ApiKey": "${random(16)}"`,
     `password: "\${DB1_PASS2WORD3X}", token = oauth2ClientToken, maxtoken=${random(12)}`,
+    "const secret = secp256k1Key; sign({ secret: secp256k1Key, hash })",
     "const token = readBase64Url2Token3From4Header(request); task-runner-for-the-whole-project",
   ];
   for (const text of texts) expect(withoutSecretShapes(text)).toBe(text);
@@ -94,7 +95,7 @@ test.each([
   ["terraform.tfstate.backup", '{"resources":[{"password":"plum42"}]}'],
   ["auth.json", '{"http-basic":{"a":{"username":"me","password":"plum42"}}}'],
   ["NuGet.Config", '<add key="ClearTextPassword" value="plum42" />'],
-  ["k8s/db-secret.yaml", "kind: Secret\r\nstringData:\r\n  db: plum42\r\n"],
+  ["k8s/db-secret.yaml", "\ufeffkind: Secret\r\nstringData:\r\n\r\n  db: plum42\r\n"],
   ["settings.xml", "<server><username>me</username><password>plum42</password></server>"],
 ])("a file that agents may read gives up no password: %s", async (path, content) => {
   expect(await redactorOf(folder({ [path]: content }))(content)).not.toContain("plum42");
