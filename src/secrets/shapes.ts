@@ -81,13 +81,15 @@ const CREDENTIAL =
   /passw(?:or)?d|_pass|secret|(?:api|access|secret|account)[_-]?key|token(?<=(?:\b|_|auth|access|api|refresh)token)|authorization|_auth/;
 /** What follows it in `api_key = "`, `"token": "`, `define("DB_PASSWORD", "` or `key="Password" value="`. */
 const SIGN = /\\?["']?[ \t]{0,20}(?:=>|:=|[=:])[ \t]{0,20}\\?["']?|["'](?:, ?| value=)["']/;
-/** Without quotes, `&` and `?` belong to a URL. A counted repeat would overflow the stack on a value of megabytes. */
-const VALUE = /(?<=["'])[\w+/.!@#%^*~$&?-]+|[\w+/.!@#%^*~-]+/;
+/** Without quotes, `&` and `?` belong to a URL. With no bound, a value of megabytes can overflow the stack. */
+const VALUE = /(?<=["'])[\w+/.!@#%^*~$&?-]{1,20000}|[\w+/.!@#%^*~-]{1,20000}/;
 /** The value is only looked ahead at, since it may end in the next credential's name. */
 const GIVEN = new RegExp(
   `(${CREDENTIAL.source})(?:${SIGN.source})(?:(?:bearer|basic|token) )?(?=(${VALUE.source}))`,
   "gi",
 );
+
+const CAMEL_CASE = /^[a-z]{3}[a-z\d]*([A-Z][a-z]{2,})+$/;
 
 function withoutGivenValues(text: string): string {
   let result = "";
@@ -99,7 +101,7 @@ function withoutGivenValues(text: string): string {
     const before = text.slice(Math.max(copied, index - 80), index);
     // The name ends that of a type, as in `"AWS::ApiKey":`, or is part of an ARN.
     const isResource = (/::\w*$/.test(before) && lead[name.length] === '"') || /\barn:\S*:$/.test(before);
-    const isVariable = value.length < SHORTEST && lead.endsWith(" ") && /[;,)]/.test(text.charAt(start + value.length));
+    const isVariable = value.length < SHORTEST && lead.endsWith(" ") && CAMEL_CASE.test(value);
     if (isPathOrCall || isResource || isVariable) continue;
     result += text.slice(copied, start) + redaction(`${/[\w.-]*$/.exec(before)}${name}`);
     copied = start + value.length;

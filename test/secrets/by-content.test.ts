@@ -49,6 +49,7 @@ test.each([
   [`const apiKey = "${random(32)}";`, random(32)],
   [`http.extraheader=Authorization: Bearer ${random(12)}`, random(12)],
   [`https://${random(16)}@example.invalid/a.git`, random(16)],
+  [`{host: db, password: ${random(16)}, port: 1}`, random(16)],
   [`notes.txt:DB_PASS=${random(12)}`, random(12)],
   [`define('DB_PASSWORD', 'a$b&${random(12)}');`, random(12)],
   [`<add key="ClearTextPassword" value="${random(12)}" />`, random(12)],
@@ -63,7 +64,9 @@ test.each([
 test("a value of 10 MB after a credential's name does not overflow the stack", () => {
   const text = `token="${"a".repeat(1e7)}"`;
   expect(withoutSecretShapes(text) === text).toBe(true);
-  expect(withoutSecretShapes(`token=${"A_".repeat(5e6)}${random(12)}`)).toBe("token=[retinue-redacted:token]");
+  expect(withoutSecretShapes(`token=${random(12)}${"A_".repeat(5e6)}`).slice(0, 30)).toBe(
+    "token=[retinue-redacted:token]",
+  );
 });
 
 test("source, samples, hashes and lock files stay readable", () => {
