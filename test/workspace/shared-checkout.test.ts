@@ -92,7 +92,7 @@ sandboxed("a delegation waits for a command that can write its paths", async () 
 });
 
 sandboxed("a report credits a command's own changes, and lists as meanwhile what two could have made", async () => {
-  const root = repository({ ".gitignore": "dist/\n", mine: "0", "dist/.keep": "" });
+  const root = repository({ ".gitignore": "dist/\n", Makefile: "", mine: "0", "dist/.keep": "" });
   writeFiles(root, { mine: "modified before the run" });
   const { open } = await harness(
     {
