@@ -3,6 +3,7 @@ import { isInside, shownPath } from "../base/paths.js";
 import { oneLine } from "../base/text.js";
 import type { Execution } from "../exec/execute.js";
 import type { Scope } from "../policy/scope.js";
+import { LOCALHOST } from "../protocol/jobs.js";
 import type { Mount } from "./backend.js";
 import { type CommandGrants, limitOf, mayUseNetwork } from "./grants.js";
 import type { RevertedChange } from "./guard.js";
@@ -18,13 +19,15 @@ const WRITE_REFUSED =
   /: Read-only file system( \(os error 30\))?$|\[Errno 30\] Read-only|EROFS: read-only file system, |^sed: cannot rename .*resource busy$/i;
 /** These have other causes too, so they count only beside the name of a path that is mounted. */
 const MOUNT_IN_THE_WAY = /resource busy|Permission denied|Operation not permitted/i;
-const NO_NETWORK =
-  /not resolve host|name resolution|EAI_AGAIN|\bENOTFOUND|ENETUNREACH|ECONNREFUSED|Network is unreachable|Connection refused|(Failed to|n't|not) connect|dns error|no such host|UnknownHostException/i;
+/** Not Python's `FileNotFoundError`. */
+const NO_WAY_OUT =
+  /not resolve host|name resolution|EAI_AGAIN|\bENOTFOUND|ENETUNREACH|Network is unreachable|dns error|no such host|UnknownHostException/i;
+const NO_CONNECTION = /ECONNREFUSED|Connection refused|(Failed to|n't|not) connect/i;
 /** Without the network, nothing else is there to refuse a connection. */
-const ON_LOCALHOST = /connect.*(?:localhost|127\.0\.0\.1|::1)|Connection refused|ECONNREFUSED/i;
+const ON_LOCALHOST = new RegExp(`connect.{0,200}(?:${LOCALHOST}|::1)|Connection refused|ECONNREFUSED`, "i");
 /** An absolute path, since stack traces have `self.sock` and `java.net.Socket`. */
 const NO_SOCKET =
-  /(?<![\w.])\/[\w./-]{1,200}\.sock(et)?(?!\.?\w)|\/\.s\.PGSQL\.|docker daemon|authentication agent|listen EPERM/i;
+  /(?<![\w.])\/[\w./@:+-]{1,200}\.sock(et)?(?!\.?\w)|\/\.s\.PGSQL\.|docker(\.sock| daemon)|authentication agent|listen EPERM/i;
 
 interface CommandContext {
   scope: Scope;
@@ -60,16 +63,17 @@ export function explainFailure({ output, exitCode }: Execution, context: Command
       note: `The sandbox keeps the machine's Unix sockets out of reach.${wayOut(scope)}`,
       isRefusal: false,
     });
-  } else if (failed && !grants.network && NO_NETWORK.test(output)) {
+  } else if (failed && !grants.network && (NO_WAY_OUT.test(output) || NO_CONNECTION.test(output))) {
     const remedy = mayUseNetwork(scope)
       ? "If the command needs it, run it again with network: true."
       : `This agent ${limitOf(scope)}, so work with what is here.`;
     const ofMachine = mayUseNetwork(scope)
       ? " For a server of the person's, use network: true, or ask them to add its port to tools.localhost_ports."
       : "";
-    const note = ON_LOCALHOST.test(output)
-      ? `Nothing listens there: the sandbox has a localhost of its own. Start your server with background: true, and wait until it is ready.${ofMachine}`
-      : `The sandbox has no network, and a localhost of its own. ${remedy}`;
+    const note =
+      ON_LOCALHOST.test(output) && !NO_WAY_OUT.test(output)
+        ? `Nothing listens there: the sandbox has a localhost of its own. Start your server with background: true, and wait until it is ready.${ofMachine}`
+        : `The sandbox has no network, and a localhost of its own. ${remedy}`;
     notes.push({ note, isRefusal: false });
   }
   return notes;

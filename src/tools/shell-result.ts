@@ -1,5 +1,6 @@
 // How the end of a command is put into words and facts, for a call's result and for a job alike.
 import type { Job, JobEnding, Stopper } from "../exec/job.js";
+import { LOCALHOST } from "../protocol/jobs.js";
 import type { CommandResult } from "../sandbox/shell.js";
 import { holdsRedaction } from "../secrets/mark.js";
 import { type Caller, ToolError } from "./tool.js";
@@ -81,7 +82,7 @@ export function hintsFor(
   else if (namesTmp && exitCode !== 0 && /\/tmp\/.*No such file|No such file.*\/tmp\//i.test(output)) {
     hints.push("/tmp is your own. A file in the machine's can be read with read_file, which asks the person.");
   }
-  const hasOtherLocalhost = !job.spec.sharesLocalhost && /localhost|127\.0\.0\.1/.test(command + output);
+  const hasOtherLocalhost = !job.spec.sharesLocalhost && new RegExp(LOCALHOST).test(command + output);
   for (const { id, ports } of hasOtherLocalhost ? live.filter(({ spec }) => spec.sharesLocalhost) : []) {
     for (const { port, url } of ports)
       hints.push(`This command had the machine's localhost, where port ${port} of ${id} is ${url}`);

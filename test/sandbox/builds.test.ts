@@ -57,6 +57,9 @@ test.skipIf(!has("bwrap", "python3"))(
 test.skipIf(!has("bwrap")).each([
   ["Connection refused at java.base/java.net.Socket.connect", /Nothing listens there/],
   ["java.net.UnknownHostException: repo.invalid", /has no network/],
+  ["Could not resolve host: repo.invalid, then Connection refused", /has no network/],
+  ["Failed to connect to 0.0.0.0 port 8000", /Nothing listens there/],
+  ["connect ENOENT /home/me@work/.colima/api.sock", /Unix sockets/],
   ["dial unix /run/shop/api.sock: no such file", /Unix sockets/],
   ["connection to server on socket /run/postgresql/.s.PGSQL.5432 failed", /Unix sockets/],
   ["FAIL /src/chat.socket.test.ts", /\[Exit code 1\]$/],
