@@ -1,6 +1,6 @@
 // Secrets that are known by their look, wherever they come from.
 import { redaction } from "./mark.js";
-import { isPlaceholder, looksRandom } from "./values.js";
+import { isPlaceholder, looksRandom, SHORTEST_GIVEN } from "./values.js";
 
 /** Each starts with its issuer's prefix, and has at least `SHORTEST` characters of `[\w-]` in a row. */
 const SHAPES: Record<string, RegExp> = {
@@ -72,9 +72,6 @@ function withoutTokensIn(word: string): string {
     )
     .replace(WEBHOOK, `$1/${redaction("WEBHOOK")}`);
 }
-
-/** The length of a generated password. A shorter value is known only from a file of settings. */
-const SHORTEST_GIVEN = 12;
 
 /** The end of a name. These are fewer than count in a file of secrets, since a `key` in code is mostly that of a map. */
 const CREDENTIAL =

@@ -49,8 +49,13 @@ const WORD = /[\w+=-]{20,}/g;
 /** Long, and mixed as no name or version is. */
 export const looksRandom = (word: string): boolean => (word.match(/[a-z]\d|\d[a-z]/gi)?.length ?? 0) >= 3;
 
+/** The length of a generated password. A shorter value is known only from a file of settings. */
+export const SHORTEST_GIVEN = 12;
+
+const URL_LOGIN = new RegExp(`://(?:[^\\s:/@]*:[^\\s/]+|[\\w-]{${SHORTEST_GIVEN},})@`, "g");
+
 /** Addresses without their user and password. `git@` and the like are no secret, and stay. */
-export const withoutUrlUsers = (text: string): string => text.replace(/:\/\/(?:[^\s:/@]*:[^\s/]+|[\w-]{20,})@/g, "://");
+export const withoutUrlUsers = (text: string): string => text.replace(URL_LOGIN, "://");
 
 function decoded(text: string): string {
   return new URLSearchParams(`v=${text.replaceAll("+", "%2B").replaceAll("&", "%26")}`).get("v") ?? text;

@@ -171,6 +171,11 @@ test("a mask keeps the harmless lines, and an address without its password", () 
   );
 });
 
+test.each([12, 40])("a registry's address stays in a mask, without its token of %i characters", (length) => {
+  const { text } = maskOf(".npmrc", `registry=https://${random(length)}@r.invalid/`);
+  expect(text).toBe("# [retinue-redacted:registry]\nregistry=https://r.invalid/");
+});
+
 test("a mask keeps what a bundler publishes, however it looks", () => {
   const kept = [
     `VITE_MAPS_KEY=AIza${random(35)}`,
