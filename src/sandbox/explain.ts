@@ -19,12 +19,13 @@ const WRITE_REFUSED =
   /: Read-only file system( \(os error 30\))?$|\[Errno 30\] Read-only|EROFS: read-only file system, |^sed: cannot rename .*resource busy$/i;
 /** These have other causes too, so they count only beside the name of a path that is mounted. */
 const MOUNT_IN_THE_WAY = /resource busy|Permission denied|Operation not permitted/i;
-/** Not Python's `FileNotFoundError`. */
-const NO_WAY_OUT =
+/** Python's `FileNotFoundError` has `ENOTFOUND` inside it. */
+const NO_ROUTE =
   /not resolve host|name resolution|EAI_AGAIN|\bENOTFOUND|ENETUNREACH|Network is unreachable|dns error|no such host|UnknownHostException/i;
-const NO_CONNECTION = /ECONNREFUSED|Connection refused|(Failed to|n't|not) connect/i;
-/** Without the network, nothing else is there to refuse a connection. */
-const ON_LOCALHOST = new RegExp(`connect.{0,200}(?:${LOCALHOST}|::1)|Connection refused|ECONNREFUSED`, "i");
+/** Without the network, only `localhost` is there to refuse a connection. */
+const REFUSED = /ECONNREFUSED|Connection refused/i;
+const NO_CONNECTION = /(Failed to|n't|not) connect/i;
+const TO_LOCALHOST = new RegExp(`connect.{0,200}(?:${LOCALHOST}|::1)`, "i");
 /** An absolute path, since stack traces have `self.sock` and `java.net.Socket`. */
 const NO_SOCKET =
   /(?<![\w.])\/[\w./@:+-]{1,200}\.sock(et)?(?!\.?\w)|\/\.s\.PGSQL\.|docker(\.sock| daemon)|authentication agent|listen EPERM/i;
@@ -63,20 +64,31 @@ export function explainFailure({ output, exitCode }: Execution, context: Command
       note: `The sandbox keeps the machine's Unix sockets out of reach.${wayOut(scope)}`,
       isRefusal: false,
     });
-  } else if (failed && !grants.network && (NO_WAY_OUT.test(output) || NO_CONNECTION.test(output))) {
+  } else if (failed && !grants.network) {
+    const target = unreachedIn(output);
+    if (target) notes.push({ note: explainUnreached(target, scope), isRefusal: false });
+  }
+  return notes;
+}
+
+function unreachedIn(output: string): "network" | "localhost" | undefined {
+  if (NO_ROUTE.test(output)) return "network";
+  if (REFUSED.test(output)) return "localhost";
+  if (!NO_CONNECTION.test(output)) return undefined;
+  return TO_LOCALHOST.test(output) ? "localhost" : "network";
+}
+
+function explainUnreached(target: "network" | "localhost", scope: Scope): string {
+  if (target === "network") {
     const remedy = mayUseNetwork(scope)
       ? "If the command needs it, run it again with network: true."
       : `This agent ${limitOf(scope)}, so work with what is here.`;
-    const ofMachine = mayUseNetwork(scope)
-      ? " For a server of the person's, use network: true, or ask them to add its port to tools.localhost_ports."
-      : "";
-    const note =
-      ON_LOCALHOST.test(output) && !NO_WAY_OUT.test(output)
-        ? `Nothing listens there: the sandbox has a localhost of its own. Start your server with background: true, and wait until it is ready.${ofMachine}`
-        : `The sandbox has no network, and a localhost of its own. ${remedy}`;
-    notes.push({ note, isRefusal: false });
+    return `The sandbox has no network, and a localhost of its own. ${remedy}`;
   }
-  return notes;
+  const ofMachine = mayUseNetwork(scope)
+    ? " For a server of the person's, use network: true, or ask them to add its port to tools.localhost_ports."
+    : "";
+  return `Nothing listens there: the sandbox has a localhost of its own. Start your server with background: true, and wait until it is ready.${ofMachine}`;
 }
 
 export function explainRevert({ path, keptAt }: RevertedChange, scope: Scope): SandboxNote {
