@@ -24,9 +24,12 @@ const WHERE_IGNORED = /^(\.yarn|\.cache|cmake-build-\w+)$/;
 const BUILD_FILE =
   /^(package\.json|deno\.jsonc?|(GNU)?makefile|CMakeLists\.txt|meson\.build|pyproject\.toml|setup\.py|build\.(gradle|xml).*|pubspec\.yaml|go\.mod|Cargo\.toml|Gemfile|composer\.json)$/i;
 
+/** Build folders to which people also send reports. */
+export const OUTPUT_NAMES = ["dist", "build", "coverage"];
+
 /** People also keep data under these names, so they count only where git ignores them, and beside such a file. */
 const BESIDE_BUILD_FILE = new Map([
-  ...["dist", "build", "coverage"].map((name): [string, RegExp] => [name, BUILD_FILE]),
+  ...OUTPUT_NAMES.map((name): [string, RegExp] => [name, BUILD_FILE]),
   ["obj", /^(GNU)?makefile$|\.(cs|fs|vb|vcx)proj$/i],
 ]);
 

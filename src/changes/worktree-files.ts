@@ -5,7 +5,7 @@ import { readdirSync } from "node:fs";
 import { basename, dirname, join, relative } from "node:path";
 import { look, stampOf, TimeSlice } from "../files/disk.js";
 import type { Git } from "../files/git.js";
-import { generatedTest, isGeneratedIfIgnored } from "./generated.js";
+import { generatedTest, isGeneratedIfIgnored, OUTPUT_NAMES } from "./generated.js";
 import { foldersAround, isFileOrLink } from "./versions.js";
 
 /** What `ignoredIn` gave, without what a tool can make again. */
@@ -36,9 +36,6 @@ export function* filesBelow(
 /** How much git-ignored data Retinue copies into a worktree, or out of its build folders. */
 export const MOST_IGNORED = { bytes: 64 * 2 ** 20, files: 5000 };
 
-/** Build folders to which people also send reports. */
-const OUTPUT_NAME = /^(dist|build|coverage)$/;
-
 /** An ignored output folder beside a build tool's file, with the files that have been written in it. */
 export interface Output {
   folder: string;
@@ -49,7 +46,7 @@ export interface Output {
 /** Among what `ignoredIn` gave. */
 export function outputsSince(root: string, ignored: string[], sinceMs: number): Output[] {
   const isGenerated = generatedTest();
-  const isLeftOut = (folder: string) => !OUTPUT_NAME.test(basename(folder)) && isGenerated(folder);
+  const isLeftOut = (folder: string) => !OUTPUT_NAMES.includes(basename(folder)) && isGenerated(folder);
   const found = new Map<string, { files: string[]; bytes: number }>();
   for (const entry of withoutGenerated(root, ignored, isLeftOut)) {
     for (const name of filesBelow(root, entry, undefined, isLeftOut)) {
