@@ -113,7 +113,7 @@ export async function execute(
     output.add(chunk);
     onOutput?.(decoder.write(chunk));
     burst += chunk.length;
-    if (!job?.isInBackground || burst < BURST_BYTES) return;
+    if (!(job?.startsInBackground || job?.isInBackground) || burst < BURST_BYTES) return;
     burst = 0;
     streams.output.pause(PAUSE_MS);
   }

@@ -61,17 +61,31 @@ test("three workers at once each start Vite, edit, fetch the change, read the lo
   expect(processesWith(`${vite}\0--port`)).toEqual([]);
 }, 180_000);
 
-test("a job that prints without end takes no disk, and a bounded amount of memory", async () => {
-  const enough = gate();
-  const lead = [background("yes 'a line of output'"), () => enough.opened.then(() => job()), says("Done.")];
-  const { start, home, model } = await harness({ lead });
+test("a job that prints without end is held back from its start, and takes no disk and little memory", async () => {
+  const [answered, enough] = [gate(), gate()];
+  const readLater = async () => {
+    answered.open();
+    await enough.opened;
+    return job();
+  };
+  const { start, home, model } = await harness({
+    lead: [background("yes 'a line of output'"), readLater, says("Done.")],
+  });
+  const startedAt = performance.now();
   const { child, done } = start(["run", "Go."]);
   const figure = (file, name) =>
     Number(new RegExp(`${name}:\\s*(\\d+)`).exec(readFileSync(`/proc/${child.pid}/${file}`, "utf8"))[1]);
-  const readMb = (mb) => vi.waitUntil(() => figure("io", "rchar") > mb * 2 ** 20, { timeout: 150_000, interval: 200 });
-  await readMb(80);
+  const readMb = () => figure("io", "rchar") / 2 ** 20;
+  async function readMore(mb) {
+    const goal = readMb() + mb;
+    await vi.waitUntil(() => readMb() > goal, { timeout: 150_000, interval: 200 });
+  }
+  await answered.opened;
+  // The stated limit, with room for what the process reads to start. A slower machine only reads less.
+  expect(readMb()).toBeLessThan(40 + (25 * (performance.now() - startedAt)) / 1000);
+  await readMore(80);
   const before = figure("status", "VmRSS");
-  await readMb(400);
+  await readMore(320);
   expect(figure("status", "VmRSS") - before).toBeLessThan(64 * 1024);
   enough.open();
   expect((await done).code).toBe(0);
