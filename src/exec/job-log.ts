@@ -42,8 +42,9 @@ export class JobLog {
 
   /** The last lines from `place` on that fit in `bytes`, and the place to go on from. */
   async read(place: number, bytes: number, redact: Redact): Promise<{ text: string; next: number }> {
-    const [all, dropped] = [this.#text, this.#dropped];
-    const isWhole = this.#isComplete || PROMPT.test(readable(all.slice(-100)));
+    // The job goes on, and may end, while this waits for the redaction.
+    const [all, dropped, isComplete] = [this.#text, this.#dropped, this.#isComplete];
+    const isWhole = isComplete || PROMPT.test(readable(all.slice(-100)));
     const end = isWhole ? all.length : afterLastLine(all);
     const wanted = place - dropped;
     if (end <= wanted) return { text: "", next: place };
@@ -55,7 +56,7 @@ export class JobLog {
     const lines = readable(all.slice(start, end));
     const { redacted, used } = await redact(readable(all.slice(Math.max(0, start - LOOK_BACK), start)), lines);
     // The start of a secret of several lines is held back, and all is read again once the rest has come.
-    if (used < lines.length && !this.#isComplete) return { text: "", next: place };
+    if (used < lines.length && !isComplete) return { text: "", next: place };
     const gap = start > wanted ? `[… ${start - wanted} characters left out]\n` : "";
     return { text: gap + redacted + lines.slice(used), next: dropped + end };
   }

@@ -230,6 +230,17 @@ describe("a job's log", () => {
       { seed: 14 },
     ));
 
+  test("holds back the start of a secret even if the job ends while it is being read", async () => {
+    const log = new JobLog();
+    log.add("first half\n");
+    const endsMeanwhile = async () => {
+      log.add("second half\n");
+      log.complete();
+      return { redacted: "", used: 0 };
+    };
+    expect(await log.read(0, 100, endsMeanwhile)).toEqual({ text: "", next: 0 });
+  });
+
   test("keeps only the end, in whole lines, and says what is left out", async () => {
     const log = new JobLog();
     for (let round = 0; round < 200; round++) log.add("ééé line\n".repeat(1000));
