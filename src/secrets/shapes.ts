@@ -75,14 +75,16 @@ function withoutTokensIn(word: string): string {
 
 /** The end of a name. These are fewer than count in a file of secrets, since a `key` in code is mostly that of a map. */
 const CREDENTIAL =
-  /passw(?:or)?d|_pass|secret|(?:api|access|secret|account)[_-]?key|token(?<=(?:\b|_|auth|access|api|refresh)token)|authorization|_auth/;
+  /passw(?:or)?d|pwd(?<=; ?pwd)|_pass|secret|(?:api|access|secret|account)[_-]?key|token(?<=(?:\b|_|auth|access|api|refresh)token)|authorization|_auth/;
 /** What follows it in `api_key = "`, `"token": "`, `define("DB_PASSWORD", "` or `key="Password" value="`. */
 const SIGN = /\\?["']?[ \t]{0,20}(?:=>|:=|[=:])[ \t]{0,20}\\?["']?|["'](?:, ?| value=)["']/;
 /** Without quotes, `&` and `?` belong to a URL. With no bound, a value of megabytes can overflow the stack. */
 const VALUE = /(?<=["'])[\w+/.!@#%^*~$&?-]{1,20000}|[\w+/.!@#%^*~-]{1,20000}/;
+/** A generated password may hold any sign, and runs to its closing quote. In `"token="+a(b)+"`, the quotes are others'. */
+const QUOTED = /(?<=["'])(?![+,.;:)\]}])(?![^\s"']{0,200}(?::\/\/|\[retinue-|[$#]\{))[^\s"'`\\]{12,200}(?=\\?["'])/;
 /** The value is only looked ahead at, since it may end in the next credential's name. */
 const GIVEN = new RegExp(
-  `(${CREDENTIAL.source})(?:${SIGN.source})(?:(?:bearer|basic|token) )?(?=(${VALUE.source}))`,
+  `(${CREDENTIAL.source})(?:${SIGN.source})(?:(?:bearer|basic|token) )?(?=(${QUOTED.source}|${VALUE.source}))`,
   "gi",
 );
 

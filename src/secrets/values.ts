@@ -43,7 +43,8 @@ export const isPlaceholder = (value: string): boolean =>
 
 const PATH = /^(~|\.{0,2})(\/[a-z_.][\w.-]{0,23})+\/?$/;
 const URL_PASSWORD = /:\/\/[^\s:/@]*:([^\s/]+)@/g;
-const URL_PARAMETER = /[?&;]([\w-]+)=([^\s&;"]+)/g;
+/** Of a URL or a connection string. The latter puts a value that holds a `;` in quotes or braces. */
+const PARAMETER = /[?&;]([\w-]+)=(?:\\?(["'])([^\s"']{1,500}?)\\?\2|\{([^\s{};]{0,500};[^\s{}]{0,500})\}|([^\s&;"]+))/g;
 const WORD = /[\w+=-]{20,}/g;
 
 /** Long, and mixed as no name or version is. */
@@ -61,14 +62,24 @@ function decoded(text: string): string {
   return new URLSearchParams(`v=${text.replaceAll("+", "%2B").replaceAll("&", "%26")}`).get("v") ?? text;
 }
 
-/** The secrets in one variable: all of its value, or the password in a URL. */
-export function secretsOfVariable(name: string, value: string): Secret[] {
-  const values = [...value.matchAll(URL_PASSWORD)].flatMap(([, password = ""]) => [password, decoded(password)]);
-  for (const [, key = "", parameter = ""] of value.matchAll(URL_PARAMETER)) {
-    if (isSecretName(key)) values.push(parameter);
+/** `PWD` is a folder, except in a connection string. */
+const asParameter = (name: string): string => (/^pwd$/i.test(name) ? "Password" : name);
+
+/** The passwords in URLs, which get `name`, and the secret parameters of URLs and connection strings. */
+function secretsOfAddresses(name: string, text: string): Secret[] {
+  const passwords = [...text.matchAll(URL_PASSWORD)].flatMap(([, password = ""]) => [password, decoded(password)]);
+  const secrets = passwords.map((value) => ({ name, value }));
+  for (const [, key = "", , quoted, braced, bare = ""] of text.matchAll(PARAMETER)) {
+    if (isSecretName(asParameter(key))) secrets.push({ name: key, value: quoted ?? braced ?? bare });
   }
-  if (isSecretName(name) && !PATH.test(value)) values.push(value);
-  return values.filter((value) => !NO_SECRET.test(value)).map((value) => ({ name, value }));
+  return secrets.filter(({ value }) => !NO_SECRET.test(value));
+}
+
+/** The secrets in one variable: all of its value, or the password in an address. */
+export function secretsOfVariable(name: string, value: string): Secret[] {
+  const secrets = secretsOfAddresses(name, value).map((secret) => ({ ...secret, name }));
+  if (isSecretName(name) && !PATH.test(value) && !NO_SECRET.test(value)) secrets.push({ name, value });
+  return secrets;
 }
 
 /** It starts at the sign, so that the search skips all other text. */
@@ -99,12 +110,13 @@ const KEY_LINE = /^[A-Za-z0-9+/=]{16,8000}$/;
 
 /** The secrets in a file that agents may not read: dotenv, JSON, YAML, TOML, INI, XML, netrc, pgpass or a key. */
 export function secretsOfFile(fileName: string, text: string): Secret[] {
-  const secrets = secretsOfVariable("URL", text);
+  const secrets = secretsOfAddresses("URL", text);
   const add = (name: string, value: string) => secrets.push({ name, value });
   const isMadeForSecrets = MADE_FOR_SECRETS.test(fileName);
   const own = fileName.replace(/[^\w.-]/g, "_");
   let quoteEnd = 0;
   for (const { 0: lead, 1: name = "", 3: quoted, 4: rest, index } of text.matchAll(ASSIGNMENT)) {
+    const meaning = /; ?$/.test(text.slice(Math.max(0, index - 2), index)) ? asParameter(name) : name;
     const start = index + lead.length;
     // One setting of a connection string, which is itself a quoted value.
     const bare = start < quoteEnd ? rest?.slice(0, quoteEnd - start).split(/;(?=[\w ]+=|\s*$)/)[0] : rest;
@@ -116,7 +128,7 @@ export function secretsOfFile(fileName: string, text: string): Secret[] {
     const cut = bare?.match(/^[^#;&]{6,}(?=[#;&])/)?.[0].trim();
     const readings = [written, written.replace(/\\(["\\])/g, "$1"), cut ?? written];
     for (const value of new Set(readings.flatMap((reading) => reading.split(/\r?\n|\\n/)))) {
-      if (!value.startsWith("-----")) secrets.push(...secretsOfVariable(name, value));
+      if (!value.startsWith("-----")) for (const secret of secretsOfVariable(meaning, value)) add(name, secret.value);
     }
     if (!isMadeForSecrets || isBundled(name)) continue;
     for (const word of written.match(WORD) ?? []) if (looksRandom(word)) add(name, word);
@@ -147,7 +159,7 @@ const LOOKUP = /^[\w.]+[[(]["']/;
 export const passwordsOfConfig = (fileName: string, text: string): Secret[] =>
   secretsOfFile(fileName, text).filter(
     ({ name, value }) =>
-      /passw|secret|token$|(api|access|private)[_.-]?key|(^|_)pass$|authorization/i.test(name) &&
+      /passw|^pwd$|secret|token$|(api|access|private)[_.-]?key|(^|_)pass$|authorization/i.test(name) &&
       !isOrdinary(value) &&
       !isPlaceholder(value) &&
       !LOOKUP.test(value) &&

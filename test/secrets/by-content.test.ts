@@ -61,6 +61,37 @@ test.each([
   expect(withoutSecretShapes(text)).not.toContain(secret);
 });
 
+test("a quoted password is hidden to its end, whatever signs it holds", () => {
+  const signs = fc.stringMatching(/^[;:()<>|=,[\]{}!@%^&*?+~-]{1,3}$/);
+  const places = fc.constantFrom(`SECRET_KEY = '_'`, `{"password":"_","a":1}`, `"Server=db;Pwd=\\"_\\";Port=1"`);
+  fc.assert(
+    fc.property(signs, signs, places, (first, second, place) => {
+      const text = place.replace(/(?<=["'])_/, () => `q7Z${first}r2mK9${second}xT4b`);
+      expect(withoutSecretShapes(text).replace(/\[retinue-redacted:\w+\]/, "_")).toBe(place);
+    }),
+  );
+});
+
+test.each([
+  "Password='plum42;pear77'",
+  "Password={plum42;pear77}",
+  'Password="plum42;pear77"',
+  "Pwd=plum42",
+  "PWD=plum42",
+])("no part of a connection string's %s is shown", async (setting) => {
+  const value = `Server=db;${setting};`;
+  const files = { ".env": `DB=${value}`, "appsettings.json": JSON.stringify({ Db: value }) };
+  for (const [name, content] of Object.entries(files)) {
+    expect(await redactorOf(folder({ [name]: content }))(content)).toMatch(/^(?!.*(plum|pear)).*Server=db;P/);
+  }
+  const who = workspaceAt(folder()).agent("run/lead");
+  expect(await who.workspace.secrets.redact(value, who, { DB: value })).not.toMatch(/plum|pear/);
+});
+
+test("a mask withholds a connection string's Pwd that is a common word, and keeps the variable PWD", () => {
+  expect(maskOf("prod.env", "DB=Server=db; Pwd=postgres\nPWD=shop").withheld).toEqual(["DB"]);
+});
+
 test("a value of 10 MB after a credential's name does not overflow the stack", () => {
   const text = `token="${"a".repeat(1e7)}"`;
   expect(withoutSecretShapes(text) === text).toBe(true);
@@ -76,6 +107,7 @@ test("source, samples, hashes and lock files stay readable", () => {
     `commit 9f8a7b6c5d4e3f2a1b0c9f8a7b6c5d4e3f2a1b0c, cacheKey: "${random(32)}", ghp_${"x".repeat(36)}`,
     `arn:aws:secretsmanager:eu-west-1:1:secret:Shop-a1b2c3d4, "AWS::ApiGateway::ApiKey": "${random(16)}"`,
     `password: "\${DB1_PASS2WORD3X}", token = oauth2ClientToken, maxtoken=${random(12)}`,
+    `url="?token="+e1(a2,b3)+t4+"&"; secret: "https://v1a2.b3c4.invalid/d5"; OLDPWD=/a1b2/c3d4/e5f6`,
     "const secret = secp256k1Key; sign({ secret: secp256k1Key, hash })",
     "const token = readBase64Url2Token3From4Header(request); task-runner-for-the-whole-project",
   ];
