@@ -16,6 +16,7 @@ import { explainFailure, type SandboxNote } from "./explain.js";
 import { GitAccess, type GitPlan } from "./git/access.js";
 import { forcesStaging, isOnlyGit } from "./git/line.js";
 import { vetNewRepository } from "./git/new-repository.js";
+import { patchCheckFor } from "./git/patches.js";
 import type { CommandGrants } from "./grants.js";
 import { guard } from "./guard.js";
 import { textAt } from "./home.js";
@@ -39,6 +40,8 @@ export interface View {
   env: Environment;
   /** Where to start, unless the call names a folder. */
   cwd: string;
+  /** Shell code that goes before the line. */
+  functions?: string;
 }
 
 export interface ViewedCommand<Ended extends Execution, Result> {
@@ -168,7 +171,9 @@ export class CommandViews {
           await cache.seed(stores, prepare);
           const unlinking = plan.writable.length > 0 && ownPackagesScript(line.commands, scope);
           if (unlinking) await prepare(unlinking);
-          return command.start(view, () => withheldAfter({ exitCode: 0, output: "" }));
+          return command.start({ ...view, functions: patchCheckFor(git.calls) }, () =>
+            withheldAfter({ exitCode: 0, output: "" }),
+          );
         });
         notes.push(...tellReverted(agent, tidied), ...writeBack(), ...(await settle()));
         if (isSilent) return { ...execution, notes };

@@ -63,6 +63,59 @@ describe.skipIf(!has("bwrap"))("everyday git", () => {
     expect(isClean(root)).toBe(true);
   });
 
+  test("a switch to an orphan branch takes protected and masked files away, and the way back restores them", async () => {
+    const { root, sh } = await project(repository(MAIN));
+    expect((await sh("git switch -q --orphan pages")).exitCode).toBe(0);
+    expect(Object.keys(MAIN).filter((name) => existsSync(join(root, name)))).toEqual([]);
+    expect((await sh("git switch -q main")).exitCode).toBe(0);
+    for (const [path, content] of Object.entries(MAIN)) expect(read(root, path)).toBe(content);
+    expect(isClean(root)).toBe(true);
+  });
+
+  test.each([
+    "git apply change.patch",
+    "git am change.patch",
+    "git am -3 < change.patch",
+    "git diff main other | git apply",
+    "set -eu; git diff other main > /tmp/back; git -C . apply -R --index /tmp/back",
+    "git format-patch -1 --stdout other | git -c core.quotepath=off am",
+  ])("%s changes nothing if the patch touches a protected file", async (line) => {
+    const root = commit(repository(MAIN), { ".claude/settings.json": "other", "a.txt": "b" }, "other");
+    const patch = `${git(root, "format-patch", "-1", "--stdout", "other")}\n`;
+    writeFiles(root, { "change.patch": patch, ".git/info/exclude": "*.patch" });
+    const { exitCode, text } = await (await project(root)).sh(line);
+    expect(text).toMatch(/settings\.json: Read-only.*Nothing was applied.*outside_sandbox/s);
+    expect([exitCode, isClean(root), existsSync(join(root, ".git/rebase-apply"))]).toEqual([1, true, false]);
+  });
+
+  test.each([
+    ["adds to a protected folder", (root) => writeFiles(root, { ".claude/new/b.md": "b" })],
+    ["moves a protected file", (root) => git(root, "mv", ".claude/settings.json", "moved.json")],
+  ])("a patch that %s is refused whole", async (_, change) => {
+    const root = repository(MAIN);
+    git(root, "switch", "-qc", "other");
+    change(root);
+    git(commit(root, { "a.txt": "b" }), "switch", "-q", "main");
+    const { text } = await (await project(root)).sh("git diff main other | git apply");
+    expect([text.includes("Nothing was applied"), isClean(root)]).toEqual([true, true]);
+  });
+
+  test.each([
+    "git diff main other -- sub | git apply",
+    "git diff main other | git apply --exclude='.claude/*' -",
+    "git apply <(git diff main other -- sub)",
+    "git diff main other | git apply --check && git format-patch -1 --stdout other -- sub | git am -q",
+    "git diff main other -- sub > /tmp/p; cd sub; echo kept | { git apply /tmp/p; grep -q kept; }",
+  ])("%s applies its patch, also to a file whose mode is read-only", async (line) => {
+    const files = { ".claude/settings.json": "other", "sub/a b.txt": "b", "sub/new/c.txt": "c" };
+    const root = commit(repository({ ...MAIN, "sub/a b.txt": "a" }), files, "other");
+    chmodSync(join(root, "sub/a b.txt"), 0o444);
+    git(root, "update-index", "--refresh");
+    const { exitCode, text } = await (await project(root)).sh(line);
+    expect(exitCode, text).toBe(0);
+    expect([read(root, "sub/a b.txt"), read(root, "sub/new/c.txt")]).toEqual(["b", "c"]);
+  });
+
   test("the rest of the line cannot change what was opened for git", async () => {
     const root = commit(repository(MAIN), OTHER, "other");
     const { sh } = await project(root);

@@ -73,6 +73,10 @@ export async function forecast(git: Git, root: string, calls: Words[], fetched: 
         await add(["diff", head, other, "--"]);
         await add(["log", `${other}..${head}`, "--"]);
       }
+    } else if (name === "switch" && has("--orphan")) {
+      const empty = await git.text(root, ["hash-object", "-t", "tree", "--stdin"], { input: "" });
+      await add(["diff", head, empty, "--"]);
+      head = empty;
     } else if (first && name !== "clean") {
       let target = await commitOf(first);
       const movesHead = name === "switch" || name === "checkout";
