@@ -80,6 +80,11 @@ export class MountTable {
     return this.at(path)?.access ?? "read";
   }
 
+  /** A mount point cannot be removed, even if it can be written. */
+  mayReplace(path: string): boolean {
+    return this.accessTo(path) === "write" && this.at(path)?.path !== path;
+  }
+
   /** Parents first. */
   list(): Mount[] {
     return [...this.#byPath.values()].sort((a, b) => (a.path < b.path ? -1 : 1));

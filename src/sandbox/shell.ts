@@ -145,7 +145,7 @@ export class Shell {
     };
     const waitsForAll = bounds.job?.startsInBackground;
     const launch = {
-      script: prefaced((view.functions ?? "") + script, bounds),
+      script: prefaced(script, bounds),
       cwd: bounds.cwd ?? view.cwd,
       env: { ...view.env, ...bounds.env },
       waitsForAll,

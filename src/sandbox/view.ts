@@ -16,7 +16,6 @@ import { explainFailure, type SandboxNote } from "./explain.js";
 import { GitAccess, type GitPlan } from "./git/access.js";
 import { forcesStaging, isOnlyGit } from "./git/line.js";
 import { vetNewRepository } from "./git/new-repository.js";
-import { patchCheckFor } from "./git/patches.js";
 import type { CommandGrants } from "./grants.js";
 import { guard } from "./guard.js";
 import { textAt } from "./home.js";
@@ -40,8 +39,6 @@ export interface View {
   env: Environment;
   /** Where to start, unless the call names a folder. */
   cwd: string;
-  /** Shell code that goes before the line. */
-  functions?: string;
 }
 
 export interface ViewedCommand<Ended extends Execution, Result> {
@@ -149,6 +146,8 @@ export class CommandViews {
           gitWrite: grants.gitWrite,
           replacesFiles: command.backend.replacesFiles,
           env,
+          isClosed: (path: string) =>
+            !(owned.includes(path) || plan.table.mayReplace(path)) || plan.watched.some((top) => isInside(top, path)),
           runBeside: (script: string, mount: Mount, until: AbortSignal) =>
             command.prepare({ mounts: [...plan.table.list(), mount], env, cwd: scope.root }, script, until),
         };
@@ -171,9 +170,7 @@ export class CommandViews {
           await cache.seed(stores, prepare);
           const unlinking = plan.writable.length > 0 && ownPackagesScript(line.commands, scope);
           if (unlinking) await prepare(unlinking);
-          return command.start({ ...view, functions: patchCheckFor(git.calls) }, () =>
-            withheldAfter({ exitCode: 0, output: "" }),
-          );
+          return command.start(view, () => withheldAfter({ exitCode: 0, output: "" }));
         });
         notes.push(...tellReverted(agent, tidied), ...writeBack(), ...(await settle()));
         if (isSilent) return { ...execution, notes };
@@ -233,7 +230,7 @@ export class CommandViews {
   }
 
   #requireWritable(rewritten: string[], { table }: MountPlan): void {
-    const closed = rewritten.filter((path) => table.accessTo(path) !== "write" || table.at(path)?.path === path);
+    const closed = rewritten.filter((path) => !table.mayReplace(path));
     if (closed.length === 0) return;
     const names = closed.slice(0, 5).map((path) => shownPath(this.agent.scope.cwd, path));
     throw new Refused(

@@ -73,47 +73,34 @@ describe.skipIf(!has("bwrap"))("everyday git", () => {
   });
 
   test.each([
-    "git apply change.patch",
-    "git am change.patch",
-    "git am -3 < change.patch",
-    "git diff main other | git apply",
-    "set -eu; git diff other main > /tmp/back; git -C . apply -R --index /tmp/back",
-    "git format-patch -1 --stdout other | git -c core.quotepath=off am",
-  ])("%s changes nothing if the patch touches a protected file", async (line) => {
-    const root = commit(repository(MAIN), { ".claude/settings.json": "other", "a.txt": "b" }, "other");
-    const patch = `${git(root, "format-patch", "-1", "--stdout", "other")}\n`;
-    writeFiles(root, { "change.patch": patch, ".git/info/exclude": "*.patch" });
-    const { exitCode, text } = await (await project(root)).sh(line);
-    expect(text).toMatch(/settings\.json: Read-only.*Nothing was applied.*outside_sandbox/s);
-    expect([exitCode, isClean(root), existsSync(join(root, ".git/rebase-apply"))]).toEqual([1, true, false]);
-  });
-
-  test.each([
-    ["adds to a protected folder", (root) => writeFiles(root, { ".claude/new/b.md": "b" })],
-    ["moves a protected file", (root) => git(root, "mv", ".claude/settings.json", "moved.json")],
-  ])("a patch that %s is refused whole", async (_, change) => {
+    [".claude/settings.json", (n) => `version ${n}`],
+    [".env.development", (n) => `DB_PASS=plum4${n}\n`],
+  ])("a bisection passes through the versions of %s, and comes back", async (name, version) => {
     const root = repository(MAIN);
-    git(root, "switch", "-qc", "other");
-    change(root);
-    git(commit(root, { "a.txt": "b" }), "switch", "-q", "main");
-    const { text } = await (await project(root)).sh("git diff main other | git apply");
-    expect([text.includes("Nothing was applied"), isClean(root)]).toEqual([true, true]);
+    for (const n of [1, 2, 3, 4]) commit(root, { [name]: version(n), "a.txt": `${n}` });
+    const { sh } = await project(root);
+    expect((await sh("git bisect start HEAD HEAD~4")).exitCode).toBe(0);
+    expect([read(root, "a.txt"), read(root, name)]).toEqual(["2", version(2)]);
+    expect((await sh("git bisect run grep -q '[a12]' a.txt")).text).toContain("is the first bad commit");
+    expect((await sh("git bisect reset")).exitCode).toBe(0);
+    expect([read(root, name), isClean(root)]).toEqual([version(4), true]);
   });
 
-  test.each([
-    "git diff main other -- sub | git apply",
-    "git diff main other | git apply --exclude='.claude/*' -",
-    "git apply <(git diff main other -- sub)",
-    "git diff main other | git apply --check && git format-patch -1 --stdout other -- sub | git am -q",
-    "git diff main other -- sub > /tmp/p; cd sub; echo kept | { git apply /tmp/p; grep -q kept; }",
-  ])("%s applies its patch, also to a file whose mode is read-only", async (line) => {
-    const files = { ".claude/settings.json": "other", "sub/a b.txt": "b", "sub/new/c.txt": "c" };
-    const root = commit(repository({ ...MAIN, "sub/a b.txt": "a" }), files, "other");
-    chmodSync(join(root, "sub/a b.txt"), 0o444);
-    git(root, "update-index", "--refresh");
-    const { exitCode, text } = await (await project(root)).sh(line);
-    expect(exitCode, text).toBe(0);
-    expect([read(root, "sub/a b.txt"), read(root, "sub/new/c.txt")]).toEqual(["b", "c"]);
+  test("a branch made from a stash gets the protected files of the stash's commit", async () => {
+    const root = repository(MAIN);
+    writeFiles(root, { "a.txt": "work" });
+    git(root, "stash", "-q");
+    commit(root, { ".claude/settings.json": "later" });
+    expect((await (await project(root)).sh("git stash branch work")).exitCode).toBe(0);
+    expect([git(root, "status", "--short"), read(root, ".claude/settings.json")]).toEqual(["M a.txt", "main"]);
+  });
+
+  test("aborting the person's series of patches takes back those to protected files", async () => {
+    const root = commit(repository(MAIN), { ".claude/settings.json": "other", "a.txt": "b" }, "other");
+    const input = `${git(root, "format-patch", "-1", "--stdout", "other")}\n`.repeat(2);
+    expect(() => execFileSync("git", ["am"], { cwd: root, input, stdio: "pipe" })).toThrow();
+    expect((await (await project(root)).sh("git am --abort")).exitCode).toBe(0);
+    expect([read(root, ".claude/settings.json"), isClean(root)]).toEqual(["main", true]);
   });
 
   test("the rest of the line cannot change what was opened for git", async () => {

@@ -18,6 +18,7 @@ import { tellReverted } from "../notice.js";
 import type { ProxyProgram } from "../proxy-program.js";
 import type { SandboxState, ShellAgent } from "../state.js";
 import { isHarmlessSetting } from "./config.js";
+import { needsDryRun, openDryRun } from "./dry-run.js";
 import { blobsOnDisk, forecast, rewritesTree } from "./forecast.js";
 import { hookNamesOf, openHooks } from "./hooks.js";
 import { gitCallsOf, isOnlyGit, maySign, mayVerify, mayWriteConfig, mustWriteConfig, settingOf } from "./line.js";
@@ -48,6 +49,8 @@ interface GitUse {
   gitWrite: boolean;
   replacesFiles: boolean;
   env: Environment;
+  /** Whether the command cannot replace a file, or would have that taken back. */
+  isClosed(path: string): boolean;
   /** Runs a script beside the command, with its view and one more mount. */
   runBeside(script: string, mount: Mount, signal: AbortSignal): Promise<Execution>;
 }
@@ -179,6 +182,11 @@ export class GitAccess {
       const signing = (await import("./signing.js")).openSigning(signer);
       proxies.push(signing);
       env = { ...env, ...settingsAfter(env, signing.settings) };
+    }
+    if (!scope.reads && calls.some(needsDryRun)) {
+      const proxy = openDryRun(this.scratch, scope, how.isClosed);
+      proxies.push(proxy);
+      env = { ...env, PATH: `${proxy.folder}:${env.PATH}` };
     }
     // File times come from a clock that lags by a tick.
     const startedAt = Date.now() - 20;

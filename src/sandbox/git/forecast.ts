@@ -1,9 +1,9 @@
 // Works out, before a line runs, which files its git commands would rewrite. A mount in git's way would leave a tree
 // that is half one commit and half another.
-import { readlinkSync } from "node:fs";
+import { readFileSync, readlinkSync } from "node:fs";
 import { join } from "node:path";
 import { look } from "../../files/disk.js";
-import type { Git } from "../../files/git.js";
+import { type Git, gitDirsOf } from "../../files/git.js";
 import { hasOption, operandsOf, type Words, wordList } from "../../policy/shell/words.js";
 import { hasUnknown } from "../../policy/wildcard.js";
 import { AS_STORED, type BlobChange, blobChanges } from "./old-versions.js";
@@ -23,6 +23,8 @@ const VALUED = wordList("-b -B -c -C -m -X -F --message --strategy --strategy-op
 
 export const rewritesTree = ([name = "", ...args]: Words): boolean =>
   /^(switch|checkout|restore|merge|rebase|pull|cherry-pick|revert|stash|clean)$/.test(name) ||
+  (name === "bisect" && !/^(log|view|visualize|terms)$/.test(args[0] ?? "")) ||
+  (name === "am" && hasOption(args, "--abort")) ||
   (name === "reset" && hasOption(args, "--hard", "--merge", "--keep"));
 
 interface Step extends BlobChange {
@@ -53,12 +55,21 @@ export async function forecast(git: Git, root: string, calls: Words[], fetched: 
     if (has("--abort", "--continue", "--skip") || name === "reset" || name === "stash")
       await add(["diff", "--cached", "-R", "--"]);
     if (has("--abort", "--continue", "--skip")) {
-      if (name === "rebase")
+      if (name === "rebase" || name === "am")
         await add(has("--abort") ? ["diff", head, "ORIG_HEAD", "--"] : ["log", `${head}..ORIG_HEAD`, "--"]);
     } else if (name === "stash") {
-      const entry = /^\d+$/.test(operands[1] ?? "") ? `stash@{${operands[1]}}` : (operands[1] ?? "stash");
-      const stash = /^(pop|apply)$/.test(first) && (await commitOf(entry));
+      const entry = operands[first === "branch" ? 2 : 1] ?? "stash";
+      const stash = /^(pop|apply|branch)$/.test(first) && (await commitOf(entry.replace(/^\d+$/, "stash@{$&}")));
+      if (stash && first === "branch") await add(["diff", head, `${stash}^`, "--"]);
       if (stash) await add(["diff", `${stash}^`, stash, "--"], true);
+    } else if (name === "bisect") {
+      // It may stop at any commit between those that it has been given, and goes back to where it began.
+      const marked = await git.text(root, ["for-each-ref", "--format=%(objectname)", "refs/bisect"]);
+      const named = [...marked.split("\n"), bisectStartOf(root), ...(first === "run" ? [] : operands.slice(1))];
+      const tips = [head, ...(await Promise.all(named.filter(Boolean).map(commitOf))).filter(Boolean)];
+      const base = await git.text(root, ["merge-base", "--octopus", ...tips], AS_STORED);
+      if (base) await add(["diff", head, base, "--"]);
+      if (base) await add(["log", ...tips, `^${base}`, "--"]);
     } else if (name === "cherry-pick" || name === "revert") {
       const picks = operands.filter((word) => !hasUnknown(word));
       await add(["log", "--no-walk", ...(name === "revert" ? ["-R"] : []), "--end-of-options", ...picks, "--"], true);
@@ -99,6 +110,11 @@ export async function forecast(git: Git, root: string, calls: Words[], fetched: 
   return { ...(await versionsOf(git, root, steps)), tracks };
 }
 
+function bisectStartOf(root: string): string {
+  const path = join(gitDirsOf(root)?.own ?? root, "BISECT_START");
+  return look(path)?.isFile() ? readFileSync(path, "utf8").trim() : "";
+}
+
 async function pullRebases(git: Git, root: string, args: Words): Promise<boolean> {
   if (hasOption(args, "--no-rebase", "--ff-only")) return false;
   if (hasOption(args, "-r", "--rebase")) return true;
@@ -117,7 +133,7 @@ async function versionsOf(git: Git, root: string, steps: Step[]) {
     const known = versions.get(name) ?? new Set<string>();
     const mayHold = (blob: string) => known.has(blob) || blob === (staged.get(name) ?? "");
     // A range of commits is listed newest first.
-    const isContinued = steps.some((other) => merges && other.name === name && other.to === from);
+    const isContinued = merges && steps.some((other) => other.name === name && other.to === from);
     if (merges && !mayHold(from) && !mayHold(to) && !isContinued) known.add(MERGED);
     versions.set(name, known.add(to));
   }
