@@ -81,20 +81,26 @@ const SIGN = /\\?["']?[ \t]{0,20}(?:=>|:=|[=:])[ \t]{0,20}\\?["']?|["'](?:, ?| v
 /** Without quotes, `&` and `?` belong to a URL. With no bound, a value of megabytes can overflow the stack. */
 const VALUE = /(?<=["'])[\w+/.!@#%^*~$&?-]{1,20000}|[\w+/.!@#%^*~-]{1,20000}/;
 /** A generated password may hold any sign, and runs to its closing quote. In `"token="+a(b)+"`, the quotes are others'. */
-const QUOTED = /(?<=["'])(?![+,.;:)\]}])(?![^\s"']{0,200}(?::\/\/|\[retinue-|[$#]\{))[^\s"'`\\]{12,200}(?=\\?["'])/;
+const QUOTED = /(?<=["'])(?![+,.;:)\]}])[^\s"'`\\]{12,200}(?=\\?["'])/;
+/** What else stands in quotes: an address, a template, a call, a pattern or a mark. */
+const NO_PASSWORD = /^(arn:|<%|[\w.]+\(.*\)$)|:\/\/|a-z|0-9|\[retinue-/;
 /** The value is only looked ahead at, since it may end in the next credential's name. */
 const GIVEN = new RegExp(
-  `(${CREDENTIAL.source})(?:${SIGN.source})(?:(?:bearer|basic|token) )?(?=(${QUOTED.source}|${VALUE.source}))`,
+  `(${CREDENTIAL.source})(?:${SIGN.source})(?:(?:bearer|basic|token) )?(?=(${QUOTED.source})?)(?=(${VALUE.source})?)`,
   "gi",
 );
 
 const CAMEL_CASE = /^[a-z]{3}[a-z\d]*([A-Z][a-z]{2,})+$/;
 
+const isGenerated = (value: string): boolean =>
+  value.length >= SHORTEST_GIVEN && looksRandom(value) && !SAMPLE.test(value) && !isPlaceholder(value);
+
 function withoutGivenValues(text: string): string {
   let result = "";
   let copied = 0;
-  for (const { 0: lead, 1: name = "", 2: value = "", index } of text.matchAll(GIVEN)) {
-    if (value.length < SHORTEST_GIVEN || !looksRandom(value) || SAMPLE.test(value) || isPlaceholder(value)) continue;
+  for (const { 0: lead, 1: name = "", 2: quoted = "", 3: plain = "", index } of text.matchAll(GIVEN)) {
+    const value = isGenerated(quoted) && !NO_PASSWORD.test(quoted) ? quoted : plain;
+    if (!isGenerated(value)) continue;
     const start = index + lead.length;
     const isPathOrCall = /^\.*\//.test(value) || (text[start + value.length] === "(" && /^[\w.]+$/.test(value));
     const before = text.slice(Math.max(copied, index - 80), index);

@@ -43,8 +43,9 @@ export const isPlaceholder = (value: string): boolean =>
 
 const PATH = /^(~|\.{0,2})(\/[a-z_.][\w.-]{0,23})+\/?$/;
 const URL_PASSWORD = /:\/\/[^\s:/@]*:([^\s/]+)@/g;
-/** Of a URL or a connection string. The latter puts a value that holds a `;` in quotes or braces. */
-const PARAMETER = /[?&;]([\w-]+)=(?:\\?(["'])([^\s"']{1,500}?)\\?\2|\{([^\s{};]{0,500};[^\s{}]{0,500})\}|([^\s&;"]+))/g;
+/** Of a URL or a connection string. The latter puts a value that holds a `;` in quotes or braces, which may hold more settings. */
+const PARAMETER =
+  /(?:[?&]|; ?)([\w-]+)=(?:(?=\\?(["'])([^\s"']{1,500}?)\\?\2|\{([^\s{};]{0,500};[^\s{}]{0,500})\})|([^\s&;"]+))/g;
 const WORD = /[\w+=-]{20,}/g;
 
 /** Long, and mixed as no name or version is. */
@@ -62,15 +63,17 @@ function decoded(text: string): string {
   return new URLSearchParams(`v=${text.replaceAll("+", "%2B").replaceAll("&", "%26")}`).get("v") ?? text;
 }
 
-/** `PWD` is a folder, except in a connection string. */
-const asParameter = (name: string): string => (/^pwd$/i.test(name) ? "Password" : name);
+/** `Pwd` is a password, unless it is given a folder. */
+const meaningOf = (name: string, value: string): string =>
+  /^pwd$/i.test(name) && !/^([/~$.]|pwd$)/.test(value) ? "password" : name;
 
 /** The passwords in URLs, which get `name`, and the secret parameters of URLs and connection strings. */
 function secretsOfAddresses(name: string, text: string): Secret[] {
   const passwords = [...text.matchAll(URL_PASSWORD)].flatMap(([, password = ""]) => [password, decoded(password)]);
   const secrets = passwords.map((value) => ({ name, value }));
   for (const [, key = "", , quoted, braced, bare = ""] of text.matchAll(PARAMETER)) {
-    if (isSecretName(asParameter(key))) secrets.push({ name: key, value: quoted ?? braced ?? bare });
+    const value = quoted ?? braced ?? bare;
+    if (isSecretName(meaningOf(key, value))) secrets.push({ name: key, value });
   }
   return secrets.filter(({ value }) => !NO_SECRET.test(value));
 }
@@ -116,7 +119,6 @@ export function secretsOfFile(fileName: string, text: string): Secret[] {
   const own = fileName.replace(/[^\w.-]/g, "_");
   let quoteEnd = 0;
   for (const { 0: lead, 1: name = "", 3: quoted, 4: rest, index } of text.matchAll(ASSIGNMENT)) {
-    const meaning = /; ?$/.test(text.slice(Math.max(0, index - 2), index)) ? asParameter(name) : name;
     const start = index + lead.length;
     // One setting of a connection string, which is itself a quoted value.
     const bare = start < quoteEnd ? rest?.slice(0, quoteEnd - start).split(/;(?=[\w ]+=|\s*$)/)[0] : rest;
@@ -128,7 +130,8 @@ export function secretsOfFile(fileName: string, text: string): Secret[] {
     const cut = bare?.match(/^[^#;&]{6,}(?=[#;&])/)?.[0].trim();
     const readings = [written, written.replace(/\\(["\\])/g, "$1"), cut ?? written];
     for (const value of new Set(readings.flatMap((reading) => reading.split(/\r?\n|\\n/)))) {
-      if (!value.startsWith("-----")) for (const secret of secretsOfVariable(meaning, value)) add(name, secret.value);
+      if (value.startsWith("-----")) continue;
+      for (const secret of secretsOfVariable(meaningOf(name, value), value)) add(name, secret.value);
     }
     if (!isMadeForSecrets || isBundled(name)) continue;
     for (const word of written.match(WORD) ?? []) if (looksRandom(word)) add(name, word);

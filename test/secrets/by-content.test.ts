@@ -57,6 +57,7 @@ test.each([
   [`notes.txt:3:secret:${random(32)}`, random(32)],
   [`"authorization": "/oauth/start?client_secret=${random(32)}"`, random(32)],
   [`password = "${random(24)}!a(b"`, random(24)],
+  [`{"token":"${random(16)}:xxxxxxxx"}`, random(16)],
 ])("a credential is known by its place: %s", (text, secret) => {
   expect(withoutSecretShapes(text)).not.toContain(secret);
 });
@@ -78,18 +79,23 @@ test.each([
   'Password="plum42;pear77"',
   "Pwd=plum42",
   "PWD=plum42",
+  " Pwd=plum42",
+  "Props='Uid=a;Password=plum42;'",
+  "Props={Uid=a;Password=plum42;}",
 ])("no part of a connection string's %s is shown", async (setting) => {
   const value = `Server=db;${setting};`;
   const files = { ".env": `DB=${value}`, "appsettings.json": JSON.stringify({ Db: value }) };
   for (const [name, content] of Object.entries(files)) {
-    expect(await redactorOf(folder({ [name]: content }))(content)).toMatch(/^(?!.*(plum|pear)).*Server=db;P/);
+    expect(await redactorOf(folder({ [name]: content }))(content)).toMatch(/^(?!.*(plum|pear)).*Server=db; ?P/);
   }
   const who = workspaceAt(folder()).agent("run/lead");
   expect(await who.workspace.secrets.redact(value, who, { DB: value })).not.toMatch(/plum|pear/);
 });
 
 test("a mask withholds a connection string's Pwd that is a common word, and keeps the variable PWD", () => {
-  expect(maskOf("prod.env", "DB=Server=db; Pwd=postgres\nPWD=shop").withheld).toEqual(["DB"]);
+  expect(
+    maskOf(".envrc", "DB=Server=db; Pwd=postgres\nFIRST=Pwd=plum42;Server=db\ncd a; PWD=/srv/app; X=1").withheld,
+  ).toEqual(["DB", "FIRST"]);
 });
 
 test("a value of 10 MB after a credential's name does not overflow the stack", () => {
@@ -108,6 +114,8 @@ test("source, samples, hashes and lock files stay readable", () => {
     `arn:aws:secretsmanager:eu-west-1:1:secret:Shop-a1b2c3d4, "AWS::ApiGateway::ApiKey": "${random(16)}"`,
     `password: "\${DB1_PASS2WORD3X}", token = oauth2ClientToken, maxtoken=${random(12)}`,
     `url="?token="+e1(a2,b3)+t4+"&"; secret: "https://v1a2.b3c4.invalid/d5"; OLDPWD=/a1b2/c3d4/e5f6`,
+    `secret: "arn:aws:secretsmanager:eu-west-1:123:secret:Shop-a1b2c3", TOKEN = "[A-Za-z0-9_]+[A-Z0-9a-z]*"`,
+    `<a token='<%=oauth2token(s3v4)%>' @token="onOauth2Done(s3Id,v2x)">`,
     "const secret = secp256k1Key; sign({ secret: secp256k1Key, hash })",
     "const token = readBase64Url2Token3From4Header(request); task-runner-for-the-whole-project",
   ];
