@@ -39,7 +39,7 @@ export class WriteAheadLog {
   readonly #path: string;
   readonly #fd: number;
   readonly #unlock: () => void;
-  #heartbeat: NodeJS.Timeout | undefined;
+  readonly #heartbeats: { commands?: NodeJS.Timeout; write?: NodeJS.Timeout } = {};
   #isHalfway = false;
   #isClosing = false;
 
@@ -88,27 +88,34 @@ export class WriteAheadLog {
   }
 
   commands(commands: OpenCommand[]): void {
-    clearInterval(this.#heartbeat);
+    clearInterval(this.#heartbeats.commands);
     this.#append({ commands });
-    if (commands.length === 0) return;
-    this.#heartbeat = setInterval(() => futimesSync(this.#fd, new Date(), new Date()), HEARTBEAT_MS).unref();
+    if (commands.length > 0) this.#heartbeats.commands = this.#startHeartbeat();
   }
 
   write(write: OpenWrite | null): void {
     this.#isHalfway = false;
+    clearInterval(this.#heartbeats.write);
     this.#append({ write });
+    if (write) this.#heartbeats.write = this.#startHeartbeat();
     this.#isHalfway = write?.isPlanned === true;
     if (this.#isClosing) this.close();
   }
 
   /** It outlasts a set of edits that is being made, since the process may exit before they are. */
   close(): void {
-    clearInterval(this.#heartbeat);
+    clearInterval(this.#heartbeats.commands);
     this.#isClosing = true;
     if (this.#isHalfway) return;
+    clearInterval(this.#heartbeats.write);
     closeSync(this.#fd);
     rmSync(this.#path, { force: true });
     this.#unlock();
+  }
+
+  /** The file's time tells the next process how long this one lived. */
+  #startHeartbeat(): NodeJS.Timeout {
+    return setInterval(() => futimesSync(this.#fd, new Date(), new Date()), HEARTBEAT_MS).unref();
   }
 
   #append(line: Line): void {

@@ -1,13 +1,12 @@
-import { existsSync, readdirSync, rmSync, statSync } from "node:fs";
+import { existsSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import fc from "fast-check";
 import { expect, test, vi } from "vitest";
-import { Storage } from "../../src/changes/storage.js";
 import { calls, says } from "../../src/testing/index.js";
 import { writeFiles } from "../support/files.js";
 import { harness } from "../support/harness.js";
 import { has } from "../support/programs.js";
-import { picture } from "../workspace/setup.js";
+import { heartbeatAfter, picture } from "../workspace/setup.js";
 
 const TRACKED = { ".gitignore": "*.db\ndata/\n", a: "a\n", "src/b": "b\n" };
 const OTHERS = { loose: "loose\n", "dev.db": "db\n", "data/in/c": "c\n" };
@@ -57,10 +56,7 @@ async function trial(turns) {
     if (isKilled) {
       const running = start(["run", "Go.", "--yes", ...(index > 0 ? ["--continue"] : [])]);
       await vi.waitUntil(() => existsSync(join(root, "cue")), { timeout: 30_000 });
-      // What is changed well after the last heartbeat counts as changed after the kill.
-      const { pending } = new Storage((await supervisor.project()).stateDir);
-      const isAfterCue = (name) => statSync(join(pending, name)).mtimeMs >= statSync(join(root, "cue")).ctimeMs;
-      await vi.waitUntil(() => readdirSync(pending).some(isAfterCue), { timeout: 30_000 });
+      await heartbeatAfter(join(root, "cue"), (await supervisor.project()).stateDir);
       running.child.kill("SIGKILL");
       await running.done;
       rmSync(join(root, "cue"));

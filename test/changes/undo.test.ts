@@ -1,11 +1,22 @@
-import { copyFileSync, existsSync, readdirSync, rmSync, statSync, truncateSync, writeFileSync } from "node:fs";
+import { randomUUID } from "node:crypto";
+import {
+  copyFileSync,
+  cpSync,
+  existsSync,
+  readdirSync,
+  rmSync,
+  statSync,
+  truncateSync,
+  utimesSync,
+  writeFileSync,
+} from "node:fs";
 import { join } from "node:path";
 import { isDeepStrictEqual } from "node:util";
 import fc from "fast-check";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { MOST_FILE_BYTES } from "../../src/changes/version-store.js";
 import { folder, git, repository, writeFiles } from "../support/files.js";
-import { picture, read, shell, workspaceAt } from "../workspace/setup.js";
+import { heartbeatAfter, picture, read, shell, workspaceAt } from "../workspace/setup.js";
 
 function session(root) {
   const { workspace, agent, historyOf } = workspaceAt(root);
@@ -78,6 +89,24 @@ test("in a tree so large that its files are not looked at one by one, all is und
   copyFileSync(join(pending, readdirSync(pending)[0]), join(pending, "killed"));
   expect(await workspaceAt(root, home).historyOf().undo()).toEqual({ restored: ["d10/f1", "d9/f1"], kept: [] });
   expect(picture(root)).toEqual(before);
+});
+
+test("a kill late in a long write leaves no draft behind", async () => {
+  const root = repository({ a: "0" });
+  const { workspace, agent, home } = workspaceAt(root);
+  const { pending } = (await workspace.tracker()).checkpoints.storage;
+  const [draft, asKilled] = [join(root, `.retinue-${randomUUID()}`), join(folder(), "killed")];
+  await workspace.changes.write(agent(), join(root, "a"), async () => {
+    const log = join(pending, readdirSync(pending)[0]);
+    const begun = new Date(Date.now() - 60_000);
+    utimesSync(log, begun, begun);
+    writeFileSync(draft, "half");
+    await heartbeatAfter(draft, workspace.stateDir);
+    cpSync(log, asKilled, { preserveTimestamps: true });
+  });
+  cpSync(asKilled, join(pending, "killed"), { preserveTimestamps: true });
+  await workspaceAt(root, home).historyOf().undo();
+  expect(existsSync(draft)).toBe(false);
 });
 
 test("undo goes back one changing turn at a time, past turns that only read", async () => {

@@ -1,9 +1,10 @@
 import { execFile } from "node:child_process";
-import { lstatSync, readdirSync, readFileSync, readlinkSync } from "node:fs";
+import { lstatSync, readdirSync, readFileSync, readlinkSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { promisify } from "node:util";
-import { onTestFinished } from "vitest";
+import { onTestFinished, vi } from "vitest";
 import { netChangesOf } from "../../src/changes/net-changes.js";
+import { Storage } from "../../src/changes/storage.js";
 import { limitLayers } from "../../src/policy/limits.js";
 import { policyOf } from "../../src/policy/policy.js";
 import { rulesOf } from "../../src/policy/rules.js";
@@ -86,6 +87,13 @@ export function workspaceAt(root, home = folder()) {
     };
   }
   return { workspace, agent, home, historyOf };
+}
+
+/** Waits until a kill would count as later than the last change to `path`. That goes by the process's last heartbeat. */
+export function heartbeatAfter(path, stateDir) {
+  const { pending } = new Storage(stateDir);
+  const isAfter = (name) => statSync(join(pending, name)).mtimeMs >= statSync(path).ctimeMs;
+  return vi.waitUntil(() => readdirSync(pending).some(isAfter), 30_000);
 }
 
 export const shell = async (cwd, line) => (await promisify(execFile)("sh", ["-ec", line], { cwd })).stdout;
