@@ -5,6 +5,7 @@ import { itemsOf } from "../../src/frontends/page/data.js";
 import { callFailed } from "../../src/frontends/state.js";
 import { calls, callsAll, says } from "../../src/testing/index.js";
 import { delegatesTo, delegation, gate, harness } from "../support/harness.js";
+import { heartbeatAfter } from "../workspace/setup.js";
 import { role, shell, write } from "./one-account-rig.js";
 import { dataOf, standings, until } from "./page/support.js";
 import { noShell } from "./terminal/support.js";
@@ -92,6 +93,7 @@ test.skipIf(noShell)(
     });
     const { child, done } = start(["run", "Go."]);
     await until(() => existsSync(join(root, "half")));
+    await heartbeatAfter(join(root, "half"), (await supervisor.project()).stateDir);
     child.kill("SIGKILL");
     await done;
     const failed = async () => itemsOf((await dataOf(supervisor)).byId["worker-1"].failedCommands);
