@@ -192,8 +192,10 @@ test("a redaction mark cannot reach a file through a job's input", async () => {
   const { texts, root } = await resultsOf([
     background("cat > settings.txt"),
     job({ input: "password: [retinue-redacted:password]" }),
+    job({ input: "\x04", wait_seconds: 30 }),
   ]);
   expect(texts[1]).toContain("input holds a redaction mark");
+  expect(texts[2]).toContain("Exit code 0");
   expect(read(root, "settings.txt")).toBe("");
 });
 
