@@ -1,4 +1,5 @@
-import { spawn, spawnSync } from "node:child_process";
+import { spawn } from "node:child_process";
+import { randomUUID } from "node:crypto";
 import { once } from "node:events";
 import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
@@ -8,6 +9,7 @@ import { expect, onTestFinished, test, vi } from "vitest";
 import { calls, callsAll, hangs, says } from "../../../src/testing/index.js";
 import { reviewing } from "../../commands/support.js";
 import { stdioServer } from "../../mcp/support.js";
+import { processesWith } from "../../sandbox/rig.js";
 import { folder } from "../../support/files.js";
 import { CLI, delegatesTo, harness } from "../../support/harness.js";
 
@@ -168,9 +170,10 @@ test("a malformed message gets an error, and ends nothing", async () => {
 });
 
 test("an editor that vanishes leaves nothing running, and its session can be resumed", async () => {
+  const word = randomUUID();
   const rig = await harness({
     lead: delegatesTo("worker"),
-    worker: [calls("run_shell_command", { command: "sleep 987.25" })],
+    worker: [calls("run_shell_command", { command: `sh -c 'sleep 600; :' ${word}` })],
   });
   const { child, open, write } = await editor(rig);
   write({
@@ -178,11 +181,10 @@ test("an editor that vanishes leaves nothing running, and its session can be res
     method: "session/prompt",
     params: { sessionId: await open(), prompt: [{ type: "text", text: "Go." }] },
   });
-  const sleepers = () => spawnSync("sh", ["-c", "grep -las '98[7]\\.25' /proc/[0-9]*/cmdline | grep ."]);
-  await until(() => expect(sleepers().status).toBe(0));
+  await until(() => expect(processesWith(word)).not.toEqual([]));
   child.stdout.destroy();
   child.stdin.destroy();
   await once(child, "exit");
-  expect(sleepers().status).not.toBe(0);
+  expect(processesWith(word)).toEqual([]);
   expect((await rig.supervisor.project()).runs.list()).toMatchObject([{ state: "unfinished" }]);
 });
