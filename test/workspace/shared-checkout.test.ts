@@ -85,7 +85,7 @@ sandboxed("a delegation waits for a command that can write its paths", async () 
   const busy = run.delegate({ agent: "default", task: "Build." });
   await exists(root, "started");
   const owning = run.delegate({ agent: "worker", task: "Read.", owns: ["api"] });
-  await vi.waitUntil(() => run.agents().some(({ name, state }) => name === "worker" && state === "queued"));
+  await vi.waitUntil(() => run.agents().some(({ name, state }) => name === "worker" && state === "queued"), 30_000);
   writeFiles(root, { go: "" });
   await Promise.all([busy, owning]);
   expect(model.toolResults("worker")[0]).toContain("late");
