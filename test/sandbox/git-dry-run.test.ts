@@ -1,3 +1,4 @@
+import { execFileSync } from "node:child_process";
 import { chmodSync, existsSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
@@ -64,6 +65,18 @@ describe.skipIf(!has("bwrap"))("git changes all of its files or none", () => {
     [".mcp.json", () => withChange({ ".mcp.json": "{}" })],
     [".claude/settings.json", () => withChange({}, (root) => git(root, "mv", ".claude/settings.json", "moved"))],
   ])("a patch that makes or moves %s", (name, make) => expectRefused(make(), "git apply change.patch", name));
+
+  test.each([
+    [{ ".claude/settings.json": "other\n" }, /changed nothing/, "a\n"],
+    [{}, /Exit code 0/, "b\n"],
+  ])("going on with the person's series of patches, of which the next changes %j", async (files, result, content) => {
+    const root = withChange(files);
+    const patch = read(root, "change.patch");
+    const input = patch.replace(/^-a$/gm, "-no such line") + patch;
+    expect(() => execFileSync("git", ["am"], { cwd: root, input, stdio: "pipe" })).toThrow();
+    expect((await (await project(root)).sh("git am --skip")).text).toMatch(result);
+    expect(read(root, "a.txt")).toBe(content);
+  });
 
   test("removing a folder that holds a masked file", () =>
     expectRefused(withChange(), "git rm -rq web", "web/.env.development"));

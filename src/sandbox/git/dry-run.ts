@@ -28,17 +28,26 @@ case $name in apply|am|rm|mv) ;; *) exec git "\${words[@]}";; esac
 while (($#)); do
   case $1 in
     --) shift; operands+=("$@"); break;;
-    --check|--cached|-n|--dry-run|--continue|--resolved|--skip|--abort|--quit|--show-*|-h|--help) exec git "\${words[@]}";;
+    --check|--cached|-n|--dry-run|--abort|--quit|--show-*|-h|--help) exec git "\${words[@]}";;
     --stat|--numstat|--summary) [[ " \${words[*]} " == *" --apply "* ]] || exec git "\${words[@]}";;
     --ap*|-R|--reverse) ;;
     -p|--directory|--exclude|--include) limits+=("$1" "$2"); shift;;
     -p[0-9]*|--directory=*|--exclude=*|--include=*) limits+=("$1");;
     -C|--whitespace|--patch-format|--empty|--quoted-cr) options+=("$1" "$2"); shift;;
-    -?*) [[ $name$1 == am-r ]] && exec git "\${words[@]}"; options+=("$1");;
+    -?*) options+=("$1");;
     *) operands+=("$1");;
   esac
   shift
 done
+
+if [[ $name == am && " \${options[*]} " =~  (--continue|--resolved|-r|--skip)  ]]; then
+  # The rest of the series waits in numbered files.
+  series=$("\${git[@]}" rev-parse --absolute-git-dir)/rebase-apply
+  for mail in "$series"/[0-9]*; do
+    [[ -f $mail ]] && ((10#\${mail##*/} > $(<"$series/next"))) && operands+=("$mail")
+  done
+  ((\${#operands[@]})) || exec git "\${words[@]}"
+fi
 
 kept=$(mktemp -d) || exit
 trap 'rm -rf "$kept"' EXIT
