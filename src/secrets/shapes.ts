@@ -102,6 +102,8 @@ function withoutGivenValues(text: string): string {
     const value = isGenerated(quoted) && !NO_PASSWORD.test(quoted) ? quoted : plain;
     if (!isGenerated(value)) continue;
     const start = index + lead.length;
+    // It lies within the last value.
+    if (start + value.length <= copied) continue;
     const isPathOrCall = /^\.*\//.test(value) || (text[start + value.length] === "(" && /^[\w.]+$/.test(value));
     const before = text.slice(Math.max(copied, index - 80), index);
     // The name ends that of a type, as in `"AWS::ApiKey":`, or is part of an ARN.

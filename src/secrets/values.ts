@@ -43,9 +43,12 @@ export const isPlaceholder = (value: string): boolean =>
 
 const PATH = /^(~|\.{0,2})(\/[a-z_.][\w.-]{0,23})+\/?$/;
 const URL_PASSWORD = /:\/\/[^\s:/@]*:([^\s/]+)@/g;
-/** Of a URL or a connection string. The latter puts a value that holds a `;` in quotes or braces, which may hold more settings. */
+/**
+ * Of a URL or a connection string. The latter puts a value that holds a `;` in quotes or braces, and doubles the
+ * closing sign within them. Such a value is only looked ahead at, since it may hold more settings.
+ */
 const PARAMETER =
-  /(?:[?&]|; ?)([\w-]+)=(?:(?=\\?(["'])([^\s"']{1,500}?)\\?\2|\{([^\s{};]{0,500};[^\s{}]{0,500})\})|([^\s&;"]+))/g;
+  /(?:[?&]|; ?)([\w-]+)=(?:(?=\\?(["'])((?:[^\s"']|\2\2){1,500}?)\\?\2(?!\2)|\{((?:[^\s{};]|\}\}){0,500};(?:[^\s{}]|\}\}){0,500})\})|([^\s&;"]+))/g;
 const WORD = /[\w+=-]{20,}/g;
 
 /** Long, and mixed as no name or version is. */
@@ -63,9 +66,11 @@ function decoded(text: string): string {
   return new URLSearchParams(`v=${text.replaceAll("+", "%2B").replaceAll("&", "%26")}`).get("v") ?? text;
 }
 
-/** `Pwd` is a password, unless it is given a folder. */
+const FOLDER_OR_CODE = /^([/~$.]|%\w+%|[A-Za-z]:[\\/]|pwd$|[a-z_.]+[[(].*[\])];?$|[a-z_-]+(\/[a-z][a-z\d_.-]*)+$)/;
+
+/** `Pwd` is a password, unless it is given a folder, or code that finds one. */
 const meaningOf = (name: string, value: string): string =>
-  /^pwd$/i.test(name) && !/^([/~$.]|pwd$)/.test(value) ? "password" : name;
+  /^pwd$/i.test(name) && !FOLDER_OR_CODE.test(value) ? "password" : name;
 
 /** The passwords in URLs, which get `name`, and the secret parameters of URLs and connection strings. */
 function secretsOfAddresses(name: string, text: string): Secret[] {
@@ -73,7 +78,10 @@ function secretsOfAddresses(name: string, text: string): Secret[] {
   const secrets = passwords.map((value) => ({ name, value }));
   for (const [, key = "", , quoted, braced, bare = ""] of text.matchAll(PARAMETER)) {
     const value = quoted ?? braced ?? bare;
-    if (isSecretName(meaningOf(key, value))) secrets.push({ name: key, value });
+    if (!isSecretName(meaningOf(key, value))) continue;
+    secrets.push({ name: key, value });
+    const meant = bare ? value : value.replace(/(["'}])\1/g, "$1");
+    if (meant !== value) secrets.push({ name: key, value: meant });
   }
   return secrets.filter(({ value }) => !NO_SECRET.test(value));
 }

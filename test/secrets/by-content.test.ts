@@ -5,6 +5,7 @@ import { expect, test } from "vitest";
 import { maskOf } from "../../src/secrets/mask.js";
 import { Redactor } from "../../src/secrets/redactor.js";
 import { withoutSecretShapes } from "../../src/secrets/shapes.js";
+import { secretsOfFile } from "../../src/secrets/values.js";
 import { folder, git, repository, writeFiles } from "../support/files.js";
 import { workspaceAt } from "../workspace/setup.js";
 
@@ -77,6 +78,9 @@ test.each([
   "Password='plum42;pear77'",
   "Password={plum42;pear77}",
   'Password="plum42;pear77"',
+  "Password='plum42''pear77'",
+  "Password='a''plum42;pear77'",
+  "Password={plum42;a}}pear77}",
   "Pwd=plum42",
   "PWD=plum42",
   " Pwd=plum42",
@@ -96,6 +100,15 @@ test("a mask withholds a connection string's Pwd that is a common word, and keep
   expect(
     maskOf(".envrc", "DB=Server=db; Pwd=postgres\nFIRST=Pwd=plum42;Server=db\ncd a; PWD=/srv/app; X=1").withheld,
   ).toEqual(["DB", "FIRST"]);
+});
+
+test.each(["PWD=C:\\work", "PWD=%cd%", "pwd: build/x86_64", "pwd = sys.argv[1]"])("%s is no password", (line) => {
+  expect(secretsOfFile("settings", line)).toEqual([]);
+});
+
+test("a credential within another is hidden with it", () => {
+  const text = `a secret="${random(12)};token=${random(12)};${random(12)}" b`;
+  expect(withoutSecretShapes(text)).toBe('a secret="[retinue-redacted:secret]" b');
 });
 
 test("a value of 10 MB after a credential's name does not overflow the stack", () => {
