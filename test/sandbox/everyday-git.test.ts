@@ -86,6 +86,21 @@ describe.skipIf(!has("bwrap"))("everyday git", () => {
     expect([read(root, name), isClean(root)]).toEqual([version(4), true]);
   });
 
+  test.each([
+    ["bisect start HEAD HEAD~4", "git bisect reset"],
+    ["status", "git bisect start --no-checkout HEAD HEAD~4"],
+    ["bisect start --no-checkout HEAD HEAD~4", "git bisect good"],
+    ["update-ref ORIG_HEAD HEAD~4", "git format-patch -1 --stdout other | git am || git am --abort"],
+  ])("after git %s, a change of the person's that is not in the way of %s does not stop it", async (before, line) => {
+    const root = commit(repository(MAIN), { ".claude/settings.json": "second" });
+    for (const n of [1, 2, 3]) commit(root, { "a.txt": `${n}` });
+    commit(root, { "b.txt": "" }, "other");
+    git(root, ...before.split(" "));
+    writeFiles(root, { ".claude/settings.json": "mine" });
+    expect((await (await project(root)).sh(line)).exitCode).toBe(0);
+    expect(read(root, ".claude/settings.json")).toBe("mine");
+  });
+
   test("a branch made from a stash gets the protected files of the stash's commit", async () => {
     const root = repository(MAIN);
     writeFiles(root, { "a.txt": "work" });

@@ -1,11 +1,12 @@
 // Works out, before a line runs, which files its git commands would rewrite. A mount in git's way would leave a tree
 // that is half one commit and half another.
-import { readFileSync, readlinkSync } from "node:fs";
+import { readlinkSync } from "node:fs";
 import { join } from "node:path";
 import { look } from "../../files/disk.js";
 import { type Git, gitDirsOf } from "../../files/git.js";
 import { hasOption, operandsOf, type Words, wordList } from "../../policy/shell/words.js";
 import { hasUnknown } from "../../policy/wildcard.js";
+import { textAt } from "../home.js";
 import { AS_STORED, type BlobChange, blobChanges } from "./old-versions.js";
 
 export interface Forecast {
@@ -42,6 +43,8 @@ export async function forecast(git: Git, root: string, calls: Words[], fetched: 
   };
   const commitOf = (word: string) =>
     hasUnknown(word) ? "" : lookUp("-q", "--verify", "--end-of-options", `${word === "-" ? "@{-1}" : word}^{commit}`);
+  const inGitDir = (name: string) => join(gitDirsOf(root)?.own ?? root, name);
+  const bisectStart = () => textAt(inGitDir("BISECT_START")).trim();
   const add = async (args: string[], merges = false) => {
     for (const change of await blobChanges(git, root, args)) steps.push({ ...change, merges });
   };
@@ -55,17 +58,21 @@ export async function forecast(git: Git, root: string, calls: Words[], fetched: 
     if (has("--abort", "--continue", "--skip") || name === "reset" || name === "stash")
       await add(["diff", "--cached", "-R", "--"]);
     if (has("--abort", "--continue", "--skip")) {
-      if (name === "rebase" || name === "am")
+      if (name === "rebase" || (name === "am" && look(inGitDir("rebase-apply"))))
         await add(has("--abort") ? ["diff", head, "ORIG_HEAD", "--"] : ["log", `${head}..ORIG_HEAD`, "--"]);
     } else if (name === "stash") {
       const entry = operands[first === "branch" ? 2 : 1] ?? "stash";
       const stash = /^(pop|apply|branch)$/.test(first) && (await commitOf(entry.replace(/^\d+$/, "stash@{$&}")));
       if (stash && first === "branch") await add(["diff", head, `${stash}^`, "--"]);
       if (stash) await add(["diff", `${stash}^`, stash, "--"], true);
+    } else if (name === "bisect" && first === "reset") {
+      const target = await commitOf(operands[1] ?? bisectStart());
+      if (target) await add(["diff", head, target, "--"]);
     } else if (name === "bisect") {
-      // It may stop at any commit between those that it has been given, and goes back to where it began.
+      if (first === "start" ? has("--no-checkout") : look(inGitDir("BISECT_HEAD"))) continue;
+      // It may stop at any commit between those that it has been given, and a new start goes back to where it began.
       const marked = await git.text(root, ["for-each-ref", "--format=%(objectname)", "refs/bisect"]);
-      const named = [...marked.split("\n"), bisectStartOf(root), ...(first === "run" ? [] : operands.slice(1))];
+      const named = [...marked.split("\n"), bisectStart(), ...(first === "run" ? [] : operands.slice(1))];
       const tips = [head, ...(await Promise.all(named.filter(Boolean).map(commitOf))).filter(Boolean)];
       const base = await git.text(root, ["merge-base", "--octopus", ...tips], AS_STORED);
       if (base) await add(["diff", head, base, "--"]);
@@ -108,11 +115,6 @@ export async function forecast(git: Git, root: string, calls: Words[], fetched: 
     }
   }
   return { ...(await versionsOf(git, root, steps)), tracks };
-}
-
-function bisectStartOf(root: string): string {
-  const path = join(gitDirsOf(root)?.own ?? root, "BISECT_START");
-  return look(path)?.isFile() ? readFileSync(path, "utf8").trim() : "";
 }
 
 async function pullRebases(git: Git, root: string, args: Words): Promise<boolean> {
