@@ -101,6 +101,28 @@ describe.skipIf(!has("bwrap"))("git changes all of its files or none", () => {
     expect(read(root, "sub/é b.txt")).toBe("b\n");
   });
 
+  test("other programs of the line find the real git, and hooks get the line's variables", async () => {
+    const root = withChange();
+    writeFiles(root, { ".git/hooks/pre-commit": '#!/bin/sh\necho "$name" > seen.patch\n' });
+    chmodSync(join(root, ".git/hooks/pre-commit"), 0o755);
+    const { sh } = await project(root);
+    await sh("git mv a.txt b.txt && name=mine git commit -qm Move && sh -c 'command -v git' > found.patch");
+    expect(read(root, "seen.patch")).toBe("mine\n");
+    expect((await sh('"$(cat found.patch)" log -1 --format=%s')).text).toMatch(/^Move\n/);
+  });
+
+  test("a wrapper that the line makes around git does not call itself", async () => {
+    const root = withChange();
+    const wrap = `printf '#!/bin/sh\\nexec %s "$@"\\n' "$(command -v git)" > /tmp/git; chmod +x /tmp/git`;
+    const { exitCode } = await (await project(root)).sh(`${wrap}; PATH=/tmp:$PATH timeout 20 git rm -q a.txt`);
+    expect([exitCode, existsSync(join(root, "a.txt"))]).toEqual([0, false]);
+  });
+
+  test("git's own dry run may name any file", async () => {
+    const { text } = await (await project(withChange())).sh("git rm -rn .claude");
+    expect(text).toContain("rm '.claude/settings.json'\n[Exit code 0]");
+  });
+
   test("an agent patches the single file that it owns, and git's own failures come through", async () => {
     const root = withChange();
     const owner = (await project(root)).agent({ owns: ["a.txt"] });

@@ -8,6 +8,7 @@ import { commandEnvironment } from "../../exec/environment.js";
 import type { Execution } from "../../exec/execute.js";
 import { look } from "../../files/disk.js";
 import { gitDirsOf, settingsAfter } from "../../files/git.js";
+import type { Command } from "../../policy/shell/command.js";
 import { type Line, readLine } from "../../policy/shell/line.js";
 import { hasOption, operandsOf, type Words } from "../../policy/shell/words.js";
 import { hasUnknown } from "../../policy/wildcard.js";
@@ -18,7 +19,7 @@ import { tellReverted } from "../notice.js";
 import type { ProxyProgram } from "../proxy-program.js";
 import type { SandboxState, ShellAgent } from "../state.js";
 import { isHarmlessSetting } from "./config.js";
-import { needsDryRun, openDryRun } from "./dry-run.js";
+import { needsDryRun, openDryRun, withStandIn } from "./dry-run.js";
 import { blobsOnDisk, forecast, rewritesTree } from "./forecast.js";
 import { hookNamesOf, openHooks } from "./hooks.js";
 import { gitCallsOf, isOnlyGit, maySign, mayVerify, mayWriteConfig, mustWriteConfig, settingOf } from "./line.js";
@@ -32,6 +33,8 @@ import { localRemotesOf } from "./remotes.js";
 export interface GitPlan {
   dirs: GitDirs | undefined;
   calls: Words[];
+  /** The commands that are checked by a dry run. */
+  dryRuns: Command[];
   opensConfig: boolean;
   /** The hooks to keep from the open config. */
   hooks: string[];
@@ -97,6 +100,7 @@ export class GitAccess {
     const plan: GitPlan = {
       dirs: gitDirsOf(root),
       calls: gitCallsOf(line),
+      dryRuns: line.commands.filter(needsDryRun),
       opensConfig: false,
       hooks: [],
       rewritten: [],
@@ -153,7 +157,7 @@ export class GitAccess {
 
   /** Runs a command so that git takes none of the `masked` files for a change. */
   async around<T extends Execution>(
-    { dirs, calls, opensConfig, hooks, opening, leftAlone }: GitPlan,
+    { dirs, calls, dryRuns, opensConfig, hooks, opening, leftAlone }: GitPlan,
     how: GitUse,
     run: (mounts: Mount[], env: Environment) => Promise<T>,
   ): Promise<{ execution: T; notes: SandboxNote[] }> {
@@ -183,10 +187,10 @@ export class GitAccess {
       proxies.push(signing);
       env = { ...env, ...settingsAfter(env, signing.settings) };
     }
-    if (!scope.reads && calls.some(needsDryRun)) {
+    if (!scope.reads && dryRuns.length > 0) {
       const proxy = openDryRun(this.scratch, scope, how.isClosed);
       proxies.push(proxy);
-      env = { ...env, PATH: `${proxy.folder}:${env.PATH}` };
+      env = withStandIn(env, proxy, dryRuns);
     }
     // File times come from a clock that lags by a tick.
     const startedAt = Date.now() - 20;

@@ -4,86 +4,94 @@ import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { isInside, shownPath } from "../../base/paths.js";
 import { quoted } from "../../base/shell-quote.js";
+import type { Environment } from "../../config/settings.js";
 import type { Place } from "../../policy/rules.js";
-import type { Words } from "../../policy/shell/words.js";
+import type { Command } from "../../policy/shell/command.js";
 import { openProxy, type ProxyProgram } from "../proxy-program.js";
 
-export const needsDryRun = ([name = ""]: Words): boolean => /^(apply|am|rm|mv)$/.test(name);
+export const needsDryRun = ({ git }: Command): boolean => /^(apply|am|rm|mv)$/.test(git?.args[0] ?? "");
 
 const ASK = "retinue-may-write";
 const MOST_NAMED = 5;
 
-/** Stands in for git. It lists what the command would change, and runs it only if Retinue finds none of that closed. */
+/**
+ * Stands in for git. It lists what the command would change, and runs it only if Retinue finds none of that closed.
+ * Its variables start with `_`, so that it changes none that the caller has exported for git's hooks.
+ */
 const standInAt = (folder: string): string => `#!/usr/bin/env bash
-own=${quoted(folder)}
-PATH=\${PATH//"$own:"/}
-words=("$@") git=(git) options=() limits=() operands=()
+_own=${quoted(folder)}
+unset -f git
+# A wrapper that is further up the PATH may lead back here.
+_real=$(PATH=\${PATH##*"$_own:"} type -P git)
+PATH=\${PATH//"$_own:"/}
+hash -p "$_real" git
+_words=("$@") _git=(git) _options=() _limits=() _operands=()
 while [[ $1 == -* ]]; do
-  case $1 in -[Cc]|--git-dir|--work-tree|--namespace) git+=("$1"); shift;; esac
-  git+=("$1"); shift
+  case $1 in -[Cc]|--git-dir|--work-tree|--namespace) _git+=("$1"); shift;; esac
+  _git+=("$1"); shift
 done
-name=$1; shift
-case $name in apply|am|rm|mv) ;; *) exec git "\${words[@]}";; esac
+_name=$1; shift
+case $_name in apply|am|rm|mv) ;; *) exec git "\${_words[@]}";; esac
 
 while (($#)); do
+  [[ $_name != a* && $1 =~ ^-[a-z]*n ]] && exec git "\${_words[@]}"
   case $1 in
-    --) shift; operands+=("$@"); break;;
-    --check|--cached|-n|--dry-run|--abort|--quit|--show-*|-h|--help) exec git "\${words[@]}";;
-    --stat|--numstat|--summary) [[ " \${words[*]} " == *" --apply "* ]] || exec git "\${words[@]}";;
+    --) shift; _operands+=("$@"); break;;
+    --check|--cached|--dry-run|--abort|--quit|--show-*|-h|--help) exec git "\${_words[@]}";;
+    --stat|--numstat|--summary) [[ " \${_words[*]} " == *" --apply "* ]] || exec git "\${_words[@]}";;
     --ap*|-R|--reverse) ;;
-    -p|--directory|--exclude|--include) limits+=("$1" "$2"); shift;;
-    -p[0-9]*|--directory=*|--exclude=*|--include=*) limits+=("$1");;
-    -C|--whitespace|--patch-format|--empty|--quoted-cr) options+=("$1" "$2"); shift;;
-    -?*) options+=("$1");;
-    *) operands+=("$1");;
+    -p|--directory|--exclude|--include) _limits+=("$1" "$2"); shift;;
+    -p[0-9]*|--directory=*|--exclude=*|--include=*) _limits+=("$1");;
+    -C|--whitespace|--patch-format|--empty|--quoted-cr) _options+=("$1" "$2"); shift;;
+    -?*) _options+=("$1");;
+    *) _operands+=("$1");;
   esac
   shift
 done
 
-if [[ $name == am && " \${options[*]} " =~  (--continue|--resolved|-r|--skip)  ]]; then
+if [[ $_name == am && " \${_options[*]} " =~  (--continue|--resolved|-r|--skip)  ]]; then
   # The rest of the series waits in numbered files.
-  series=$("\${git[@]}" rev-parse --absolute-git-dir)/rebase-apply
-  for mail in "$series"/[0-9]*; do
-    [[ -f $mail ]] && ((10#\${mail##*/} > $(<"$series/next"))) && operands+=("$mail")
+  _series=$("\${_git[@]}" rev-parse --absolute-git-dir)/rebase-apply
+  for _mail in "$_series"/[0-9]*; do
+    [[ -f $_mail ]] && ((10#\${_mail##*/} > $(<"$_series/next"))) && _operands+=("$_mail")
   done
-  ((\${#operands[@]})) || exec git "\${words[@]}"
+  ((\${#_operands[@]})) || exec git "\${_words[@]}"
 fi
 
-kept=$(mktemp -d) || exit
-trap 'rm -rf "$kept"' EXIT
-if [[ $name == a* ]]; then
+if [[ $_name == a* ]]; then
+  _kept=$(mktemp -d) || exit
+  trap 'rm -rf "$_kept"' EXIT
   # What can be read only once is kept for the real run.
-  for ((at = 0; at < \${#operands[@]} || at == 0; at++)); do
-    source=\${operands[at]--}
-    if [[ $source == - || $source == /dev/stdin ]]; then
-      cat >"$kept/$at" || exit
-      exec <"$kept/$at"
-    elif [[ -p $source ]]; then
-      cat "$source" >"$kept/$at" || exit
-      for index in "\${!words[@]}"; do [[ \${words[index]} == "$source" ]] && words[index]=$kept/$at; done
+  for ((_at = 0; _at < \${#_operands[@]} || _at == 0; _at++)); do
+    _source=\${_operands[_at]--}
+    if [[ $_source == - || $_source == /dev/stdin ]]; then
+      cat >"$_kept/$_at" || exit
+      exec <"$_kept/$_at"
+    elif [[ -p $_source ]]; then
+      cat "$_source" >"$_kept/$_at" || exit
+      for _index in "\${!_words[@]}"; do [[ \${_words[_index]} == "$_source" ]] && _words[_index]=$_kept/$_at; done
     else continue; fi
-    operands[at]=$kept/$at
+    _operands[_at]=$_kept/$_at
   done
 fi
 
 # An alias runs at the top of the tree or, outside a repository, where git does.
-top=$("\${git[@]}" -c 'alias.top=!pwd -P' top 2>/dev/null)
+_top=$("\${_git[@]}" -c 'alias.top=!pwd -P' top 2>/dev/null)
 # In reverse, a patch gives the old names of the files that it renames.
 patched() { "$@" --numstat -z; "$@" --numstat -z -R; }
-case $name in
-  apply) for patch in "\${operands[@]}"; do patched "\${git[@]}" apply "\${options[@]}" "\${limits[@]}" "$patch"; done;;
-  am) mkdir "$kept/mails" && "\${git[@]}" mailsplit -b -o"$kept/mails" "\${operands[@]}" >/dev/null
-    for mail in "$kept"/mails/*; do
-      "\${git[@]}" mailinfo "$kept/message" "$kept/patch" <"$mail" >/dev/null &&
-        patched git -C "$top" apply "\${limits[@]}" "$kept/patch"
+case $_name in
+  apply) for _patch in "\${_operands[@]}"; do patched "\${_git[@]}" apply "\${_options[@]}" "\${_limits[@]}" "$_patch"; done;;
+  am) mkdir "$_kept/mails" && "\${_git[@]}" mailsplit -b -o"$_kept/mails" "\${_operands[@]}" >/dev/null
+    for _mail in "$_kept"/mails/*; do
+      "\${_git[@]}" mailinfo "$_kept/message" "$_kept/patch" <"$_mail" >/dev/null &&
+        patched git -C "$_top" apply "\${_limits[@]}" "$_kept/patch"
     done;;
-  *) [[ $name == mv ]] && unset "operands[\${#operands[@]}-1]"
-    ((\${#operands[@]})) && "\${git[@]}" ls-files -z --full-name -- "\${operands[@]}";;
-esac 2>/dev/null </dev/null | xargs -0 "$own/${ASK}" "$top" || exit 1
-git "\${words[@]}"
+  *) [[ $_name == mv ]] && unset "_operands[\${#_operands[@]}-1]"
+    ((\${#_operands[@]})) && "\${_git[@]}" ls-files -z --full-name -- "\${_operands[@]}";;
+esac 2>/dev/null </dev/null | xargs -0 "$_own/${ASK}" "$_top" || exit 1
+git "\${_words[@]}"
 `;
 
-/** Its folder must come first on the command's `PATH`. */
 export function openDryRun(scratch: string, { root, cwd }: Place, isClosed: (path: string) => boolean): ProxyProgram {
   const proxy = openProxy(scratch, ASK, "exec </dev/null", async ({ args: [top = "", ...names] }) => {
     const paths = new Set(names.map((name) => join(top, name.replace(/^[\d-]+\t[\d-]+\t/, ""))));
@@ -96,3 +104,14 @@ export function openDryRun(scratch: string, { root, cwd }: Place, isClosed: (pat
   writeFileSync(join(proxy.folder, "git"), standInAt(proxy.folder), { mode: 0o755 });
   return proxy;
 }
+
+const EXPORTED_FUNCTION = "BASH_FUNC_git%%";
+
+/**
+ * Leads `commands` to the stand-in. A function serves where the shell itself starts them: on the `PATH`, a program
+ * such as CMake would find the stand-in too, and remember it after it is gone.
+ */
+export const withStandIn = (env: Environment, { folder }: ProxyProgram, commands: Command[]): Environment =>
+  commands.some(({ via }) => via) || env[EXPORTED_FUNCTION]
+    ? { ...env, PATH: `${folder}:${env.PATH}` }
+    : { ...env, [EXPORTED_FUNCTION]: `() { ${quoted(join(folder, "git"))} "$@"; }` };
