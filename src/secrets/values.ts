@@ -48,7 +48,7 @@ const URL_PASSWORD = /:\/\/[^\s:/@]*:([^\s/]+)@/g;
  * closing sign within them. Such a value is only looked ahead at, since it may hold more settings.
  */
 const PARAMETER =
-  /(?:[?&]|; ?)([\w-]+)=(?:(?=\\?(["'])((?:[^\s"']|\2\2){1,500}?)\\?\2(?!\2)|\{((?:[^\s{};]|\}\}){0,500};(?:[^\s{}]|\}\}){0,500})\})|([^\s&;"]+))/g;
+  /(?:[?&]|; ?)([\w-]+)=(?:(?=\\?(["'])((?:[^\s"']|\2\2){1,500}?)(?:\\\2|\2(?!\2))|\{((?:[^\s{};]|\}\}){0,500};(?:[^\s{}]|\}\}){0,500})\})|([^\s&;"]+))/g;
 const WORD = /[\w+=-]{20,}/g;
 
 /** Long, and mixed as no name or version is. */
@@ -66,7 +66,8 @@ function decoded(text: string): string {
   return new URLSearchParams(`v=${text.replaceAll("+", "%2B").replaceAll("&", "%26")}`).get("v") ?? text;
 }
 
-const FOLDER_OR_CODE = /^([/~$.]|%\w+%|[A-Za-z]:[\\/]|pwd$|[a-z_.]+[[(].*[\])];?$|[a-z_-]+(\/[a-z][a-z\d_.-]*)+$)/;
+const FOLDER_OR_CODE =
+  /^([/~$.]|%\w+%([\\/]|$)|[A-Za-z]:[\\/]|pwd$|[a-z_.]+[[(].*[\])];?$|[a-z_-]+(\/[a-z][a-z\d_.-]*)+$)/;
 
 /** `Pwd` is a password, unless it is given a folder, or code that finds one. */
 const meaningOf = (name: string, value: string): string =>

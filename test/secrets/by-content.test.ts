@@ -81,6 +81,7 @@ test.each([
   "Password='plum42''pear77'",
   "Password='a''plum42;pear77'",
   "Password={plum42;a}}pear77}",
+  "Pwd=%40plum%21",
   "Pwd=plum42",
   "PWD=plum42",
   " Pwd=plum42",
@@ -104,6 +105,14 @@ test("a mask withholds a connection string's Pwd that is a common word, and keep
 
 test.each(["PWD=C:\\work", "PWD=%cd%", "pwd: build/x86_64", "pwd = sys.argv[1]"])("%s is no password", (line) => {
   expect(secretsOfFile("settings", line)).toEqual([]);
+});
+
+test.each([{}, { port: "1" }])("a quoted password at the end of a variable's JSON string is hidden", async (rest) => {
+  const value = JSON.stringify({ db: 'Server=db;Password="plum42;pear77"', ...rest });
+  const who = workspaceAt(folder()).agent("run/lead");
+  expect(await who.workspace.secrets.redact(value, who, { APP: value })).toBe(
+    value.replace("plum42;pear77", "[retinue-redacted:APP]"),
+  );
 });
 
 test("a credential within another is hidden with it", () => {
