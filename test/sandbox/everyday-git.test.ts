@@ -101,6 +101,21 @@ describe.skipIf(!has("bwrap"))("everyday git", () => {
     expect(read(root, ".claude/settings.json")).toBe("mine");
   });
 
+  test.each([
+    ["bisect start HEAD HEAD~4", 'git bisect reset "$(git rev-parse main)"', "4"],
+    [
+      "bisect start --no-checkout HEAD HEAD~4",
+      "git bisect log | sed 's/ .--no-checkout.//' > /tmp/log; git bisect replay /tmp/log",
+      "2",
+    ],
+  ])("after git %s, %s switches the whole tree", async (before, line, version) => {
+    const root = repository(MAIN);
+    for (const n of [1, 2, 3, 4]) commit(root, { ".claude/settings.json": `${n}`, "a.txt": `${n}` });
+    git(root, ...before.split(" "));
+    await (await project(root)).sh(line);
+    expect([read(root, ".claude/settings.json"), isClean(root)]).toEqual([version, true]);
+  });
+
   test("a branch made from a stash gets the protected files of the stash's commit", async () => {
     const root = repository(MAIN);
     writeFiles(root, { "a.txt": "work" });

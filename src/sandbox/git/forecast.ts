@@ -37,6 +37,8 @@ interface Step extends BlobChange {
 export async function forecast(git: Git, root: string, calls: Words[], fetched: boolean): Promise<Forecast> {
   const steps: Step[] = [];
   let [head, branch, tracks] = ["HEAD", "", false];
+  /** Whether a bisection that the line starts checks nothing out. */
+  let bisectsInPlace: boolean | undefined;
   const lookUp = async (...args: string[]) => {
     const { code, stdout } = await git.run(root, ["rev-parse", ...args], AS_STORED);
     return code === 0 ? stdout.toString().trim() : "";
@@ -65,11 +67,12 @@ export async function forecast(git: Git, root: string, calls: Words[], fetched: 
       const stash = /^(pop|apply|branch)$/.test(first) && (await commitOf(entry.replace(/^\d+$/, "stash@{$&}")));
       if (stash && first === "branch") await add(["diff", head, `${stash}^`, "--"]);
       if (stash) await add(["diff", `${stash}^`, stash, "--"], true);
-    } else if (name === "bisect" && first === "reset") {
+    } else if (name === "bisect" && first === "reset" && !operands.some(hasUnknown)) {
       const target = await commitOf(operands[1] ?? bisectStart());
       if (target) await add(["diff", head, target, "--"]);
     } else if (name === "bisect") {
-      if (first === "start" ? has("--no-checkout") : look(inGitDir("BISECT_HEAD"))) continue;
+      if (/^(start|replay|reset)$/.test(first)) bisectsInPlace = has("--no-checkout");
+      if (bisectsInPlace ?? look(inGitDir("BISECT_HEAD"))) continue;
       // It may stop at any commit between those that it has been given, and a new start goes back to where it began.
       const marked = await git.text(root, ["for-each-ref", "--format=%(objectname)", "refs/bisect"]);
       const named = [...marked.split("\n"), bisectStart(), ...(first === "run" ? [] : operands.slice(1))];
