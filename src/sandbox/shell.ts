@@ -114,10 +114,12 @@ export class Shell {
       isJob: bounds.job?.startsInBackground,
       record: (writable, work, followSecrets) =>
         recorded(this.#agent.workspace, this.#agent, { ...how, writable, followSecrets }, work),
-      start: (view, withheld) => {
+      start: (view, withheld, prelude) => {
         const { job } = command.bounds;
         if (job) job.firstNotes = () => withheld().map(({ note }) => note);
-        return this.#withParts(script, '"$TMPDIR"', (script) => this.#confined({ ...command, script }, view));
+        return this.#withParts(script, '"$TMPDIR"', (script) =>
+          this.#confined({ ...command, script: prelude + script }, view),
+        );
       },
       prepare: (view, script, until) => {
         const limits = until ? { timeoutMs: Number.POSITIVE_INFINITY, signal: until } : { timeoutMs, signal };

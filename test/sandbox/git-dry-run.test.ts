@@ -50,6 +50,8 @@ describe.skipIf(!has("bwrap"))("git changes all of its files or none", () => {
     "set -euC; git diff other main > /tmp/back; git -C . apply -R --index /tmp/back",
     "timeout 60 git apply change.patch",
     "ls change.patch | xargs git apply",
+    'git() { command git --no-pager "$@"; }; git apply change.patch',
+    "put() { git apply change.patch; }; export -f put; bash -c put",
     "bash -c 'git --git-dir .git apply change.patch'",
     "git am -3 < change.patch",
     "cd sub && git am ../change.patch",
@@ -106,8 +108,9 @@ describe.skipIf(!has("bwrap"))("git changes all of its files or none", () => {
     writeFiles(root, { ".git/hooks/pre-commit": '#!/bin/sh\necho "$name" > seen.patch\n' });
     chmodSync(join(root, ".git/hooks/pre-commit"), 0o755);
     const { sh } = await project(root);
-    await sh("git mv a.txt b.txt && name=mine git commit -qm Move && sh -c 'command -v git' > found.patch");
+    await sh("git mv a.txt b.txt && name=mine git commit -qm Move && bash -c 'command -v git' > found.patch");
     expect(read(root, "seen.patch")).toBe("mine\n");
+    expect(read(root, "found.patch")).toMatch(/^\//);
     expect((await sh('"$(cat found.patch)" log -1 --format=%s')).text).toMatch(/^Move\n/);
   });
 

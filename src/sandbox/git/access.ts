@@ -33,8 +33,7 @@ import { localRemotesOf } from "./remotes.js";
 export interface GitPlan {
   dirs: GitDirs | undefined;
   calls: Words[];
-  /** The commands that are checked by a dry run. */
-  dryRuns: Command[];
+  commands: Command[];
   opensConfig: boolean;
   /** The hooks to keep from the open config. */
   hooks: string[];
@@ -100,7 +99,7 @@ export class GitAccess {
     const plan: GitPlan = {
       dirs: gitDirsOf(root),
       calls: gitCallsOf(line),
-      dryRuns: line.commands.filter(needsDryRun),
+      commands: line.commands,
       opensConfig: false,
       hooks: [],
       rewritten: [],
@@ -157,14 +156,15 @@ export class GitAccess {
 
   /** Runs a command so that git takes none of the `masked` files for a change. */
   async around<T extends Execution>(
-    { dirs, calls, dryRuns, opensConfig, hooks, opening, leftAlone }: GitPlan,
+    { dirs, calls, commands, opensConfig, hooks, opening, leftAlone }: GitPlan,
     how: GitUse,
-    run: (mounts: Mount[], env: Environment) => Promise<T>,
+    run: (mounts: Mount[], env: Environment, prelude: string) => Promise<T>,
   ): Promise<{ execution: T; notes: SandboxNote[] }> {
     const { scope, workspace, config } = this.agent;
     const { root } = scope;
     const masked = [...new Set([...how.masked, ...leftAlone])];
     let env = how.env;
+    let prelude = "";
     const notes: SandboxNote[] = [];
     const signs = how.gitWrite && calls.some(maySign);
     const proxies: ProxyProgram[] = [];
@@ -187,10 +187,10 @@ export class GitAccess {
       proxies.push(signing);
       env = { ...env, ...settingsAfter(env, signing.settings) };
     }
-    if (!scope.reads && dryRuns.length > 0) {
+    if (!scope.reads && commands.some(needsDryRun)) {
       const proxy = openDryRun(this.scratch, scope, how.isClosed);
       proxies.push(proxy);
-      env = withStandIn(env, proxy, dryRuns);
+      ({ env, prelude } = withStandIn(env, proxy, commands));
     }
     // File times come from a clock that lags by a tick.
     const startedAt = Date.now() - 20;
@@ -211,7 +211,7 @@ export class GitAccess {
         proxies.push(proxy);
         env = { ...env, ...proxy.env };
       }
-      execution = await run([...masking.mounts, ...proxies.flatMap(({ mounts }) => mounts)], env);
+      execution = await run([...masking.mounts, ...proxies.flatMap(({ mounts }) => mounts)], env, prelude);
     } finally {
       await Promise.all(proxies.map((proxy) => proxy.close()));
       const reverted = [...((await checkConfig?.()) ?? []), ...((await opening?.check()) ?? [])];

@@ -105,13 +105,19 @@ export function openDryRun(scratch: string, { root, cwd }: Place, isClosed: (pat
   return proxy;
 }
 
-const EXPORTED_FUNCTION = "BASH_FUNC_git%%";
+/** A wrapper starts git, or the line has a function of its own that does so, here or in another shell. */
+function mayMissFunction(command: Command): boolean {
+  const { name, words, via } = command;
+  if (name === "export") return words.includes("-f");
+  return via !== undefined && (needsDryRun(command) || (name === "git" && via.name === "command"));
+}
 
 /**
- * Leads `commands` to the stand-in. A function serves where the shell itself starts them: on the `PATH`, a program
- * such as CMake would find the stand-in too, and remember it after it is gone.
+ * Leads a line's `commands` to the stand-in. A function serves where the shell itself starts them: on the `PATH`, a program
+ * such as CMake would find the stand-in too, and remember it after it is gone. The function is not exported, since
+ * scripts take the answer of `command -v git` for a path.
  */
-export const withStandIn = (env: Environment, { folder }: ProxyProgram, commands: Command[]): Environment =>
-  commands.some(({ via }) => via) || env[EXPORTED_FUNCTION]
-    ? { ...env, PATH: `${folder}:${env.PATH}` }
-    : { ...env, [EXPORTED_FUNCTION]: `() { ${quoted(join(folder, "git"))} "$@"; }` };
+export const withStandIn = (env: Environment, { folder }: ProxyProgram, commands: Command[]) =>
+  commands.some(mayMissFunction) || env["BASH_FUNC_git%%"]
+    ? { env: { ...env, PATH: `${folder}:${env.PATH}` }, prelude: "" }
+    : { env, prelude: `git() { ${quoted(join(folder, "git"))} "$@"; }; ` };
