@@ -82,6 +82,8 @@ test.each([
   "Password='a''plum42;pear77'",
   "Password={plum42;a}}pear77}",
   "Pwd=%40plum%21",
+  "Pwd=plum/pear42",
+  "Pwd=plum(2024)",
   "Pwd=plum42",
   "PWD=plum42",
   " Pwd=plum42",
