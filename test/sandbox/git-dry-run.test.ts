@@ -90,6 +90,7 @@ describe.skipIf(!has("bwrap"))("git changes all of its files or none", () => {
     "git apply --exclude='.claude/*' change.patch",
     "git diff main other -- sub | git apply -",
     "git apply <(git diff main other -- sub)",
+    "set -euC; export SHELLOPTS; git --version; git apply --include='sub/*' change.patch",
     "git apply --check change.patch && git format-patch -1 --stdout other -- sub | git am -q",
     "git diff main other -- sub > /tmp/p; cd sub; echo kept | { git apply /tmp/p; grep -q kept; }",
     "git clone -q . /tmp/copy && git -C /tmp/copy apply $PWD/change.patch && cp -f /tmp/copy/sub/* sub",

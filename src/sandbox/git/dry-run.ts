@@ -20,6 +20,8 @@ const MOST_NAMED = 5;
  */
 const standInAt = (folder: string): string => `#!/usr/bin/env bash
 _own=${quoted(folder)}
+# An exported SHELLOPTS brings the line's options here.
+set +euC
 unset -f git
 # A wrapper that is further up the PATH may lead back here.
 _real=$(PATH=\${PATH##*"$_own:"} type -P git)
