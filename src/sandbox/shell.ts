@@ -32,7 +32,7 @@ export interface CommandResult extends Execution {
   changedMeanwhile: string[];
 }
 
-const prefaced = (script: string, { preamble }: Bounds): string =>
+const prefaced = (script: string, { preamble }: Bounds | View): string =>
   preamble ? `eval ${quoted(preamble)} </dev/null >/dev/null 2>&1; ${script}` : script;
 
 /** Runs one agent's commands. */
@@ -114,12 +114,10 @@ export class Shell {
       isJob: bounds.job?.startsInBackground,
       record: (writable, work, followSecrets) =>
         recorded(this.#agent.workspace, this.#agent, { ...how, writable, followSecrets }, work),
-      start: (view, withheld, prelude) => {
+      start: (view, withheld) => {
         const { job } = command.bounds;
         if (job) job.firstNotes = () => withheld().map(({ note }) => note);
-        return this.#withParts(script, '"$TMPDIR"', (script) =>
-          this.#confined({ ...command, script: prelude + script }, view),
-        );
+        return this.#withParts(script, '"$TMPDIR"', (script) => this.#confined({ ...command, script }, view));
       },
       prepare: (view, script, until) => {
         const limits = until ? { timeoutMs: Number.POSITIVE_INFINITY, signal: until } : { timeoutMs, signal };
@@ -147,7 +145,7 @@ export class Shell {
     };
     const waitsForAll = bounds.job?.startsInBackground;
     const launch = {
-      script: prefaced(script, bounds),
+      script: prefaced(prefaced(script, view), bounds),
       cwd: bounds.cwd ?? view.cwd,
       env: { ...view.env, ...bounds.env },
       waitsForAll,

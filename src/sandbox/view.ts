@@ -39,6 +39,8 @@ export interface View {
   env: Environment;
   /** Where to start, unless the call names a folder. */
   cwd: string;
+  /** Runs in the line's shell, after the call's own preamble. */
+  preamble?: string;
 }
 
 export interface ViewedCommand<Ended extends Execution, Result> {
@@ -55,8 +57,8 @@ export interface ViewedCommand<Ended extends Execution, Result> {
     work: () => Promise<Ended & { notes: SandboxNote[] }>,
     followSecrets: () => Promise<SecretsLook>,
   ): Promise<Result>;
-  /** `withheld` is for a job, whose agent cannot wait for its end to be told. `prelude` runs before the line. */
-  start(view: View, withheld: () => SandboxNote[], prelude: string): Promise<Ended>;
+  /** `withheld` is for a job, whose agent cannot wait for its end to be told. */
+  start(view: View, withheld: () => SandboxNote[]): Promise<Ended>;
   /** Runs a script of Retinue's own, whose output nobody sees. With `until`, that takes the time limit's place. */
   prepare(view: View, script: string, until?: AbortSignal): Promise<Execution>;
 }
@@ -162,7 +164,7 @@ export class CommandViews {
             variables: Object.keys(this.#withheld).filter((name) => !(name in credentials)),
             hasCredentials: grants.credentials === true,
           });
-        const { execution, notes } = await this.#git.around(git, how, async (mounts, env, prelude) => {
+        const { execution, notes } = await this.#git.around(git, how, async (mounts, env, preamble) => {
           for (const mount of [...mounts, ...(grants.mounts ?? [])]) plan.table.set(mount);
           const isCwdGone = plan.table.accessTo(scope.cwd) === "hidden" && plan.table.within(scope.cwd).length === 0;
           const view = { mounts: plan.table.list(), env, cwd: isCwdGone ? scope.root : scope.cwd };
@@ -170,7 +172,7 @@ export class CommandViews {
           await cache.seed(stores, prepare);
           const unlinking = plan.writable.length > 0 && ownPackagesScript(line.commands, scope);
           if (unlinking) await prepare(unlinking);
-          return command.start(view, () => withheldAfter({ exitCode: 0, output: "" }), prelude);
+          return command.start({ ...view, preamble }, () => withheldAfter({ exitCode: 0, output: "" }));
         });
         notes.push(...tellReverted(agent, tidied), ...writeBack(), ...(await settle()));
         if (isSilent) return { ...execution, notes };

@@ -158,13 +158,13 @@ export class GitAccess {
   async around<T extends Execution>(
     { dirs, calls, commands, opensConfig, hooks, opening, leftAlone }: GitPlan,
     how: GitUse,
-    run: (mounts: Mount[], env: Environment, prelude: string) => Promise<T>,
+    run: (mounts: Mount[], env: Environment, preamble: string) => Promise<T>,
   ): Promise<{ execution: T; notes: SandboxNote[] }> {
     const { scope, workspace, config } = this.agent;
     const { root } = scope;
     const masked = [...new Set([...how.masked, ...leftAlone])];
     let env = how.env;
-    let prelude = "";
+    let preamble = "";
     const notes: SandboxNote[] = [];
     const signs = how.gitWrite && calls.some(maySign);
     const proxies: ProxyProgram[] = [];
@@ -190,7 +190,7 @@ export class GitAccess {
     if (!scope.reads && commands.some(needsDryRun)) {
       const proxy = openDryRun(this.scratch, scope, how.isClosed);
       proxies.push(proxy);
-      ({ env, prelude } = withStandIn(env, proxy, commands));
+      ({ env, preamble } = withStandIn(env, proxy, commands));
     }
     // File times come from a clock that lags by a tick.
     const startedAt = Date.now() - 20;
@@ -211,7 +211,7 @@ export class GitAccess {
         proxies.push(proxy);
         env = { ...env, ...proxy.env };
       }
-      execution = await run([...masking.mounts, ...proxies.flatMap(({ mounts }) => mounts)], env, prelude);
+      execution = await run([...masking.mounts, ...proxies.flatMap(({ mounts }) => mounts)], env, preamble);
     } finally {
       await Promise.all(proxies.map((proxy) => proxy.close()));
       const reverted = [...((await checkConfig?.()) ?? []), ...((await opening?.check()) ?? [])];

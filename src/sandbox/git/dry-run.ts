@@ -121,5 +121,5 @@ function mayMissFunction(command: Command): boolean {
  */
 export const withStandIn = (env: Environment, { folder }: ProxyProgram, commands: Command[]) =>
   commands.some(mayMissFunction) || env["BASH_FUNC_git%%"]
-    ? { env: { ...env, PATH: `${folder}:${env.PATH}` }, prelude: "" }
-    : { env, prelude: `git() { ${quoted(join(folder, "git"))} "$@"; }; ` };
+    ? { env: { ...env, PATH: `${folder}:${env.PATH}` }, preamble: "" }
+    : { env, preamble: `git() { ${quoted(join(folder, "git"))} "$@"; }` };
