@@ -66,15 +66,12 @@ function decoded(text: string): string {
   return new URLSearchParams(`v=${text.replaceAll("+", "%2B").replaceAll("&", "%26")}`).get("v") ?? text;
 }
 
-const FOLDER = /^([/~$.]|pwd$)/;
-/** Outside a connection string: also a folder of Windows, a relative one, or code that finds one. */
-const FOLDER_OR_CODE = new RegExp(
-  `${FOLDER.source}|${/^(%\w+%([\\/]|$)|[A-Za-z]:[\\/]|[a-z_.]+[[(].*[\])];?$|[a-z_-]+\/[a-z][a-z\d_./-]*$)/.source}`,
-);
+/** `Pwd` is a password, unless it is given a folder. */
+const meaningOf = (name: string, value: string): string =>
+  /^pwd$/i.test(name) && !/^([/~$.]|pwd$)/.test(value) ? "password" : name;
 
-/** `Pwd` is a password, unless it is given a `folder`. */
-const meaningOf = (name: string, value: string, folder: RegExp): string =>
-  /^pwd$/i.test(name) && !folder.test(value) ? "password" : name;
+/** Outside a connection string, these are no password either: a folder of Windows, a relative one, or code that finds one. */
+const FOLDER_OR_CODE = /^(%\w+%([\\/]|$)|[A-Za-z]:[\\/]|[a-z_.]+[[(].*[\])];?$|[a-z_-]+\/[a-z][a-z\d_./-]*$)/;
 
 /** The passwords in URLs, which get `name`, and the secret parameters of URLs and connection strings. */
 function secretsOfAddresses(name: string, text: string): Secret[] {
@@ -82,7 +79,7 @@ function secretsOfAddresses(name: string, text: string): Secret[] {
   const secrets = passwords.map((value) => ({ name, value }));
   for (const [, key = "", , quoted, braced, bare = ""] of text.matchAll(PARAMETER)) {
     const value = quoted ?? braced ?? bare;
-    if (!isSecretName(meaningOf(key, value, FOLDER))) continue;
+    if (!isSecretName(meaningOf(key, value))) continue;
     secrets.push({ name: key, value });
     const meant = bare ? value : value.replace(/(["'}])\1/g, "$1");
     if (meant !== value) secrets.push({ name: key, value: meant });
@@ -143,7 +140,8 @@ export function secretsOfFile(fileName: string, text: string): Secret[] {
     const readings = [written, written.replace(/\\(["\\])/g, "$1"), cut ?? written];
     for (const value of new Set(readings.flatMap((reading) => reading.split(/\r?\n|\\n/)))) {
       if (value.startsWith("-----")) continue;
-      for (const secret of secretsOfVariable(meaningOf(name, value, FOLDER_OR_CODE), value)) add(name, secret.value);
+      const meaning = FOLDER_OR_CODE.test(value) ? name : meaningOf(name, value);
+      for (const secret of secretsOfVariable(meaning, value)) add(name, secret.value);
     }
     if (!isMadeForSecrets || isBundled(name)) continue;
     for (const word of written.match(WORD) ?? []) if (looksRandom(word)) add(name, word);
