@@ -1,6 +1,6 @@
 import { closeSync, mkdtempSync, openSync, realpathSync } from "node:fs";
 import { rm } from "node:fs/promises";
-import { join } from "node:path";
+import { dirname, join } from "node:path";
 import { messageOf, Refused } from "../base/errors.js";
 import { packageFile } from "../base/paths.js";
 import { quoted } from "../base/shell-quote.js";
@@ -77,7 +77,8 @@ export class Localhost {
   }
 
   #startRelay(allowed: readonly number[]) {
-    const programs = [process.execPath, packageFile("dist/workers/relay.cjs")].map((path) => realpathSync(path));
+    const node = realpathSync(process.execPath);
+    const programs = [node, realpathSync(packageFile("dist/workers/relay.cjs"))];
     const cwd = mkdtempSync(join(this.folder, "relay-"));
     // A socket's path may have only about 100 bytes.
     const fd = openSync(cwd, "r");
@@ -88,7 +89,9 @@ export class Localhost {
       network: false,
       checkout: this.checkout,
     };
-    const launch = { script: [...programs.map(quoted), ...allowed].join(" "), cwd, env: { PATH: SYSTEM_PATH } };
+    // The sandbox keeps what is on the PATH in sight, with its libraries.
+    const env = { PATH: `${SYSTEM_PATH}:${dirname(node)}` };
+    const launch = { script: [...programs.map(quoted), ...allowed].join(" "), cwd, env };
     const controller = new AbortController();
     const { signal } = controller;
     let markReady = () => {};

@@ -1,12 +1,13 @@
 import { execFileSync, spawn } from "node:child_process";
 import { randomUUID } from "node:crypto";
-import { cpSync } from "node:fs";
+import { chmodSync, cpSync, symlinkSync } from "node:fs";
 import { createServer } from "node:http";
 import { join } from "node:path";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { treeOf } from "../../src/sandbox/processes.js";
 import { calls, hangs, says } from "../../src/testing/index.js";
 import { listening, processesWith, shorten } from "../sandbox/rig.js";
+import { folder } from "../support/files.js";
 import { CLI, gate, harness } from "../support/harness.js";
 import { has } from "../support/programs.js";
 import { background, job, resultsOf, SERVER, shell } from "./support.js";
@@ -75,6 +76,26 @@ test("one port of the machine's can be allowed, for agents that may use the netw
   expect(first).toBe("database\n[Exit code 0]");
   expect(second).toMatch(/ECONNREFUSED.*Start your server with background: true.*localhost_ports/s);
   expect(third).toContain("ECONNREFUSED");
+});
+
+test("ports are forwarded by a Node in a temporary folder that loads a library from beside it", async () => {
+  const real = process.execPath;
+  const prefix = folder({
+    "bin/node": '#!/bin/sh\n. "$(dirname "$0")/../lib/node.sh"',
+    "lib/node.sh": `exec '${real}' "$@"`,
+  });
+  chmodSync(join(prefix, "bin/node"), 0o755);
+  // The real one may lie in a temporary folder too.
+  symlinkSync(join(real, "../.."), join(prefix, "libexec"));
+  process.execPath = join(prefix, "bin/node");
+  onTestFinished(() => {
+    process.execPath = real;
+  });
+  const steps = [background("node server.cjs up"), shell("until curl -s localhost:3000; do sleep 0.1; done")];
+  const { texts } = await resultsOf([...steps, calls("web_fetch", { url: "http://localhost:3000/" })], {
+    files: SERVER,
+  });
+  expect(texts[2]).toBe("up");
 });
 
 test("a project cannot allow a port until it is trusted", async () => {
